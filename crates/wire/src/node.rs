@@ -1,0 +1,50 @@
+use crate::Time;
+
+/// A way to reach a peer, as a core sees it. Only the driver that made a path knows what its id means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Path {
+    /// Room for a remote and a local IPv6 address, so that a driver needs no table of strangers.
+    pub id: [u8; Self::ID_LEN],
+}
+
+impl Path {
+    /// The length of a path's id.
+    pub const ID_LEN: usize = 40;
+
+    /// The path with this id.
+    pub const fn new(id: [u8; Self::ID_LEN]) -> Self {
+        Self { id }
+    }
+}
+
+/// A datagram that a [`Node`] has written into the driver's buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transmit {
+    /// Where it goes.
+    pub path: Path,
+    /// How much of the buffer it fills.
+    pub len: usize,
+}
+
+impl Transmit {
+    /// The largest datagram that a node writes: an Ethernet frame, less IPv4 and UDP.
+    pub const MAX_LEN: usize = 1472;
+}
+
+/// What a driver needs of a core. Sockets and the simulator are two drivers of the same code.
+///
+/// A driver hands in what arrived, calls [`poll_transmit`](Self::poll_transmit) until it returns
+/// `None`, and sleeps until more arrives or [`poll_deadline`](Self::poll_deadline) has come. Calling
+/// late, early or in another order costs time, and nothing else.
+pub trait Node {
+    /// Takes a datagram, which it may overwrite. `arrival` is when it reached the machine, and may
+    /// lie before the last `now`.
+    fn handle_datagram(&mut self, arrival: Time, path: Path, datagram: &mut [u8]);
+
+    /// Does whatever is due at `now`, and writes the next datagram to send, if there is one.
+    fn poll_transmit(&mut self, now: Time, buffer: &mut [u8; Transmit::MAX_LEN]) -> Option<Transmit>;
+
+    /// When `poll_transmit` next has work: in the past if it has some now, [`Time::NEVER`] if none.
+    fn poll_deadline(&self) -> Time;
+}
