@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use fastrand::Rng;
-use tickwire_wire::Time;
+use tickwire_wire::{Time, Transmit};
 
 use crate::bottleneck::Bottleneck;
 use crate::{Direction, IP_UDP_LEN};
@@ -94,7 +94,7 @@ impl<T: Clone> Pipe<T> {
             return;
         }
         for _ in 0..1 + usize::from(self.happens(self.spec.duplicate)) {
-            let mut copy = self.spare.pop().unwrap_or_default();
+            let mut copy = self.spare.pop().unwrap_or_else(|| Vec::with_capacity(Transmit::MAX_LEN));
             bytes.clone_into(&mut copy);
             if !copy.is_empty() && self.happens(self.spec.corrupt) {
                 copy[self.rng.u32(..bytes.len() as u32) as usize] ^= 1 << self.rng.u8(..8);

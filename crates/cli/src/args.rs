@@ -1,0 +1,136 @@
+//! Arguments that several commands share.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use clap::{Args, ValueEnum};
+use tickwire::link::LinkSpec;
+use tickwire::net::{Driver, Host, Options, generate_key};
+use tickwire::transport::{Channel, Event, PeerId, PublicKey, Reason, SecretKey, Trust};
+
+use crate::terminal::{GLANCE, interrupted};
+
+pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    span.filter(|span| !span.is_zero()).ok_or("expected a positive number of seconds")
+}
+
+/// A bare port, with or without its colon, is on loopback.
+pub(crate) fn address(text: &str) -> Result<String, &'static str> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    let port: u16 = port.parse().map_err(|_| "expected HOST:PORT or a port, such as 127.0.0.1:7777")?;
+    Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Class {
+    Ordered,
+    Reliable,
+    Timely,
+    Latest,
+    Unreliable,
+}
+
+impl Class {
+    pub(crate) const fn channel(self) -> Channel {
+        match self {
+            Self::Ordered => Channel::Ordered(0),
+            Self::Reliable => Channel::Reliable(0),
+            Self::Timely => Channel::Timely(0),
+            Self::Latest => Channel::Latest(0),
+            Self::Unreliable => Channel::Unreliable(0),
+        }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Network {
+    /// A bad network to go through: fiber, wifi, 5g, 4g, burst, awful, satellite, or settings such as
+    /// delay=40ms,jitter=20ms,loss=5%
+    #[arg(long)]
+    pub(crate) link: Option<LinkSpec>,
+    /// The seed of that network's losses and delays
+    #[arg(long, default_value_t = 1)]
+    pub(crate) seed: u64,
+}
+
+impl Network {
+    /// Each command is one loop that does nothing else, so it needs no background thread.
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        (options.driver, options.link, options.link_seed) = (Driver::Polled, self.link.clone(), self.seed);
+        options
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Identity {
+    /// The server's key file, from `tickwire keygen --out` [default: a new key for this run]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+}
+
+impl Identity {
+    pub(crate) fn key(&self) -> anyhow::Result<SecretKey> {
+        let Some(path) = &self.key else { return Ok(generate_key()) };
+        let read = || anyhow::Ok(io::read_to_string(File::open(path)?.take(4096))?.parse()?);
+        read().with_context(|| format!("cannot use the key file {path:?}"))
+    }
+
+    /// Binds, and says where and as whom.
+    pub(crate) fn listen(&self, address: &str, options: Options) -> anyhow::Result<Host> {
+        let key = self.key()?;
+        let public = key.public_key();
+        let host =
+            Host::server(address, key, options).with_context(|| format!("cannot listen on {address:?}"))?;
+        // From here on a signal must find the handler in place.
+        interrupted();
+        eprintln!("listening on {}\nserver key {public}", host.local_addr());
+        Ok(host)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Remote {
+    /// The server, as HOST:PORT
+    #[arg(value_name = "ADDR", value_parser = address)]
+    address: String,
+    /// Accept only the server that holds this public key [default: any, and print its key]
+    #[arg(long, value_name = "KEY")]
+    server_key: Option<PublicKey>,
+}
+
+impl Remote {
+    pub(crate) fn connect(&self, options: Options) -> anyhow::Result<(Host, PeerId)> {
+        let context = || format!("cannot connect to {:?}", self.address);
+        let trust = self.server_key.map_or(Trust::unpinned(), Trust::pin);
+        let (mut host, peer) = Host::client(&self.address, trust, options).with_context(context)?;
+        while !interrupted() {
+            match host.wait_event(GLANCE) {
+                Some(Event::Connected { server_key, .. }) => {
+                    if let (None, Some(key)) = (self.server_key, server_key) {
+                        eprintln!(
+                            "server key fingerprint {key} (not checked; pass it as --server-key to pin it)"
+                        );
+                    }
+                    return Ok((host, peer));
+                }
+                Some(Event::Closed { reason, .. }) => bail!("{}: {reason}", context()),
+                _ => {}
+            }
+        }
+        bail!("interrupted")
+    }
+}
+
+/// Tells every peer why, and waits until each has heard or has been told often enough.
+pub(crate) fn hang_up(host: &mut Host, reason: &Reason) {
+    let peers: Vec<PeerId> = host.with_endpoint(|endpoint| endpoint.peers().collect());
+    host.with_endpoint(|endpoint| peers.iter().for_each(|peer| endpoint.close_now(*peer, reason.clone())));
+    while host.with_endpoint(|endpoint| endpoint.peers().any(|peer| peers.binary_search(&peer).is_ok())) {
+        host.wait_event(GLANCE);
+    }
+}

@@ -1,0 +1,59 @@
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use serde_json::json;
+use tickwire::transport::{Channel, Event, Reason, SendError};
+
+use crate::args::{Identity, Network, address, hang_up, seconds};
+use crate::report::Report;
+use crate::terminal::{GLANCE, interrupted};
+
+/// Send every message back on its channel, for `tickwire ping`, until Ctrl-C
+#[derive(Args)]
+#[command(after_help = "Example:\n  tickwire echo --listen 127.0.0.1:7777")]
+pub(crate) struct Echo {
+    /// Where to listen: HOST:PORT, or a port on loopback; port 0 takes any
+    #[arg(long, value_name = "ADDR", value_parser = address, default_value = "127.0.0.1:7777")]
+    listen: String,
+    /// Stop after this long
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    seconds: Option<Duration>,
+    #[command(flatten)]
+    identity: Identity,
+    #[command(flatten)]
+    network: Network,
+}
+
+impl Echo {
+    pub(crate) fn run(self) -> anyhow::Result<Report> {
+        let mut host = self.identity.listen(&self.listen, self.network.options())?;
+        let (start, mut clients, mut echoed, mut refused) = (Instant::now(), 0u64, 0u64, 0u64);
+        while !interrupted() && self.seconds.is_none_or(|limit| start.elapsed() < limit) {
+            match host.wait_event(GLANCE) {
+                Some(Event::Connected { .. }) => clients += 1,
+                Some(Event::Message { peer, channel, data, .. }) => match host.send(peer, channel, &data) {
+                    Ok(_) => echoed += 1,
+                    Err(error) => {
+                        refused += 1;
+                        // A gap would break the promise of these classes, so the client is told.
+                        if error != SendError::Full
+                            || matches!(channel, Channel::Ordered(_) | Channel::Reliable(_))
+                        {
+                            host.close(peer, Reason::Kicked(error.to_string()));
+                        }
+                    }
+                },
+                _ => {}
+            }
+        }
+        hang_up(&mut host, &Reason::ShuttingDown);
+        let dropped = host.with_endpoint(|endpoint| endpoint.dropped().total());
+        Ok(Report {
+            text: format!(
+                "{clients} clients, {echoed} messages echoed, {refused} not echoed, {dropped} bad datagrams"
+            ),
+            json: json!({ "clients": clients, "echoed": echoed, "not_echoed": refused, "bad_datagrams": dropped }),
+            failure: None,
+        })
+    }
+}

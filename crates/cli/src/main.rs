@@ -1,0 +1,62 @@
+//! The `tickwire` command.
+
+mod args;
+mod echo;
+mod follower;
+mod keygen;
+mod ping;
+mod report;
+mod stream;
+mod terminal;
+mod watch;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Netcode for real-time multiplayer games: tools to stream, measure and secure.
+#[derive(Parser)]
+#[command(
+    name = "tickwire",
+    version,
+    after_help = "Example:\n  tickwire stream samples/chase.csv --tick-rate 30 --clients 50 --link 4g"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Stream(stream::Stream),
+    Watch(watch::Watch),
+    Echo(echo::Echo),
+    Ping(ping::Ping),
+    Keygen(keygen::Keygen),
+}
+
+fn run(cli: Cli) -> anyhow::Result<()> {
+    let report = match cli.command {
+        Command::Stream(command) => command.run(),
+        Command::Watch(command) => command.run(),
+        Command::Echo(command) => command.run(),
+        Command::Ping(command) => command.run(),
+        Command::Keygen(command) => command.run(),
+    }?;
+    writeln!(std::io::stdout(), "{}", if cli.json { report.json.to_string() } else { report.text })?;
+    report.failure.map_or(Ok(()), |cause| Err(anyhow::Error::msg(cause)))
+}
+
+fn main() -> ExitCode {
+    run(Cli::parse()).map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,118 @@
+//! `tickwire stream`. The server and the checking clients do no I/O, so they run on sockets and on virtual time.
+
+mod audience;
+mod drivers;
+mod server;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use serde_json::json;
+use tickwire::snapshot::recording::Recording;
+use tickwire::wire::{Precision, Tick, TickRate, Time};
+
+use self::audience::Audience;
+use self::server::Totals;
+use crate::args::{Identity, Network, address, seconds};
+use crate::report::{Report, rounded};
+
+/// Serve a recording to clients, and check every value that its own clients decode
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tickwire stream samples/chase.csv --tick-rate 30 --clients 50 --link 4g
+  tickwire stream samples/chase.csv --tick-rate 30 --listen 127.0.0.1:7777 --wait 1")]
+pub(crate) struct Stream {
+    /// A CSV or .csv.gz file with the columns tick,entity,<fields>
+    file: PathBuf,
+    /// Ticks a second, such as 30, 16.7 or 50/3
+    #[arg(long, value_name = "HZ")]
+    tick_rate: TickRate,
+    /// Round columns that have decimals to this step, such as 0.01 [default: keep them exactly]
+    #[arg(long, value_name = "STEP")]
+    precision: Option<Precision>,
+    /// Run this many clients of its own, each through its own --link [default: 1, or 0 with --listen]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=16_000))]
+    clients: Option<u32>,
+    /// Take outside clients here: HOST:PORT, or a port on loopback; port 0 takes any
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<String>,
+    /// Start when this many outside clients have joined [default: 1, or 0 with --clients]
+    #[arg(long, value_name = "N", requires = "listen", value_parser = clap::value_parser!(u32).range(..=16_000))]
+    wait: Option<u32>,
+    /// Stop after this much of the recording
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    seconds: Option<Duration>,
+    /// Run on virtual time with no sockets: as fast as the CPU allows, and the same every time
+    #[arg(long, conflicts_with = "listen")]
+    simulate: bool,
+    #[command(flatten)]
+    identity: Identity,
+    #[command(flatten)]
+    network: Network,
+}
+
+/// What is to be streamed.
+struct Show {
+    recording: Recording,
+    rate: TickRate,
+    last_tick: Tick,
+}
+
+impl Show {
+    fn ticks(&self) -> u64 {
+        self.last_tick.0 - self.recording.first_tick().0 + 1
+    }
+
+    /// When a tick is due, in a stream that began at `start`.
+    fn time_of(&self, tick: Tick, start: Time) -> Time {
+        start + self.rate.duration_of(tick.0.saturating_sub(self.recording.first_tick().0))
+    }
+}
+
+impl Stream {
+    pub(crate) fn run(self) -> anyhow::Result<Report> {
+        let recording = Recording::open(&self.file, self.precision)
+            .with_context(|| format!("cannot read {:?}", self.file))?;
+        let most = self.seconds.map_or(u64::MAX, |limit| self.tick_rate.ticks_in(limit).saturating_sub(1));
+        let last_tick = recording.last_tick().min(Tick(recording.first_tick().0.saturating_add(most)));
+        let show = Show { recording, rate: self.tick_rate, last_tick };
+        let own = self.clients.unwrap_or(self.listen.is_none().into()) as usize;
+        let (totals, audience) = match self.simulate {
+            true => drivers::on_virtual_time(&self, &show, own)?,
+            false => drivers::on_sockets(&self, &show, own)?,
+        };
+        Ok(report(&show, &totals, &audience))
+    }
+}
+
+fn report(show: &Show, totals: &Totals, audience: &Audience<'_>) -> Report {
+    let Totals { ticks, clients, .. } = *totals;
+    let seconds = show.rate.duration_of(ticks).as_secs_f64();
+    let client_seconds = totals.client_time.as_secs_f64();
+    let [down, up] = totals.wire_bytes.map(|bytes| rounded(bytes as f64 * 8.0 / 1000.0 / client_seconds));
+    let per_tick = |amount: f64| rounded(amount / totals.client_ticks as f64);
+    let payload = per_tick(totals.payload_bytes as f64);
+
+    let mut text =
+        format!("streamed         {ticks} ticks at {} ({seconds:.1} s) to {clients} clients", show.rate);
+    let mut json = json!({ "ticks": ticks, "seconds": rounded(seconds), "clients": clients });
+    if totals.client_ticks > 0 {
+        text += &format!(
+            "\neach client      {down:.1} kbit/s down, {up:.1} up, with all headers; {payload:.1} B of snapshot a tick"
+        );
+        (json["kbit_per_client"], json["kbit_per_client_up"], json["bytes_per_tick"]) =
+            (down.into(), up.into(), payload.into());
+    }
+    if let Some(cpu) = totals.cpu.filter(|_| totals.client_ticks > 0) {
+        let (percent, micros) =
+            (rounded(cpu.as_secs_f64() * 100.0 / seconds), per_tick(cpu.as_secs_f64() * 1e6));
+        text +=
+            &format!("\nserver CPU       {percent:.1}% of a core, {micros:.1} us for each client and tick");
+        json["server_cpu"] = json!({ "percent": percent, "us_per_client_tick": micros });
+    }
+    let mut report = Report { text, json, failure: totals.interrupted.then(|| "interrupted".into()) };
+    audience.add_to(&mut report, ticks);
+    report
+}

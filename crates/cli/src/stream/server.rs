@@ -1,0 +1,165 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tickwire::link::IP_UDP_LEN;
+use tickwire::snapshot::{Publisher, SetError, ViewerId};
+use tickwire::transport::{Endpoint, Event, PeerId, Reason};
+use tickwire::wire::{Tick, Time};
+
+use super::Show;
+use crate::follower::{DESCRIPTION, SNAPSHOTS};
+
+/// How long the last tick is repeated for a client that has not confirmed it.
+const LAST_TICK_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub(super) struct Totals {
+    pub(super) ticks: u64,
+    pub(super) clients: u64,
+    pub(super) client_ticks: u64,
+    pub(super) client_time: Duration,
+    pub(super) payload_bytes: u64,
+    /// Down and up, with IP and UDP.
+    pub(super) wire_bytes: [u64; 2],
+    pub(super) cpu: Option<Duration>,
+    pub(super) interrupted: bool,
+}
+
+struct Member {
+    viewer: ViewerId,
+    /// The clock and the connection's bytes when they were last added to the totals.
+    counted: Option<(Time, [u64; 2])>,
+}
+
+/// Plays a recording to whoever joins.
+pub(super) struct Server<'a> {
+    show: &'a Show,
+    publisher: Publisher,
+    /// The clients that have the description.
+    members: BTreeMap<PeerId, Member>,
+    awaited: usize,
+    pub(super) start: Option<Time>,
+    /// It goes on counting while the last tick is repeated.
+    next_tick: Tick,
+    pub(super) totals: Totals,
+}
+
+impl<'a> Server<'a> {
+    pub(super) fn new(show: &'a Show, awaited: usize) -> Self {
+        let next_tick = show.recording.first_tick();
+        let publisher = Publisher::starting_at(show.recording.schema().clone(), show.rate, next_tick);
+        Self {
+            show,
+            publisher,
+            members: BTreeMap::new(),
+            awaited,
+            start: None,
+            next_tick,
+            totals: Totals::default(),
+        }
+    }
+
+    pub(super) fn has_played_all(&self) -> bool {
+        self.next_tick > self.show.last_tick
+    }
+
+    pub(super) fn handle(&mut self, event: &Event, endpoint: &mut Endpoint) {
+        match *event {
+            Event::Connected { peer, .. } => {
+                if let Err(error) =
+                    endpoint.send_with_receipt(peer, DESCRIPTION, &self.publisher.description())
+                {
+                    endpoint.close_now(peer, Reason::Kicked(error.to_string()));
+                }
+            }
+            Event::Receipt { peer, channel: DESCRIPTION, .. } => {
+                self.members.insert(peer, Member { viewer: self.publisher.add_viewer(), counted: None });
+                self.totals.clients += 1;
+            }
+            Event::Receipt { peer, id, .. } => {
+                if let Some(member) = self.members.get(&peer) {
+                    self.publisher.confirm(member.viewer, id.0);
+                }
+            }
+            Event::Closed { peer, .. } => {
+                if let Some(member) = self.members.remove(&peer) {
+                    self.publisher.remove_viewer(member.viewer);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Plays a tick if one is due, and returns when the next is.
+    pub(super) fn advance(&mut self, now: Time, endpoint: &mut Endpoint) -> Result<Time, SetError> {
+        if self.start.is_none() && self.members.len() < self.awaited {
+            return Ok(Time::NEVER);
+        }
+        let start = *self.start.get_or_insert(now);
+        if now < self.show.time_of(self.next_tick, start) {
+            return Ok(self.show.time_of(self.next_tick, start));
+        }
+        if self.has_played_all() {
+            self.dismiss(now > self.show.time_of(self.show.last_tick, start) + LAST_TICK_PATIENCE, endpoint);
+        } else {
+            self.load_tick()?;
+            self.totals.client_ticks += self.members.len() as u64;
+        }
+        let (counts, is_last) = (!self.has_played_all(), self.next_tick == self.show.last_tick);
+        for (&peer, member) in &mut self.members {
+            if counts && (is_last || member.counted.is_none() || self.next_tick.0.is_multiple_of(32)) {
+                member.count(now, peer, endpoint, &mut self.totals);
+            }
+            let budget = endpoint.budget(peer);
+            self.publisher.publish(member.viewer, budget.bytes, budget.message_len, |message| {
+                self.totals.payload_bytes += if counts { message.len() as u64 } else { 0 };
+                endpoint.send_with_receipt(peer, SNAPSHOTS, message).ok().map(|id| id.0)
+            });
+        }
+        self.next_tick.0 += 1;
+        Ok(self.show.time_of(self.next_tick, start))
+    }
+
+    fn load_tick(&mut self) -> Result<(), SetError> {
+        let (recording, tick) = (&self.show.recording, self.next_tick);
+        let mut present = recording.at(tick).map(|(id, _)| id).peekable();
+        for (id, _) in recording.at(tick.back(1)) {
+            while present.next_if(|present| *present < id).is_some() {}
+            if present.peek() != Some(&id) {
+                self.publisher.remove(id);
+            }
+        }
+        for (id, values) in recording.at(tick) {
+            self.publisher.set(id, values)?;
+        }
+        self.publisher.commit();
+        self.totals.ticks += 1;
+        Ok(())
+    }
+
+    /// Closes each client that holds the last tick.
+    fn dismiss(&self, out_of_patience: bool, endpoint: &mut Endpoint) {
+        for peer in endpoint.peers().collect::<Vec<_>>() {
+            let confirmed =
+                self.members.get(&peer).and_then(|member| self.publisher.confirmed_tick(member.viewer));
+            if confirmed == Some(self.show.last_tick) {
+                endpoint.close_now(peer, Reason::Finished);
+            } else if out_of_patience {
+                endpoint.close_now(peer, Reason::Kicked("too slow to take the last tick".into()));
+            }
+        }
+    }
+}
+
+impl Member {
+    fn count(&mut self, now: Time, peer: PeerId, endpoint: &Endpoint, totals: &mut Totals) {
+        let Some(stats) = endpoint.stats(peer) else { return };
+        let directions =
+            [(stats.bytes_sent, stats.packets_sent), (stats.bytes_received, stats.packets_received)];
+        let bytes = directions.map(|(bytes, packets)| bytes + packets * IP_UDP_LEN as u64);
+        if let Some((then, before)) = self.counted.replace((now, bytes)) {
+            totals.client_time += now - then;
+            totals.wire_bytes = [0, 1].map(|way| totals.wire_bytes[way] + bytes[way] - before[way]);
+        }
+    }
+}

@@ -1,0 +1,54 @@
+use std::io::{BufRead, BufReader};
+use std::process::{Child, ChildStderr, Command, Output, Stdio};
+
+use serde_json::Value;
+
+pub(crate) const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/chase.csv");
+
+/// `words` is split at spaces, and then each `{}` becomes the next of `paths`.
+fn command(words: &str, paths: &[&str]) -> Command {
+    let (mut command, mut paths) = (Command::new(env!("CARGO_BIN_EXE_tickwire")), paths.iter());
+    command.args(words.split(' ').map(|word| if word == "{}" { paths.next().unwrap() } else { word }));
+    command
+}
+
+pub(crate) fn run(words: &str, paths: &[&str]) -> Output {
+    command(words, paths).output().unwrap()
+}
+
+pub(crate) fn json(words: &str, paths: &[&str]) -> Value {
+    let output = run(&format!("{words} --json"), paths);
+    assert!(output.status.success(), "{words}: {}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+pub(crate) fn failure(words: &str, paths: &[&str]) -> String {
+    let output = run(words, paths);
+    assert!(!output.status.success(), "{words}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+/// A command that listens. It is killed when dropped.
+pub(crate) struct Listener {
+    pub(crate) child: Child,
+    pub(crate) address: String,
+    _stderr: BufReader<ChildStderr>,
+}
+
+impl Listener {
+    pub(crate) fn start(words: &str, paths: &[&str]) -> Self {
+        let mut command = command(&format!("{words} --listen 127.0.0.1:0"), paths);
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut stderr, mut line) = (BufReader::new(child.stderr.take().unwrap()), String::new());
+        stderr.read_line(&mut line).unwrap();
+        let address = line.trim().strip_prefix("listening on ").expect(&line).into();
+        Self { child, address, _stderr: stderr }
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}

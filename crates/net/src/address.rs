@@ -1,0 +1,54 @@
+use std::net::{IpAddr, Ipv6Addr, SocketAddr, SocketAddrV6};
+
+use tickwire_wire::{DecodeError, Path, Reader, Writer};
+
+/// The two ends of a UDP path, which is what a [`Path`]'s id holds here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Route {
+    /// In the family of the socket: an IPv4 peer of an IPv6 socket has a mapped address.
+    pub(crate) remote: SocketAddr,
+    /// The address that the peer called, or the unspecified one to let the system choose.
+    pub(crate) local: IpAddr,
+}
+
+fn widened(ip: IpAddr) -> Ipv6Addr {
+    match ip {
+        IpAddr::V4(ip) => ip.to_ipv6_mapped(),
+        IpAddr::V6(ip) => ip,
+    }
+}
+
+impl Route {
+    pub(crate) const fn to(remote: SocketAddr) -> Self {
+        Self { remote, local: IpAddr::V6(Ipv6Addr::UNSPECIFIED) }
+    }
+
+    pub(crate) fn path(self) -> Path {
+        let mut id = [0; Path::ID_LEN];
+        let mut writer = Writer::new(&mut id);
+        writer.byte(self.remote.is_ipv4().into());
+        writer.bytes(&widened(self.remote.ip()).octets());
+        writer.bytes(&self.remote.port().to_le_bytes());
+        writer.bytes(
+            &if let SocketAddr::V6(remote) = self.remote { remote.scope_id() } else { 0 }.to_le_bytes(),
+        );
+        writer.bytes(&widened(self.local).octets());
+        Path::new(id)
+    }
+
+    pub(crate) fn of(path: &Path) -> Self {
+        let mut reader = Reader::new(&path.id);
+        let mut read = || {
+            let (is_ipv4, ip) = (reader.byte()? == 1, Ipv6Addr::from(reader.array::<16>()?));
+            let (port, scope) = (u16::from_le_bytes(reader.array()?), u32::from_le_bytes(reader.array()?));
+            let local = Ipv6Addr::from(reader.array::<16>()?);
+            Ok::<_, DecodeError>(match is_ipv4 {
+                true => {
+                    Self { remote: SocketAddr::new(ip.to_canonical(), port), local: local.to_canonical() }
+                }
+                false => Self { remote: SocketAddrV6::new(ip, port, 0, scope).into(), local: local.into() },
+            })
+        };
+        read().expect("an id is long enough")
+    }
+}

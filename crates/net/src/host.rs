@@ -1,0 +1,256 @@
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use tickwire_link::Pipe;
+use tickwire_transport::{
+    Channel, ConfigError, ConnectError, Endpoint, Event, MessageId, PeerId, Reason, SecretKey, SendError,
+    Stats, Trust,
+};
+use tickwire_wire::{Node, Time};
+
+use crate::address::Route;
+use crate::background::{Background, Shared};
+use crate::pump::{LONGEST_SLEEP, Pump, Shaper};
+use crate::waiter::Waiter;
+use crate::{Driver, Options, SocketStats, random, socket};
+
+/// How long the background thread lets a game go on queueing, so that one tick's messages share packets.
+const FLUSH_DELAY: Duration = Duration::from_millis(1);
+
+/// Why a host could not be made, or could not dial.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum HostError {
+    /// The address or name leads nowhere.
+    #[error("cannot resolve the address: {0}")]
+    Resolve(io::Error),
+    /// The system refused this local address.
+    #[error("cannot bind {0}: {1}")]
+    Bind(SocketAddr, io::Error),
+    /// An IPv4 socket cannot reach this IPv6 address.
+    #[error("cannot reach {0} from an IPv4 socket")]
+    Family(SocketAddr),
+    /// The system has no thread or descriptor to spare.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The transport's settings cannot work.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// There is no room for another peer.
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+}
+
+/// A UDP socket and all the peers behind it: a server, a client, or both.
+///
+/// [`send`](Self::send) queues, and [`flush`](Self::flush) sends at once. What is not flushed leaves
+/// when the game next runs out of events, and with the background driver within a millisecond.
+/// Dropping a host tells its peers, once, that it is shutting down.
+pub struct Host {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) socket: Arc<UdpSocket>,
+    local_addr: SocketAddr,
+    background: Option<Background>,
+    /// Made when a polled host first waits.
+    waiter: Option<Waiter>,
+    /// A polled host is handing out the events of one read of the socket.
+    in_batch: bool,
+}
+
+fn resolve(address: impl ToSocketAddrs) -> Result<SocketAddr, HostError> {
+    // Servers listen on IPv4 more often, and `localhost` has both.
+    let first = address.to_socket_addrs().map_err(HostError::Resolve)?.min_by_key(SocketAddr::is_ipv6);
+    first.ok_or_else(|| HostError::Resolve(io::ErrorKind::NotFound.into()))
+}
+
+impl Host {
+    /// Accepts clients at `address`. Port 0 takes any free port; `[::]` takes IPv4 and IPv6.
+    pub fn server(address: impl ToSocketAddrs, key: SecretKey, options: Options) -> Result<Self, HostError> {
+        let endpoint = Endpoint::server(options.transport.clone(), key, random::seed())?;
+        Self::bind(resolve(address)?, endpoint, options)
+    }
+
+    /// Starts to connect to `server`, from a new socket. A name is resolved before this returns.
+    pub fn client(
+        server: impl ToSocketAddrs,
+        trust: Trust,
+        options: Options,
+    ) -> Result<(Self, PeerId), HostError> {
+        let server = resolve(server)?;
+        let local: IpAddr = match (server.is_ipv4(), server.ip().is_loopback()) {
+            (true, true) => Ipv4Addr::LOCALHOST.into(),
+            (true, false) => Ipv4Addr::UNSPECIFIED.into(),
+            (false, true) => Ipv6Addr::LOCALHOST.into(),
+            (false, false) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        let endpoint = Endpoint::client(options.transport.clone(), random::seed())?;
+        let mut host = Self::bind((local, 0).into(), endpoint, options)?;
+        let peer = host.connect(server, trust)?;
+        Ok((host, peer))
+    }
+
+    fn bind(address: SocketAddr, endpoint: Endpoint, options: Options) -> Result<Self, HostError> {
+        let socket = Arc::new(
+            socket::bind(address, options.socket_buffer).map_err(|error| HostError::Bind(address, error))?,
+        );
+        let shaper = options.link.map(|link| {
+            let (up, down) =
+                (Pipe::new(link.up, options.link_seed), Pipe::new(link.down, !options.link_seed));
+            let (outgoing, incoming) = if endpoint.public_key().is_some() { (down, up) } else { (up, down) };
+            Shaper { outgoing, incoming }
+        });
+        let (shared, local_addr) =
+            (Shared::new(Pump::new(endpoint, socket.clone(), shaper)), socket.local_addr()?);
+        let mut host = Self { shared, socket, local_addr, background: None, waiter: None, in_batch: false };
+        if options.driver == Driver::Background {
+            host.background = Some(Background::spawn(host.shared.clone(), host.new_waiter()?)?);
+        }
+        Ok(host)
+    }
+
+    fn new_waiter(&self) -> io::Result<Waiter> {
+        let mut waiter = Waiter::new()?;
+        waiter.add(self.socket.clone()).map(|()| waiter)
+    }
+
+    /// Starts one more connection from this socket.
+    pub fn connect(&mut self, server: SocketAddr, trust: Trust) -> Result<PeerId, HostError> {
+        let remote = match (server.ip(), self.local_addr.is_ipv6()) {
+            (IpAddr::V4(ip), true) => (ip.to_ipv6_mapped(), server.port()).into(),
+            (IpAddr::V6(_), false) => return Err(HostError::Family(server)),
+            _ => server,
+        };
+        Ok(self.with_endpoint(|endpoint| endpoint.connect(Route::to(remote).path(), trust))?)
+    }
+
+    /// Lends the endpoint, for all else that it offers, or for many calls under one lock.
+    pub fn with_endpoint<T>(&mut self, work: impl FnOnce(&mut Endpoint) -> T) -> T {
+        let mut state = self.shared.lock();
+        let result = work(&mut state.pump.endpoint);
+        if let Some(background) =
+            self.background.as_ref().filter(|_| state.pump.endpoint.poll_deadline() == Time::ZERO)
+        {
+            background.wake_by(&mut state, Instant::now() + FLUSH_DELAY);
+        }
+        result
+    }
+
+    /// Queues a message: [`Endpoint::send`].
+    pub fn send(&mut self, peer: PeerId, channel: Channel, data: &[u8]) -> Result<MessageId, SendError> {
+        self.with_endpoint(|endpoint| endpoint.send(peer, channel, data))
+    }
+
+    /// Queues a message and asks what becomes of it: [`Endpoint::send_with_receipt`].
+    pub fn send_with_receipt(
+        &mut self,
+        peer: PeerId,
+        channel: Channel,
+        data: &[u8],
+    ) -> Result<MessageId, SendError> {
+        self.with_endpoint(|endpoint| endpoint.send_with_receipt(peer, channel, data))
+    }
+
+    /// Closes once what is queued has arrived: [`Endpoint::close`]. Keep the host until [`Event::Closed`].
+    pub fn close(&mut self, peer: PeerId, reason: Reason) {
+        self.with_endpoint(|endpoint| endpoint.close(peer, reason));
+    }
+
+    /// Sends what is queued, now, from the calling thread.
+    pub fn flush(&mut self) {
+        let mut state = self.shared.lock();
+        state.pump.transmit();
+        if let Some(background) = &self.background {
+            let deadline = state.pump.deadline();
+            background.wake_by(&mut state, deadline);
+        }
+    }
+
+    /// The next event, if there is one. Call it until it returns `None`, at least once a frame.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        // One read a round, so that a busy socket cannot keep the game in its event loop.
+        if self.background.is_none() && !std::mem::replace(&mut self.in_batch, true) {
+            self.shared.lock().pump.receive();
+        }
+        self.with_endpoint(Endpoint::poll_event).or_else(|| {
+            self.flush();
+            let event = self.with_endpoint(Endpoint::poll_event);
+            self.in_batch = event.is_some();
+            event
+        })
+    }
+
+    /// The next event, waiting up to `timeout` for one.
+    pub fn wait_event(&mut self, timeout: Duration) -> Option<Event> {
+        let start = Instant::now();
+        loop {
+            if let Some(event) = self.poll_event() {
+                return Some(event);
+            }
+            let left = timeout.checked_sub(start.elapsed())?.min(LONGEST_SLEEP);
+            let state = self.shared.lock();
+            if self.background.is_some() {
+                drop(
+                    self.shared
+                        .has_event
+                        .wait_timeout_while(state, left, |state| !state.pump.endpoint.has_event()),
+                );
+                continue;
+            }
+            let until = state.pump.deadline().min(Instant::now() + left);
+            drop(state);
+            self.waiter = self.waiter.take().or_else(|| self.new_waiter().ok());
+            match &mut self.waiter {
+                Some(waiter) => drop(waiter.wait(until)),
+                // With no descriptor to spare, look again shortly.
+                None => std::thread::sleep(left.min(FLUSH_DELAY)),
+            }
+        }
+    }
+
+    /// The statistics of a connected peer.
+    pub fn stats(&self, peer: PeerId) -> Option<Stats> {
+        self.shared.lock().pump.endpoint.stats(peer)
+    }
+
+    /// What has gone wrong at the socket.
+    pub fn socket_stats(&self) -> SocketStats {
+        self.shared.lock().pump.stats
+    }
+
+    /// The address that the socket is bound to.
+    pub const fn local_addr(&self) -> SocketAddr {
+        self.local_addr
+    }
+
+    /// The address of a connected peer.
+    pub fn peer_addr(&self, peer: PeerId) -> Option<SocketAddr> {
+        let mut remote = Route::of(&self.shared.lock().pump.endpoint.path(peer)?).remote;
+        remote.set_ip(remote.ip().to_canonical());
+        Some(remote)
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        if let Some(background) = self.background.take() {
+            background.stop(&self.shared);
+        }
+        if self.shared.is_poisoned() {
+            return;
+        }
+        let pump = &mut self.shared.lock().pump;
+        pump.transmit();
+        for peer in pump.endpoint.peers().collect::<Vec<_>>() {
+            pump.endpoint.close_now(peer, Reason::ShuttingDown);
+        }
+        pump.transmit_last();
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("local_addr", &self.local_addr).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,39 @@
+//! The transport on real UDP sockets, with no async runtime.
+//!
+//! A [`Host`] is a socket and an [`Endpoint`](tickwire_transport::Endpoint). By default a background
+//! thread keeps it alive; with [`Driver::Polled`] the game's own loop does.
+//!
+//! ```
+//! use std::time::Duration;
+//! use tickwire_net::{Host, Options, generate_key};
+//! use tickwire_transport::{Channel, Event, Trust};
+//!
+//! let key = generate_key();
+//! let trust = Trust::pin(key.public_key());
+//! let mut server = Host::server("127.0.0.1:0", key, Options::default())?;
+//! let (mut client, peer) = Host::client(server.local_addr(), trust, Options::default())?;
+//!
+//! let patience = Duration::from_secs(10);
+//! assert!(matches!(client.wait_event(patience), Some(Event::Connected { .. })));
+//! client.send(peer, Channel::Ordered(0), b"hello")?;
+//!
+//! assert!(matches!(server.wait_event(patience), Some(Event::Connected { .. })));
+//! assert!(matches!(server.wait_event(patience), Some(Event::Message { data, .. }) if data == "hello"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod address;
+mod background;
+mod host;
+mod options;
+mod pump;
+mod random;
+mod socket;
+mod swarm;
+mod waiter;
+
+pub use host::{Host, HostError};
+pub use options::{Driver, Options};
+pub use random::generate_key;
+pub use socket::SocketStats;
+pub use swarm::Swarm;

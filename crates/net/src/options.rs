@@ -1,0 +1,43 @@
+use tickwire_link::LinkSpec;
+use tickwire_transport::Config;
+
+/// Who does a host's work between the game's calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Driver {
+    /// A thread, which wakes for each datagram and deadline. Acks, resends and heartbeats go on
+    /// while the game is busy.
+    #[default]
+    Background,
+    /// Nobody: work is done only inside the game's calls. This is the cheapest for a server with
+    /// many peers. Call [`poll_event`](crate::Host::poll_event) every few milliseconds.
+    Polled,
+}
+
+/// The settings of a [`Host`](crate::Host). Start from the default and change fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The transport's settings.
+    pub transport: Config,
+    /// Who does the work.
+    pub driver: Driver,
+    /// What to ask the system for, for each of the socket's two buffers. Default 4 MiB.
+    pub socket_buffer: usize,
+    /// A bad network to put in front of the socket, for testing. All the host's peers share it.
+    pub link: Option<LinkSpec>,
+    /// The seed of that network.
+    pub link_seed: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            transport: Config::default(),
+            driver: Driver::default(),
+            socket_buffer: 4 << 20,
+            link: None,
+            link_seed: 0,
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! A non-blocking UDP socket that moves datagrams in batches.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(any(test, not(target_os = "linux")))]
+mod portable;
+
+use std::io;
+use std::net::{SocketAddr, UdpSocket};
+use std::time::Duration;
+
+use socket2::{Domain, Socket, Type};
+use tickwire_wire::Transmit;
+
+#[cfg(target_os = "linux")]
+use self::linux as system;
+#[cfg(not(target_os = "linux"))]
+use self::portable as system;
+pub(crate) use self::system::{receive, send};
+use crate::address::Route;
+
+pub(crate) const BATCH: usize = 32;
+
+/// What has gone wrong at a host's socket. The transport sees each as a lost packet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SocketStats {
+    /// Datagrams that the system would not send: no route, or a full buffer.
+    pub send_errors: u64,
+    /// Failed reads.
+    pub receive_errors: u64,
+}
+
+/// One place in a batch.
+#[derive(Clone)]
+pub(crate) struct Datagram {
+    pub(crate) route: Route,
+    /// How long it waited in the system before it was read, where that is known.
+    pub(crate) waited: Duration,
+    pub(crate) len: usize,
+    /// A longer datagram is cut, and then fails its seal.
+    pub(crate) buffer: [u8; Transmit::MAX_LEN],
+}
+
+impl Datagram {
+    pub(crate) fn batch() -> Box<[Self]> {
+        let route = Route::to(([0; 4], 0).into());
+        vec![Self { route, waited: Duration::ZERO, len: 0, buffer: [0; _] }; BATCH].into()
+    }
+}
+
+pub(crate) fn bind(address: SocketAddr, buffer_len: usize) -> io::Result<UdpSocket> {
+    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+    // Systems differ on what they allow of these three, and the socket works without them.
+    if address.is_ipv6() {
+        _ = socket.set_only_v6(false);
+    }
+    _ = socket.set_recv_buffer_size(buffer_len);
+    _ = socket.set_send_buffer_size(buffer_len);
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    let socket = socket.into();
+    #[cfg(target_os = "linux")]
+    linux::prepare(&socket, address)?;
+    Ok(socket)
+}

@@ -1,0 +1,90 @@
+use std::collections::VecDeque;
+
+use tickwire_wire::{EntityId, Tick};
+
+use crate::coverage::{Coverage, Span};
+
+/// The most messages that wait for their receipts. Older ones are taken for lost.
+const MAX_IN_FLIGHT: usize = 1 << 16;
+
+/// An entity whose newest state the viewer has not confirmed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pending {
+    pub(crate) id: EntityId,
+    changed: Tick,
+    /// The newest tick at which the viewer is known to hold its state.
+    pub(crate) baseline: Option<Tick>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct InFlight {
+    number: u64,
+    tick: Tick,
+    span: Span,
+}
+
+/// What one viewer is known to hold: all of the world but its pending entities. So its size, and the
+/// work on it, follow what changes.
+#[derive(Debug)]
+pub(crate) struct Ghost {
+    /// In order of id.
+    pub(crate) pending: Vec<Pending>,
+    /// Where the next message starts, so that a tight budget starves nothing.
+    pub(crate) cursor: EntityId,
+    in_flight: VecDeque<InFlight>,
+    pub(crate) confirmed: Coverage,
+}
+
+impl Ghost {
+    /// A viewer that holds none of `existing`, which is in order of id.
+    pub(crate) fn new(existing: impl Iterator<Item = EntityId>, tick: Tick) -> Self {
+        let pending = existing.map(|id| Pending { id, changed: tick, baseline: None }).collect();
+        Self { pending, cursor: EntityId(0), in_flight: VecDeque::new(), confirmed: Coverage::new() }
+    }
+
+    /// Notes the entities, in order of id, that changed at `tick`. Receipts from before `floor` no longer count.
+    pub(crate) fn on_commit(
+        &mut self,
+        changed: &[EntityId],
+        tick: Tick,
+        floor: Tick,
+        scratch: &mut Vec<Pending>,
+    ) {
+        while self.in_flight.pop_front_if(|message| message.tick < floor).is_some() {}
+        scratch.clear();
+        let mut earlier = self.pending.iter().copied().peekable();
+        for &id in changed {
+            scratch.extend(std::iter::from_fn(|| earlier.next_if(|pending| pending.id < id)));
+            // An entity that was not pending is held as it was in the tick before.
+            let settled = tick.0.checked_sub(1).map(Tick);
+            let baseline =
+                earlier.next_if(|pending| pending.id == id).map_or(settled, |pending| pending.baseline);
+            scratch.push(Pending { id, changed: tick, baseline });
+        }
+        scratch.extend(earlier);
+        self.pending.clone_from(scratch);
+    }
+
+    pub(crate) fn on_sent(&mut self, number: u64, tick: Tick, span: Span) {
+        if self.in_flight.len() == MAX_IN_FLIGHT {
+            self.in_flight.pop_front();
+        }
+        self.in_flight.push_back(InFlight { number, tick, span });
+    }
+
+    /// A message lists all that is pending in its span, so its receipt makes the whole span exact at its tick.
+    pub(crate) fn confirm(&mut self, number: u64) {
+        let Ok(place) = self.in_flight.binary_search_by_key(&number, |message| message.number) else {
+            return;
+        };
+        let InFlight { tick, span, .. } = self.in_flight[place];
+        let start = self.pending.partition_point(|pending| pending.id < span.first);
+        let end = self.pending.partition_point(|pending| pending.id <= span.last);
+        let settle = |pending: &mut Pending| {
+            pending.baseline = pending.baseline.max(Some(tick));
+            pending.changed <= tick
+        };
+        self.pending.extract_if(start..end, settle).for_each(drop);
+        self.confirmed.raise(span, tick);
+    }
+}

@@ -1,0 +1,93 @@
+//! A match in a CSV file: a header `tick,entity,<fields>`, then a row for each entity at each tick.
+
+mod number;
+mod read;
+mod write;
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use tickwire_wire::{EntityId, Precision, Schema, Tick};
+
+pub use self::write::RecordingWriter;
+
+/// The most that a recording may be, in bytes of text.
+pub const MAX_TEXT_LEN: u64 = 1 << 30;
+/// The most ticks from a recording's first to its last: three days at 60 Hz.
+pub const MAX_TICKS: u64 = 1 << 24;
+
+/// Why a recording cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecordingError {
+    /// The file cannot be opened or unpacked.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The file as a whole is not a recording.
+    #[error("{0}")]
+    File(String),
+    /// One cell is at fault.
+    #[error("line {line}, column {column} ({name}): {cause}")]
+    Cell {
+        /// Counted from 1.
+        line: u64,
+        /// Counted from 1.
+        column: usize,
+        /// The column's name, escaped.
+        name: String,
+        /// What is wrong, and how to mend it.
+        cause: String,
+    },
+}
+
+/// A whole recording in memory. An entity with no row at a tick does not exist then.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recording {
+    schema: Schema,
+    /// Sorted, with no two equal and at least one.
+    keys: Vec<(Tick, EntityId)>,
+    values: Vec<i32>,
+}
+
+impl Recording {
+    /// Reads a CSV file, or a gzipped one whose name ends in `.gz`. See [`read`](Self::read).
+    pub fn open(path: impl AsRef<Path>, precision: Option<Precision>) -> Result<Self, RecordingError> {
+        let file = std::fs::File::open(&path)?;
+        if path.as_ref().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+            Self::read(flate2::read::MultiGzDecoder::new(file), precision)
+        } else {
+            Self::read(file, precision)
+        }
+    }
+
+    /// Reads CSV text, as a program or a spreadsheet saves it. Each field's range is that of its values.
+    ///
+    /// Columns that have fractions are rounded to `precision`; with none given they are kept exactly, or
+    /// refused if that takes more than 32 bits.
+    pub fn read(source: impl Read, precision: Option<Precision>) -> Result<Self, RecordingError> {
+        read::recording(source, precision)
+    }
+
+    /// The fields after `tick` and `entity`.
+    pub const fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The first tick that has a row.
+    pub fn first_tick(&self) -> Tick {
+        self.keys[0].0
+    }
+
+    /// The last tick that has a row.
+    pub fn last_tick(&self) -> Tick {
+        self.keys[self.keys.len() - 1].0
+    }
+
+    /// The entities at a tick, in order of id.
+    pub fn at(&self, tick: Tick) -> impl ExactSizeIterator<Item = (EntityId, &[i32])> {
+        let rows =
+            self.keys.partition_point(|key| key.0 < tick)..self.keys.partition_point(|key| key.0 <= tick);
+        let width = self.schema.fields().len();
+        rows.map(move |row| (self.keys[row].1, &self.values[row * width..][..width]))
+    }
+}

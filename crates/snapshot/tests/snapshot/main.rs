@@ -1,0 +1,4 @@
+//! Snapshots and recordings through their public API.
+
+mod recording;
+mod replication;

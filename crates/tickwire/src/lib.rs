@@ -1,0 +1,22 @@
+//! Netcode for real-time multiplayer games that stays playable on a bad network.
+//!
+//! | module | its job | feature |
+//! |---|---|---|
+//! | `net` | a UDP server or client; start here | `net` (default) |
+//! | [`transport`] | channels, encryption and loss recovery, with no I/O | |
+//! | `snapshot` | a changing world, as few bytes for each client | `snapshot` (default), `recording` |
+//! | [`link`] | models of bad networks, and a simulator on virtual time | |
+//! | [`wire`] | time, ids, bit packing and schemas | |
+
+pub use tickwire_link as link;
+#[cfg(feature = "net")]
+pub use tickwire_net as net;
+#[cfg(feature = "snapshot")]
+pub use tickwire_snapshot as snapshot;
+pub use tickwire_transport as transport;
+pub use tickwire_wire as wire;
+
+#[cfg(all(doctest, feature = "net", feature = "snapshot"))]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/library.md")]
+struct ExamplesInTheDocs;

@@ -1,0 +1,214 @@
+//! The frames inside a sealed packet. The top three bits of a frame's first byte give its kind.
+
+use std::ops::Range;
+
+use tickwire_wire::{DecodeError, Reader, Writer, varint_len};
+
+use crate::packet::WHOLE_MESSAGE_LEN;
+use crate::{Channel, Reason};
+
+const PADDING: u8 = 0x00;
+const CREDIT: u8 = 0x01;
+const CLOSE: u8 = 0x02;
+const ACK: u8 = 0xc0;
+
+const RECEIPT_BIT: u8 = 0x10;
+const FRAGMENT_BIT: u8 = 0x08;
+const NUMBER_FOLLOWS: u8 = 0x07;
+
+pub(crate) const MAX_ACK_RANGES: usize = 32;
+const HOLD_UNIT_US: u64 = 256;
+
+#[derive(Debug)]
+pub(crate) enum Frame<'a> {
+    Padding,
+    /// The peer may be sent reliable messages up to this total cost.
+    Credit(u64),
+    Close(Reason),
+    Ack(Ack<'a>),
+    Message(Message<'a>),
+}
+
+impl<'a> Frame<'a> {
+    #[inline]
+    pub(crate) fn read(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        match reader.byte()? {
+            PADDING => Ok(Self::Padding),
+            CREDIT => reader.varint().map(Self::Credit),
+            CLOSE => Reason::read(reader).map(Self::Close),
+            first @ ACK..0xe0 => Ack::read(first, reader).map(Self::Ack),
+            first => Message::read(first, reader).map(Self::Message),
+        }
+    }
+}
+
+pub(crate) fn write_credit(writer: &mut Writer<'_>, limit: u64) {
+    writer.byte(CREDIT);
+    writer.varint(limit);
+}
+
+pub(crate) fn write_close(writer: &mut Writer<'_>, reason: &Reason) {
+    writer.byte(CLOSE);
+    reason.write(writer);
+}
+
+/// Runs of packet numbers that have arrived.
+#[derive(Clone, Debug)]
+pub(crate) struct Ack<'a> {
+    pub(crate) largest: u64,
+    /// How long the peer held `largest` before it sent this.
+    pub(crate) hold_us: u64,
+    runs: &'a [u8],
+}
+
+impl<'a> Ack<'a> {
+    /// `ranges` go from the newest down, and must be neither empty nor more than [`MAX_ACK_RANGES`].
+    pub(crate) fn write(
+        writer: &mut Writer<'_>,
+        hold_us: u64,
+        ranges: impl ExactSizeIterator<Item = Range<u64>>,
+    ) {
+        writer.byte(ACK | (ranges.len() - 1) as u8);
+        let mut previous_start = None;
+        for range in ranges {
+            match previous_start.replace(range.start) {
+                Some(start) => writer.varint(start - range.end - 1),
+                None => {
+                    writer.varint(range.end - 1);
+                    writer.varint(hold_us / HOLD_UNIT_US);
+                }
+            }
+            writer.varint(range.end - range.start - 1);
+        }
+    }
+
+    fn read(first: u8, reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        let (largest, hold_us) = (reader.varint()?, reader.varint()?.saturating_mul(HOLD_UNIT_US));
+        let runs = reader.remaining();
+        let mut below = largest + 1;
+        for _ in 0..=2 * (first - ACK) {
+            below = below.checked_sub(reader.varint()? + 1).ok_or(DecodeError::Invalid("ack range"))?;
+        }
+        Ok(Self { largest, hold_us, runs: &runs[..runs.len() - reader.remaining().len()] })
+    }
+
+    /// The runs, from the newest down.
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let (mut runs, mut end) = (Reader::new(self.runs), self.largest + 1);
+        std::iter::from_fn(move || {
+            let range = end - runs.varint().ok()? - 1..end;
+            end = runs.varint().map_or(0, |gap| range.start - gap - 1);
+            Some(range)
+        })
+    }
+}
+
+/// A message, or a range of its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Message<'a> {
+    pub(crate) channel: Channel,
+    /// The sender takes an ack of this packet to mean that the message was not discarded.
+    pub(crate) watched: bool,
+    /// A whole `Unreliable` message does not send it, and reads as 0.
+    pub(crate) sequence: u64,
+    pub(crate) total_len: usize,
+    pub(crate) offset: usize,
+    pub(crate) data: &'a [u8],
+}
+
+impl<'a> Message<'a> {
+    pub(crate) const fn is_whole(&self) -> bool {
+        self.data.len() == self.total_len
+    }
+
+    const fn has_sequence(channel: Channel, whole: bool) -> bool {
+        !(whole && matches!(channel, Channel::Unreliable(_)))
+    }
+
+    /// The bytes of the frame before its data.
+    pub(crate) fn header_len(&self) -> usize {
+        let number = usize::from(self.channel.to_wire().1 >= NUMBER_FOLLOWS);
+        let sequence =
+            if Self::has_sequence(self.channel, self.is_whole()) { varint_len(self.sequence) } else { 0 };
+        let place = if self.is_whole() {
+            0
+        } else {
+            varint_len(self.total_len as u64) + varint_len(self.offset as u64)
+        };
+        1 + number + sequence + place + varint_len(self.data.len() as u64)
+    }
+
+    pub(crate) fn write(&self, writer: &mut Writer<'_>) {
+        let (class, number) = self.channel.to_wire();
+        let bits = (u8::from(self.watched) * RECEIPT_BIT) | (u8::from(!self.is_whole()) * FRAGMENT_BIT);
+        writer.byte(class << 5 | bits | number.min(NUMBER_FOLLOWS));
+        if number >= NUMBER_FOLLOWS {
+            writer.byte(number);
+        }
+        if Self::has_sequence(self.channel, self.is_whole()) {
+            writer.varint(self.sequence);
+        }
+        if !self.is_whole() {
+            writer.varint(self.total_len as u64);
+            writer.varint(self.offset as u64);
+        }
+        writer.varint(self.data.len() as u64);
+        writer.bytes(self.data);
+    }
+
+    #[inline]
+    fn read(first: u8, reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        let number =
+            if first & NUMBER_FOLLOWS == NUMBER_FOLLOWS { reader.byte()? } else { first & NUMBER_FOLLOWS };
+        let channel = Channel::from_wire(first >> 5, number).ok_or(DecodeError::Invalid("frame type"))?;
+        let whole = first & FRAGMENT_BIT == 0;
+        let sequence = if Self::has_sequence(channel, whole) { reader.varint()? } else { 0 };
+        let place =
+            if whole { None } else { Some((reader.varint_as("length")?, reader.varint_as("offset")?)) };
+        let len = reader.varint_as("length")?;
+        let data = reader.bytes(len)?;
+        let (total_len, offset): (usize, usize) = place.unwrap_or((len, 0));
+        if !whole
+            && (total_len <= WHOLE_MESSAGE_LEN || len == 0 || len >= total_len || offset > total_len - len)
+        {
+            return Err(DecodeError::Invalid("fragment"));
+        }
+        Ok(Self { channel, watched: first & RECEIPT_BIT != 0, sequence, total_len, offset, data })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_ack_is_pinned() {
+        let ranges = [300..302, 290..299, 0..1];
+        let mut buffer = [0; 32];
+        let mut writer = Writer::new(&mut buffer);
+        Ack::write(&mut writer, 1024, ranges.iter().cloned());
+        assert_eq!(writer.written(), [0xc2, 0xad, 2, 4, 1, 0, 8, 0xa0, 2, 0]);
+        let Ok(Frame::Ack(ack)) = Frame::read(&mut Reader::new(writer.written())) else { panic!() };
+        assert_eq!((ack.hold_us, ack.ranges().collect::<Vec<_>>()), (1024, ranges.to_vec()));
+    }
+
+    #[test]
+    fn a_fragment_is_pinned() {
+        let message = Message {
+            channel: Channel::Timely(9),
+            watched: true,
+            sequence: 5,
+            total_len: 1280,
+            offset: 3,
+            data: b"hi",
+        };
+        let mut buffer = [0; 32];
+        let mut writer = Writer::new(&mut buffer);
+        message.write(&mut writer);
+        assert_eq!(writer.written(), [0x7f, 9, 5, 0x80, 10, 3, 2, b'h', b'i']);
+        assert_eq!(message.header_len(), 7);
+        assert!(
+            matches!(Frame::read(&mut Reader::new(writer.written())), Ok(Frame::Message(m)) if m == message)
+        );
+    }
+}

@@ -1,0 +1,76 @@
+//! Sets `snow` up to take its randomness from the endpoint's seed.
+
+use chacha20::ChaCha20Rng;
+use chacha20::rand_core::{Rng, SeedableRng};
+use snow::params::{CipherChoice, DHChoice, HashChoice};
+use snow::resolvers::{CryptoResolver, DefaultResolver};
+use snow::types::{Cipher, Dh, Hash, Random};
+use snow::{Builder, HandshakeState};
+
+use crate::{PublicKey, SecretKey};
+
+const PATTERN: &str = "Noise_NK_25519_ChaChaPoly_BLAKE2s";
+
+/// The source of every secret that an endpoint makes.
+pub(crate) struct Secrets(ChaCha20Rng);
+
+impl Secrets {
+    pub(crate) fn new(seed: [u8; 32]) -> Self {
+        Self(ChaCha20Rng::from_seed(seed))
+    }
+
+    pub(crate) fn bytes<const N: usize>(&mut self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.0.fill_bytes(&mut bytes);
+        bytes
+    }
+}
+
+impl Random for Secrets {
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), snow::Error> {
+        self.0.fill_bytes(bytes);
+        Ok(())
+    }
+}
+
+struct Seeded([u8; 32]);
+
+impl CryptoResolver for Seeded {
+    fn resolve_rng(&self) -> Option<Box<dyn Random>> {
+        Some(Box::new(Secrets::new(self.0)))
+    }
+
+    fn resolve_dh(&self, choice: &DHChoice) -> Option<Box<dyn Dh>> {
+        DefaultResolver.resolve_dh(choice)
+    }
+
+    fn resolve_hash(&self, choice: &HashChoice) -> Option<Box<dyn Hash>> {
+        DefaultResolver.resolve_hash(choice)
+    }
+
+    fn resolve_cipher(&self, choice: &CipherChoice) -> Option<Box<dyn Cipher>> {
+        DefaultResolver.resolve_cipher(choice)
+    }
+}
+
+fn builder<'a>(prologue: &'a [u8], secrets: &mut Secrets) -> Result<Builder<'a>, snow::Error> {
+    Builder::with_resolver(PATTERN.parse()?, Box::new(Seeded(secrets.bytes()))).prologue(prologue)
+}
+
+pub(super) fn initiator(prologue: &[u8], server: &PublicKey, secrets: &mut Secrets) -> HandshakeState {
+    let built =
+        builder(prologue, secrets).and_then(|noise| noise.remote_public_key(&server.0)?.build_initiator());
+    built.expect("NK needs only the server's public key")
+}
+
+pub(super) fn responder(prologue: &[u8], key: &SecretKey, secrets: &mut Secrets) -> HandshakeState {
+    let built =
+        builder(prologue, secrets).and_then(|noise| noise.local_private_key(&key.0)?.build_responder());
+    built.expect("NK needs only the server's secret key")
+}
+
+pub(crate) fn public_key(secret: &[u8; 32]) -> [u8; 32] {
+    let mut curve = DefaultResolver.resolve_dh(&DHChoice::Curve25519).expect("the feature is on");
+    curve.set(secret);
+    curve.pubkey().try_into().expect("X25519 keys are 32 bytes")
+}

@@ -1,0 +1,63 @@
+//! An encrypted message transport for games, as a state machine with no I/O and no clock.
+//!
+//! An [`Endpoint`] dials, accepts, or both. The game calls [`send`](Endpoint::send) and
+//! [`poll_event`](Endpoint::poll_event). A driver moves datagrams and time through the
+//! [`Node`](tickwire_wire::Node) trait: `tickwire-net` does so with UDP, `tickwire-link` on virtual time.
+//!
+//! ```
+//! use tickwire_link::Sim;
+//! use tickwire_transport::{Channel, Config, Endpoint, Event, SecretKey, Trust};
+//! use tickwire_wire::Time;
+//!
+//! let key = SecretKey::from_bytes([7; 32]);
+//! let trust = Trust::pin(key.public_key());
+//! let mut sim = Sim::new(1);
+//! let server = sim.add(Endpoint::server(Config::default(), key, [1; 32])?);
+//! let client = sim.add(Endpoint::client(Config::default(), [2; 32])?);
+//! sim.link(client, server, &"awful".parse()?);
+//! sim[client].connect(server.path(), trust)?;
+//!
+//! let mut heard = Vec::new();
+//! while sim.step(Time::from_micros(5_000_000)) {
+//!     if let Some(Event::Connected { peer, .. }) = sim[client].poll_event() {
+//!         sim[client].send(peer, Channel::Ordered(0), b"hello")?;
+//!     }
+//!     if let Some(Event::Message { data, .. }) = sim[server].poll_event() {
+//!         heard.push(data);
+//!     }
+//! }
+//! assert_eq!(heard, ["hello"]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! No datagram can cause a panic. One that is not authentic is counted in [`Dropped`]; a peer that
+//! holds the keys and breaks the protocol is closed with [`Reason::Protocol`].
+
+mod buffers;
+mod channel;
+mod cipher;
+mod config;
+mod connection;
+mod endpoint;
+mod error;
+mod event;
+mod frame;
+mod handshake;
+mod keys;
+mod packet;
+mod peer;
+mod reason;
+mod session;
+mod slots;
+mod stats;
+mod timers;
+
+pub use channel::{Channel, ChannelOptions};
+pub use cipher::Cipher;
+pub use config::Config;
+pub use endpoint::Endpoint;
+pub use error::{ConfigError, ConnectError, SendError};
+pub use event::{Event, MessageId, PeerId};
+pub use keys::{KeyError, PublicKey, SecretKey, Trust};
+pub use reason::Reason;
+pub use stats::{Budget, Dropped, Stats};

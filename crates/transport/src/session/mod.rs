@@ -1,0 +1,226 @@
+//! The channels between two peers and the messages on them. A session knows nothing of keys or packets'
+//! numbers: it fills the packets that a connection offers, and is told what became of them.
+
+mod flow;
+mod inbox;
+mod outbox;
+mod reassembly;
+
+use std::cmp::Reverse;
+
+use tickwire_wire::Time;
+
+use self::flow::{Credit, OVERHEAD, Window};
+use self::inbox::{Inbox, Intake};
+use self::outbox::{Outbox, Piece};
+use crate::buffers::Shared;
+use crate::channel::MAX_CHANNELS;
+use crate::connection::Draft;
+use crate::error::Violation;
+use crate::frame::{self, Message};
+use crate::handshake::Terms;
+use crate::{Channel, ChannelOptions, Config, MessageId, PeerId, SendError, Stats};
+
+/// Something in a packet whose fate the session must learn.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Cargo {
+    Message { outbox: u8, piece: Piece },
+    Credit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Acked,
+    /// An ack may still follow.
+    Lost,
+    /// Not known to be lost, but worth sending again.
+    Overdue,
+}
+
+#[derive(Debug)]
+pub(crate) struct Session {
+    peer: PeerId,
+    outboxes: Vec<Outbox>,
+    inboxes: Vec<Inbox>,
+    turn: u64,
+    credit: Credit,
+    /// For `Reliable` and `Ordered` messages, which the peer must keep within it.
+    guaranteed: Window,
+    /// For the other classes, which are discarded when it is full.
+    best_effort: Window,
+    max_outgoing_len: usize,
+    max_incoming_len: usize,
+    discarded: u64,
+}
+
+impl Session {
+    pub(crate) fn new(peer: PeerId, ours: &Terms, theirs: &Terms) -> Self {
+        Self {
+            peer,
+            outboxes: Vec::new(),
+            inboxes: Vec::new(),
+            turn: 0,
+            credit: Credit::new(theirs),
+            guaranteed: Window::new(ours),
+            best_effort: Window::new(ours),
+            max_outgoing_len: theirs.max_message,
+            max_incoming_len: ours.max_message,
+            discarded: 0,
+        }
+    }
+
+    fn outbox(&mut self, channel: Channel, config: &Config) -> Result<&mut Outbox, SendError> {
+        let place =
+            self.outboxes.iter().position(|outbox| outbox.channel == channel).unwrap_or(self.outboxes.len());
+        if place == MAX_CHANNELS {
+            return Err(SendError::TooManyChannels);
+        }
+        if place == self.outboxes.len() {
+            self.outboxes.reserve_exact(1);
+            self.outboxes.push(Outbox::new(self.peer, place as u8, channel, config.options_of(channel)));
+        }
+        Ok(&mut self.outboxes[place])
+    }
+
+    pub(crate) fn options(
+        &mut self,
+        channel: Channel,
+        config: &Config,
+    ) -> Result<&mut ChannelOptions, SendError> {
+        Ok(&mut self.outbox(channel, config)?.options)
+    }
+
+    pub(crate) fn send(
+        &mut self,
+        channel: Channel,
+        data: &[u8],
+        wants_receipt: bool,
+        config: &Config,
+        shared: &mut Shared,
+    ) -> Result<MessageId, SendError> {
+        if data.len() > self.max_outgoing_len {
+            return Err(SendError::TooLarge { len: data.len(), limit: self.max_outgoing_len });
+        }
+        self.outbox(channel, config)?.push(data, wants_receipt, shared)
+    }
+
+    pub(crate) fn expire(&mut self, now: Time, answer_us: u64, shared: &mut Shared) {
+        self.outboxes.iter_mut().for_each(|outbox| outbox.expire(now, answer_us, shared));
+    }
+
+    pub(crate) fn deadline(&self, answer_us: u64) -> Time {
+        self.outboxes.iter().map(|outbox| outbox.deadline(answer_us)).min().unwrap_or(Time::NEVER)
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.guaranteed.has_news() || self.outboxes.iter().any(|outbox| outbox.is_ready(&self.credit))
+    }
+
+    /// Whether all that was sent is confirmed or given up.
+    pub(crate) fn is_drained(&self) -> bool {
+        self.outboxes.iter().all(Outbox::is_empty)
+    }
+
+    pub(crate) fn unsent_bytes(&self) -> usize {
+        self.outboxes.iter().map(|outbox| outbox.unsent_bytes).sum()
+    }
+
+    /// Fills a packet, by priority; among equals, the channel that has waited longest goes first.
+    pub(crate) fn write(&mut self, now: Time, draft: &mut Draft<'_>, shared: &mut Shared) {
+        if self.guaranteed.has_news() {
+            frame::write_credit(&mut draft.writer, self.guaranteed.announce());
+            draft.carry(Some(Cargo::Credit), true);
+        }
+        let mut tried = 0u64;
+        while let Some((place, outbox)) = (self.outboxes.iter_mut().enumerate())
+            .filter(|(place, outbox)| tried >> place & 1 == 0 && outbox.is_ready(&self.credit))
+            .min_by_key(|(_, outbox)| (Reverse(outbox.options.priority), outbox.last_turn))
+        {
+            tried |= 1 << place;
+            let room = draft.writer.room();
+            outbox.write(now, draft, &mut self.credit, shared);
+            if draft.writer.room() < room {
+                self.turn += 1;
+                outbox.last_turn = self.turn;
+            }
+        }
+    }
+
+    pub(crate) fn settle(&mut self, cargo: Cargo, fate: Fate, shared: &mut Shared) {
+        match cargo {
+            Cargo::Message { outbox, piece } => {
+                self.outboxes[usize::from(outbox)].settle(piece, fate, shared)
+            }
+            Cargo::Credit if fate != Fate::Acked => self.guaranteed.announce_again(),
+            Cargo::Credit => {}
+        }
+    }
+
+    pub(crate) fn handle_credit(&mut self, limit: u64) {
+        self.credit.raise(limit);
+    }
+
+    /// Returns whether the packet may be acknowledged: not if that would pass for a false receipt.
+    pub(crate) fn handle_message(
+        &mut self,
+        frame: &Message<'_>,
+        shared: &mut Shared,
+    ) -> Result<bool, Violation> {
+        if frame.total_len > self.max_incoming_len {
+            return Err(Violation("a message over the agreed size"));
+        }
+        let place = self
+            .inboxes
+            .iter()
+            .position(|inbox| inbox.channel == frame.channel)
+            .unwrap_or(self.inboxes.len());
+        if place == MAX_CHANNELS {
+            return Err(Violation("too many channels"));
+        }
+        if place == self.inboxes.len() {
+            self.inboxes.push(Inbox::new(self.peer, frame.channel));
+        }
+        if frame.channel.is_guaranteed() {
+            return match self.inboxes[place].handle(frame, &mut self.guaranteed, shared)? {
+                Intake::NoRoom => Err(Violation("messages beyond the credit given")),
+                _ => Ok(true),
+            };
+        }
+        let mut intake = self.inboxes[place].handle(frame, &mut self.best_effort, shared)?;
+        if intake == Intake::NoRoom {
+            for inbox in self.inboxes.iter_mut().filter(|inbox| !inbox.channel.is_guaranteed()) {
+                let keep = (inbox.channel == frame.channel && !frame.is_whole()).then_some(frame.sequence);
+                inbox.give_up_fragments(keep, &mut self.best_effort);
+            }
+            intake = self.inboxes[place].handle(frame, &mut self.best_effort, shared)?;
+        }
+        self.discarded += u64::from(intake != Intake::Taken);
+        Ok(intake == Intake::Taken || !frame.watched)
+    }
+
+    /// The game has read a message. Returns whether there is now credit to announce.
+    pub(crate) fn on_read(&mut self, channel: Channel, len: usize) -> bool {
+        let window = if channel.is_guaranteed() { &mut self.guaranteed } else { &mut self.best_effort };
+        window.release(len + OVERHEAD);
+        self.guaranteed.has_news()
+    }
+
+    pub(crate) fn abandon(&self, shared: &mut Shared) {
+        self.outboxes.iter().for_each(|outbox| outbox.abandon(shared));
+    }
+
+    /// Gives back the memory that a burst took.
+    pub(crate) fn shrink(&mut self) {
+        self.outboxes.iter_mut().for_each(Outbox::shrink);
+        self.inboxes.iter_mut().for_each(Inbox::shrink);
+    }
+
+    pub(crate) fn add_stats(&self, stats: &mut Stats) {
+        stats.messages_discarded = self.discarded;
+        for outbox in &self.outboxes {
+            stats.bytes_queued += outbox.queued_bytes as u64;
+            stats.bytes_resent += outbox.resent_bytes;
+            stats.messages_expired += outbox.expired;
+        }
+    }
+}

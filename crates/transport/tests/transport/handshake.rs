@@ -1,0 +1,142 @@
+use tickwire_link::Sim;
+use tickwire_transport::{
+    Cipher, Config, ConfigError, ConnectError, Endpoint, Event, Reason, SecretKey, Trust,
+};
+use tickwire_wire::{Node, Path, Time};
+
+use crate::harness::*;
+
+#[test]
+fn both_ciphers_connect_in_two_round_trips_and_hide_the_text() {
+    for cipher in [Cipher::Aes256Gcm, Cipher::ChaCha20Poly1305] {
+        let mut pair = Pair::with("delay=20ms", 1, config(|config| config.cipher = cipher));
+        assert_eq!(pair.events[CLIENT][0].0, Time::ZERO + ms(80));
+        pair.send(CLIENT, ORDERED, b"a secret").unwrap();
+        let now = pair.sim.now();
+        let mut sealed = drain(pair.end(CLIENT), now).pop().unwrap();
+        assert!(!sealed.windows(6).any(|text| text == b"secret"));
+        pair.end(SERVER).handle_datagram(now, HERE, &mut sealed);
+        pair.run(ms(1));
+        assert_eq!(pair.received(SERVER, ORDERED)[0].1, b"a secret");
+    }
+}
+
+#[test]
+fn another_key_than_the_pinned_one_is_refused_and_an_unpinned_client_learns_it() {
+    let other = Trust::pin(SecretKey::from_bytes([8; 32]).public_key());
+    let mut pair = Pair::dialing("4g", 1, Config::default(), other);
+    pair.run(ms(2000));
+    assert_eq!(
+        (pair.closed(CLIENT), pair.events[SERVER].len()),
+        (Some((Reason::WrongKey(KEY.public_key()), false)), 0)
+    );
+
+    let mut pair = Pair::dialing("4g", 1, Config::default(), Trust::unpinned());
+    pair.run(ms(2000));
+    assert!(
+        matches!(pair.events[CLIENT][..], [(_, Event::Connected { server_key, .. })] if server_key == Some(KEY.public_key()))
+    );
+}
+
+#[test]
+fn a_handshake_survives_loss_damage_and_duplicates_and_makes_one_peer() {
+    for seed in 0..100 {
+        let mut pair = Pair::with("awful,corrupt=20%,duplicate=30%,shuffle=100ms", seed, Config::default());
+        pair.run(ms(1000));
+        assert_eq!((pair.events.each_ref().map(Vec::len), pair.end(SERVER).peers().count()), ([1, 1], 1));
+    }
+}
+
+#[test]
+fn a_fifth_client_hears_that_four_seats_are_full_within_a_second() {
+    let told = (0..100).filter(|&seed| {
+        let mut sim = Sim::new(seed);
+        let server = sim.add(server(config(|config| config.max_peers = 4)));
+        let mut last = server;
+        for number in 0..5 {
+            last = sim.add(client(Config::default(), number));
+            sim.link(
+                last,
+                server,
+                &if number < 4 { "perfect" } else { "delay=50ms,loss=10%" }.parse().unwrap(),
+            );
+            sim[last].connect(server.path(), pinned()).unwrap();
+        }
+        while sim.step(Time::ZERO + ms(1000)) {}
+        matches!(sim[last].poll_event(), Some(Event::Closed { reason: Reason::Full, by_peer: true, .. }))
+    });
+    assert!(told.count() >= 99);
+}
+
+#[test]
+fn silence_and_a_client_at_the_address_each_have_their_reason() {
+    let mut pair = Pair::dialing("loss=100%", 1, Config::default(), pinned());
+    pair.run(ms(20_000));
+    assert_eq!(
+        (pair.closed(CLIENT), pair.events[CLIENT][0].0),
+        (Some((Reason::NoAnswer, false)), Time::ZERO + ms(10_000))
+    );
+
+    let (mut a, mut b) = (client(Config::default(), 1), client(Config::default(), 2));
+    a.connect(HERE, pinned()).unwrap();
+    shuttle(&mut a, &mut b, Time::ZERO);
+    assert!(matches!(a.poll_event(), Some(Event::Closed { reason: Reason::NotListening, .. })));
+}
+
+#[test]
+fn a_cookie_is_good_only_from_its_address_and_for_a_while() {
+    for (from, delay, peers) in [(HERE, 0, 1), (Path::new([2; 40]), 0, 0), (HERE, 22_000, 0)] {
+        let (mut client, mut server) = (client(Config::default(), 2), server(Config::default()));
+        client.connect(HERE, pinned()).unwrap();
+        let mut hello = drain(&mut client, Time::ZERO).remove(0);
+        server.handle_datagram(Time::ZERO, HERE, &mut hello);
+        let mut challenge = drain(&mut server, Time::ZERO).remove(0);
+        assert!(challenge.len() <= hello.len() && server.peers().count() == 0);
+        client.handle_datagram(Time::ZERO, HERE, &mut challenge);
+        server.handle_datagram(Time::ZERO + ms(delay), from, &mut drain(&mut client, Time::ZERO)[0]);
+        assert_eq!(server.peers().count(), peers);
+
+        // A client whose cookie was turned down starts again by itself.
+        shuttle(&mut client, &mut server, Time::ZERO + ms(200));
+        shuttle(&mut client, &mut server, Time::ZERO + ms(400));
+        assert!(matches!(server.poll_event(), Some(Event::Connected { .. })));
+    }
+}
+
+#[test]
+fn a_client_that_never_finishes_frees_its_seat_unseen() {
+    let mut pair = Pair::dialing("delay=10ms,up.outage=35ms..100s", 1, Config::default(), pinned());
+    pair.run(ms(9000));
+    assert_eq!(pair.end(SERVER).peers().count(), 1);
+    pair.run(ms(2000));
+    assert_eq!((pair.end(SERVER).peers().count(), pair.events[SERVER].len()), (0, 0));
+}
+
+#[test]
+fn one_endpoint_dials_and_accepts() {
+    let mut ends = [1, 2].map(|seed| Endpoint::server(Config::default(), KEY, [seed; 32]).unwrap());
+    ends.iter_mut().for_each(|end| _ = end.connect(HERE, pinned()).unwrap());
+    let [a, b] = &mut ends;
+    shuttle(a, b, Time::ZERO);
+    for end in &mut ends {
+        assert_eq!(
+            std::iter::from_fn(|| end.poll_event()).filter(|e| matches!(e, Event::Connected { .. })).count(),
+            2
+        );
+    }
+}
+
+#[test]
+fn settings_that_cannot_work_are_named() {
+    let error = |change: fn(&mut Config)| Endpoint::client(config(change), [0; 32]).unwrap_err();
+    assert_eq!(error(|config| config.timeout = ms(1000)), ConfigError::Heartbeat);
+    assert_eq!(
+        error(|config| config.receive_window = 1).to_string(),
+        "receive_window must be from 16384 to 1073741824"
+    );
+    let mut single = client(config(|config| config.max_peers = 1), 1);
+    assert_eq!(
+        [(); 2].map(|()| single.connect(HERE, pinned()).err()),
+        [None, Some(ConnectError::TooManyPeers)]
+    );
+}

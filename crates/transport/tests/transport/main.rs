@@ -1,0 +1,10 @@
+//! The transport through its public API, on virtual time.
+
+mod channels;
+mod closing;
+mod cost;
+mod handshake;
+mod harness;
+mod hostile;
+mod promises;
+mod stranger;

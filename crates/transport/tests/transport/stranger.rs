@@ -1,0 +1,163 @@
+//! A second client, written from `docs/protocol.md` with none of the crate's code. It checks the
+//! document, and can break the rules with valid keys.
+
+use chacha20poly1305::aead::AeadInOut;
+use chacha20poly1305::{ChaCha20Poly1305, KeyInit};
+use snow::params::{CipherChoice, DHChoice, HashChoice};
+use snow::resolvers::{CryptoResolver, DefaultResolver};
+use snow::types::{Cipher, Dh, Hash, Random};
+use tickwire_transport::{Channel, Config, Endpoint, Event, PeerId};
+use tickwire_wire::{Node, Time};
+
+use crate::harness::*;
+
+struct NotRandom;
+
+impl Random for NotRandom {
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), snow::Error> {
+        bytes.fill(9);
+        Ok(())
+    }
+}
+
+impl CryptoResolver for NotRandom {
+    fn resolve_rng(&self) -> Option<Box<dyn Random>> {
+        Some(Box::new(Self))
+    }
+    fn resolve_dh(&self, choice: &DHChoice) -> Option<Box<dyn Dh>> {
+        DefaultResolver.resolve_dh(choice)
+    }
+    fn resolve_hash(&self, choice: &HashChoice) -> Option<Box<dyn Hash>> {
+        DefaultResolver.resolve_hash(choice)
+    }
+    fn resolve_cipher(&self, choice: &CipherChoice) -> Option<Box<dyn Cipher>> {
+        DefaultResolver.resolve_cipher(choice)
+    }
+}
+
+pub(crate) fn varint(value: u64) -> Vec<u8> {
+    if value < 128 { vec![value as u8] } else { [vec![value as u8 | 128], varint(value >> 7)].concat() }
+}
+
+/// Sends one handshake packet, and returns the answer's type and body.
+fn ask(server: &mut Endpoint, kind: u8, body: &[u8]) -> (u8, Vec<u8>) {
+    let mut packet = [&[kind], &b"attempt!"[..], body].concat();
+    packet.extend(crc32fast::hash(&packet).to_le_bytes());
+    server.handle_datagram(Time::ZERO, HERE, &mut packet);
+    let answer = drain(server, Time::ZERO).remove(0);
+    let (content, crc) = answer.split_at(answer.len() - 4);
+    assert_eq!((&content[1..9], crc), (&b"attempt!"[..], &crc32fast::hash(content).to_le_bytes()[..]));
+    (content[0], content[9..].to_vec())
+}
+
+fn hello(server: &mut Endpoint, min: u8, max: u8) -> (u8, Vec<u8>) {
+    ask(server, 0x41, &[&[min, max][..], &[0; 177]].concat())
+}
+
+pub(crate) struct Stranger {
+    pub(crate) server: Endpoint,
+    pub(crate) peer: PeerId,
+    pub(crate) now: Time,
+    keys: [ChaCha20Poly1305; 2],
+    sent: u64,
+    received: u64,
+}
+
+impl Stranger {
+    pub(crate) fn connect() -> Self {
+        let mut server = server(Config::default());
+        let (kind, challenge) = hello(&mut server, 1, 9);
+        assert_eq!((kind, challenge[0], challenge.len()), (0x42, 1, 1 + 20 + 32));
+        let prologue = [&[1, 9, 1, 0], &challenge[1..21]].concat();
+        let pattern = "Noise_NK_25519_ChaChaPoly_BLAKE2s".parse().unwrap();
+        let builder = snow::Builder::with_resolver(pattern, Box::new(NotRandom)).prologue(&prologue).unwrap();
+        let mut noise = builder.remote_public_key(&challenge[21..]).unwrap().build_initiator().unwrap();
+
+        let mut buffer = [0; 200];
+        let terms =
+            [varint(5), vec![0], varint(1 << 20), varint(1 << 20), b"from the future".to_vec()].concat();
+        let len = noise.write_message(&terms, &mut buffer).unwrap();
+        let (kind, accept) = ask(&mut server, 0x43, &[&prologue, &buffer[..len]].concat());
+        let len = noise.read_message(&accept, &mut buffer).unwrap();
+        assert_eq!(
+            (kind, &buffer[..len]),
+            (0x44, &[vec![0, 0], varint(64 << 10), varint(1 << 20)].concat()[..])
+        );
+
+        let keys =
+            <[_; 2]>::from(noise.dangerously_get_raw_split()).map(|key| ChaCha20Poly1305::new(&key.into()));
+        let peer = server.peers().next().unwrap();
+        let mut stranger = Self { server, peer, now: Time::ZERO, keys, sent: 0, received: 0 };
+        stranger.send(&[]);
+        assert!(matches!(stranger.server.poll_event(), Some(Event::Connected { .. })));
+        stranger
+    }
+
+    fn nonce(number: u64) -> chacha20poly1305::Nonce {
+        [&[0; 4], &number.to_le_bytes()[..]].concat()[..].try_into().unwrap()
+    }
+
+    /// Sends frames in a packet that asks for an ack at once.
+    pub(crate) fn send(&mut self, frames: &[u8]) {
+        let (header, mut body) = ([0b1011_0001, 0, self.sent as u8, (self.sent >> 8) as u8], frames.to_vec());
+        let tag =
+            self.keys[0].encrypt_inout_detached(&Self::nonce(self.sent), &header, (&mut body[..]).into());
+        self.server.handle_datagram(self.now, HERE, &mut [&header, &body[..], &tag.unwrap()].concat());
+        self.sent += 1;
+    }
+
+    /// The frames of each packet that the server has to send.
+    pub(crate) fn receive(&mut self) -> Vec<Vec<u8>> {
+        let open = |mut packet: Vec<u8>| {
+            assert_eq!((packet[0] & 0b1100_1100, packet[1], packet[2]), (0x80, 5, self.received as u8));
+            let header_len = 3 + usize::from(packet[0] & 3);
+            let (header, sealed) = packet.split_at_mut(header_len);
+            let (body, tag) = sealed.split_last_chunk_mut::<16>().unwrap();
+            let nonce = Self::nonce(self.received);
+            self.keys[1].decrypt_inout_detached(&nonce, header, body.into(), &(*tag).into()).unwrap();
+            self.received += 1;
+            body.to_vec()
+        };
+        drain(&mut self.server, self.now).into_iter().map(open).collect()
+    }
+}
+
+#[test]
+fn a_client_written_from_the_document_can_talk_to_the_server() {
+    let mut stranger = Stranger::connect();
+    // Ordered channel 0: message 1 whole, then message 0 in two fragments.
+    stranger.send(
+        &[
+            &[0xa0, 1, 1, b'!', 0x00, 0xa8, 0, 0x81, 8, 1, 0x80, 8][..],
+            &[7; 1024],
+            &[0xa8, 0, 0x81, 8, 0, 1, 7],
+        ]
+        .concat(),
+    );
+    for expected in [&[7; 1025][..], b"!"] {
+        assert!(
+            matches!(stranger.server.poll_event(), Some(Event::Message { channel: ORDERED, data, .. }) if data == expected)
+        );
+    }
+    stranger.server.send_with_receipt(stranger.peer, Channel::Unreliable(9), b"yo").unwrap();
+    assert_eq!(stranger.receive(), [[0xc0, 1, 0, 1, 0x37, 9, 2, b'y', b'o']]);
+    stranger.send(&[0xc0, 0, 0, 0, 0x02, 1, 0, 3, b'b', b'y', b'e']);
+    assert_eq!(stranger.receive(), [[0xc0, 2, 0, 1, 0x02, 1, 0, 3, b'b', b'y', b'e']]);
+    assert!(matches!(stranger.server.poll_event(), Some(Event::Receipt { .. })));
+    assert!(matches!(stranger.server.poll_event(), Some(Event::Closed { by_peer: true, .. })));
+}
+
+#[test]
+fn a_client_with_no_shared_version_is_told_the_servers_range() {
+    let mut server = server(Config::default());
+    let (kind, refusal) = hello(&mut server, 2, 9);
+    assert_eq!((kind, &refusal[..]), (0x45, &[6, 0x81, 2, 0][..]));
+
+    let mut client = client(Config::default(), 2);
+    client.connect(HERE, pinned()).unwrap();
+    let mut answer = [&[0x45], &drain(&mut client, Time::ZERO)[0][1..9], &[6, 0x82, 6, 0]].concat();
+    answer.extend(crc32fast::hash(&answer).to_le_bytes());
+    client.handle_datagram(Time::ZERO, HERE, &mut answer);
+    let Some(Event::Closed { reason, .. }) = client.poll_event() else { panic!() };
+    assert_eq!(reason.to_string(), "the server speaks only protocol versions 2 to 3");
+}
