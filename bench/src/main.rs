@@ -1,7 +1,12 @@
 //! Tickwire beside its peers, in one run. Each command prints Markdown for `docs/performance.md`.
 
+mod arena;
+#[path = "../../crates/cli/src/chart.rs"]
+mod chart;
+mod congestion;
 mod contenders;
 mod cpu;
+mod latency;
 #[cfg(target_os = "linux")]
 mod sockets;
 
@@ -9,8 +14,16 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Command {
+    /// Delay and bytes under loss, on virtual time
+    Latency(latency::Latency),
+    /// Goodput and delay at a bottleneck, on virtual time
+    Congestion(congestion::Congestion),
     /// CPU for each message, with no sockets
-    Cpu,
+    Cpu {
+/// Only the contenders whose names have this text, for profiling
+#[arg(long, default_value = "")]
+only: String,
+},
     /// The CPU of `tickwire stream`, beside a bare loop of system calls
     #[cfg(target_os = "linux")]
     Sockets(sockets::Sockets),
@@ -18,7 +31,9 @@ enum Command {
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
-        Command::Cpu => cpu::run(),
+        Command::Latency(command) => command.run()?,
+        Command::Congestion(command) => command.run()?,
+        Command::Cpu { only } => cpu::run(&only),
         #[cfg(target_os = "linux")]
         Command::Sockets(command) => command.run()?,
     }

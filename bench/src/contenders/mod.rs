@@ -1,6 +1,8 @@
 //! Every library behind one interface: two connected ends of a reliable, ordered channel.
 
+pub mod bare;
 pub mod enet;
+pub mod fec;
 pub mod kcp;
 pub mod quinn;
 pub mod renet;
@@ -11,6 +13,9 @@ use ::tickwire::wire::Time;
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 pub type Pair = [Box<dyn End>; 2];
 
+/// Makes a pair for messages of this length.
+pub type Make = fn(usize) -> Pair;
+
 pub trait End {
     /// Queues a message. Returns `false` if there is no room for it now.
     fn send(&mut self, now: Time, message: &[u8]) -> bool;
@@ -19,6 +24,17 @@ pub trait End {
     fn receive(&mut self, now: Time, messages: Sink<'_>);
     /// Runs timers, and hands over what is to be sent.
     fn flush(&mut self, now: Time, datagrams: Sink<'_>);
+    /// When `flush` next has work, for a library that can tell.
+    fn deadline(&self) -> Time {
+        Time::NEVER
+    }
+    /// The bytes to send in a tick of this length, for a library that can tell.
+    fn budget(&self, _tick_us: u64) -> usize {
+        0
+    }
+    fn is_reliable(&self) -> bool {
+        true
+    }
     fn is_connected(&mut self) -> bool {
         true
     }

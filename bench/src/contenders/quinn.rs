@@ -22,7 +22,7 @@ pub enum Tuning {
     Throughput,
     /// No congestion control, and every packet acked within 1 ms: the least delay.
     Latency,
-    /// As it comes, with Cubic.
+    /// Cubic. Flow control never holds it back.
     Cubic,
 }
 
@@ -60,6 +60,8 @@ struct Quinn {
     outgoing: Option<StreamId>,
     incoming: Option<StreamId>,
     message_len: usize,
+    
+
     unwritten: Vec<u8>,
     unread: Vec<u8>,
     buffer: Vec<u8>,
@@ -72,6 +74,9 @@ pub fn pair(tuning: Tuning, message_len: usize) -> Pair {
     let mut transport = TransportConfig::default();
     if tuning != Tuning::Cubic {
         transport.congestion_controller_factory(Arc::new(Unlimited)).mtu_discovery_config(None);
+    }
+    if tuning == Tuning::Cubic {
+        transport.stream_receive_window((64u32 << 20).into());
     }
     if tuning == Tuning::Latency {
         let mut acks = AckFrequencyConfig::default();
@@ -104,6 +109,7 @@ pub fn pair(tuning: Tuning, message_len: usize) -> Pair {
             outgoing: None,
             incoming: None,
             message_len,
+            
             unwritten,
             unread,
             buffer,
@@ -176,6 +182,7 @@ impl End for Quinn {
         if timed_out {
             connection.handle_timeout(now);
         }
+        
         while let Some(event) = connection.poll_endpoint_events() {
             if let Some(answer) = self.endpoint.handle_event(*handle, event) {
                 connection.handle_event(answer);
@@ -187,6 +194,10 @@ impl End for Quinn {
             self.buffer.clear();
         }
         self.timeout = connection.poll_timeout();
+    }
+
+    fn deadline(&self) -> Time {
+        self.timeout.map_or(Time::NEVER, |timeout| (Time::ZERO + (timeout - self.origin)).plus_micros(1))
     }
 
     fn is_connected(&mut self) -> bool {

@@ -1,4 +1,6 @@
-use tickwire::transport::{Channel, Config, Endpoint, Event, PeerId, SecretKey, Trust};
+use std::time::Duration;
+
+use tickwire::transport::{Channel, Config, Endpoint, Event, PeerId, Repair, SecretKey, Trust};
 use tickwire::wire::{Node, Path, Time, Transmit};
 
 use super::{End, Pair, Sink};
@@ -11,7 +13,9 @@ struct Tickwire {
     buffer: [u8; Transmit::MAX_LEN],
 }
 
-pub fn pair(config: Config) -> Pair {
+pub fn pair(repair: Repair) -> Pair {
+    let mut config = Config::default();
+    config.channel_defaults.repair = repair;
     let key = SecretKey::from_bytes([7; 32]);
     let mut client = Endpoint::client(config.clone(), [1; 32]).unwrap();
     client.connect(PATH, Trust::pin(key.public_key())).unwrap();
@@ -42,6 +46,16 @@ impl End for Tickwire {
         while let Some(sent) = self.endpoint.poll_transmit(now, &mut self.buffer) {
             datagrams(&self.buffer[..sent.len]);
         }
+    }
+
+    fn deadline(&self) -> Time {
+        self.endpoint.poll_deadline()
+    }
+
+    fn budget(&self, tick_us: u64) -> usize {
+        self.peer.map_or(0, |peer| {
+            self.endpoint.budget(peer, Channel::Ordered(0), Duration::from_micros(tick_us)).bytes
+        })
     }
 
     fn is_connected(&mut self) -> bool {

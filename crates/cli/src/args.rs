@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 use clap::{Args, ValueEnum};
 use tickwire::link::LinkSpec;
 use tickwire::net::{Driver, Host, Options, generate_key};
-use tickwire::transport::{Channel, Event, PeerId, PublicKey, Reason, SecretKey, Trust};
+use tickwire::transport::{Channel, Event, PeerId, PublicKey, Reason, Repair, SecretKey, Trust};
 
 use crate::terminal::{GLANCE, interrupted};
 
@@ -35,14 +35,39 @@ pub(crate) enum Class {
 }
 
 impl Class {
-    pub(crate) const fn channel(self) -> Channel {
+    pub(crate) const fn channel(self, number: u8) -> Channel {
         match self {
-            Self::Ordered => Channel::Ordered(0),
-            Self::Reliable => Channel::Reliable(0),
-            Self::Timely => Channel::Timely(0),
-            Self::Latest => Channel::Latest(0),
-            Self::Unreliable => Channel::Unreliable(0),
+            Self::Ordered => Channel::Ordered(number),
+            Self::Reliable => Channel::Reliable(number),
+            Self::Timely => Channel::Timely(number),
+            Self::Latest => Channel::Latest(number),
+            Self::Unreliable => Channel::Unreliable(number),
         }
+    }
+}
+
+/// A repair mode. Its number is how a client asks a server for it.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Mode {
+    /// Lost messages are only sent again
+    Off = 1,
+    /// About 50 more bytes a packet, for a much shorter tail
+    Lean = 2,
+    /// Twice the bytes or more, for the link's own latency
+    Fast = 3,
+}
+
+impl Mode {
+    pub(crate) const fn repair(self) -> Repair {
+        match self {
+            Self::Off => Repair::Off,
+            Self::Lean => Repair::Lean,
+            Self::Fast => Repair::Fast,
+        }
+    }
+
+    pub(crate) fn name(self) -> String {
+        self.to_possible_value().expect("none is skipped").get_name().into()
     }
 }
 
@@ -55,6 +80,9 @@ pub(crate) struct Network {
     /// The seed of that network's losses and delays
     #[arg(long, default_value_t = 1)]
     pub(crate) seed: u64,
+    /// How much to spend on hiding loss. A client's choice holds in both directions [default: lean]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    pub(crate) repair: Option<Mode>,
 }
 
 impl Network {
@@ -62,6 +90,7 @@ impl Network {
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         (options.driver, options.link, options.link_seed) = (Driver::Polled, self.link.clone(), self.seed);
+        options.transport.channel_defaults.repair = self.repair.map(Mode::repair).unwrap_or_default();
         options
     }
 }

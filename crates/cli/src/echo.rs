@@ -1,10 +1,10 @@
 use std::time::{Duration, Instant};
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde_json::json;
 use tickwire::transport::{Channel, Event, Reason, SendError};
 
-use crate::args::{Identity, Network, address, hang_up, seconds};
+use crate::args::{Class, Identity, Mode, Network, address, hang_up, seconds};
 use crate::report::Report;
 use crate::terminal::{GLANCE, interrupted};
 
@@ -26,7 +26,14 @@ pub(crate) struct Echo {
 
 impl Echo {
     pub(crate) fn run(self) -> anyhow::Result<Report> {
-        let mut host = self.identity.listen(&self.listen, self.network.options())?;
+        let mut options = self.network.options();
+        for (class, mode) in Class::value_variants()
+            .iter()
+            .flat_map(|class| Mode::value_variants().iter().map(move |mode| (class, mode)))
+        {
+            options.transport.channel(class.channel(*mode as u8)).repair = mode.repair();
+        }
+        let mut host = self.identity.listen(&self.listen, options)?;
         let (start, mut clients, mut echoed, mut refused) = (Instant::now(), 0u64, 0u64, 0u64);
         while !interrupted() && self.seconds.is_none_or(|limit| start.elapsed() < limit) {
             match host.wait_event(GLANCE) {

@@ -8,6 +8,9 @@ use tickwire::transport::Channel;
 pub(crate) const DESCRIPTION: Channel = Channel::Ordered(0);
 pub(crate) const SNAPSHOTS: Channel = Channel::Unreliable(0);
 
+/// From a client: one byte, the number of the repair mode that it wants for its snapshots.
+pub(crate) const WISH: Channel = Channel::Ordered(0);
+
 #[derive(Default)]
 pub(crate) struct Follower {
     pub(crate) replica: Option<Replica>,

@@ -1,9 +1,11 @@
 //! The `tickwire` command.
 
 mod args;
+mod chart;
 mod echo;
 mod follower;
 mod keygen;
+mod lab;
 mod ping;
 mod report;
 mod stream;
@@ -36,6 +38,7 @@ enum Command {
     Watch(watch::Watch),
     Echo(echo::Echo),
     Ping(ping::Ping),
+    Lab(lab::Lab),
     Keygen(keygen::Keygen),
 }
 
@@ -45,6 +48,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Watch(command) => command.run(),
         Command::Echo(command) => command.run(),
         Command::Ping(command) => command.run(),
+        Command::Lab(command) => command.run(),
         Command::Keygen(command) => command.run(),
     }?;
     writeln!(std::io::stdout(), "{}", if cli.json { report.json.to_string() } else { report.text })?;

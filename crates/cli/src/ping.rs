@@ -73,6 +73,8 @@ impl Ping {
             (Tally::default(), Delays::new(), vec![0; self.size as usize]);
         let (count, bar, start) =
             (self.count as usize, progress(Some(self.count.into()), "sent"), Instant::now());
+        // The number tells `echo` which repair to answer with.
+        let channel = self.class.channel(self.network.repair.map_or(0, |mode| mode as u8));
         let (mut last_news, mut failure) = (start, None);
         while tally.received < count && failure.is_none() && !interrupted() {
             let (number, mut wait) = (tally.awaited.len(), GLANCE);
@@ -83,7 +85,7 @@ impl Ping {
             }
             if wait.is_zero() {
                 fill(&mut message, number as u32);
-                match host.send(peer, self.class.channel(), &message) {
+                match host.send(peer, channel, &message) {
                     Ok(_) => {
                         last_news = Instant::now();
                         tally.awaited.push(Some(last_news));
@@ -107,8 +109,11 @@ impl Ping {
                 }
             }
         }
+        let repair_bytes = host.stats(peer).unwrap_or_default().bytes_repair;
         hang_up(&mut host, &Reason::Finished);
-        Ok(self.report(&tally, &rtt, failure))
+        let mut report = self.report(&tally, &rtt, failure);
+        report.json["repair_bytes"] = repair_bytes.into();
+        Ok(report)
     }
 
     fn is_guaranteed(&self) -> bool {

@@ -13,7 +13,7 @@ use tickwire::transport::{Event, Reason};
 use tickwire::wire::{EntityId, Tick};
 
 use crate::args::{Network, Remote, hang_up};
-use crate::follower::Follower;
+use crate::follower::{Follower, WISH};
 use crate::report::Report;
 use crate::terminal::{GLANCE, interrupted, progress};
 
@@ -59,7 +59,10 @@ impl Watch {
         // Tried before joining, which may start the stream; emptied only once there is something to write.
         let file =
             File::options().write(true).create(true).truncate(false).open(&self.out).with_context(context)?;
-        let (mut host, _) = self.remote.connect(self.network.options())?;
+        let (mut host, peer) = self.remote.connect(self.network.options())?;
+        if let Some(mode) = self.network.repair {
+            host.send(peer, WISH, &[mode as u8])?;
+        }
         drop(file);
         let mut sheet = None;
         let ended = self.follow(&mut host, &mut sheet);

@@ -26,6 +26,3 @@ pub use pipe::{Arrival, Pipe, PipeStats};
 pub use sim::{NodeId, Sim};
 pub use spec::{Direction, LinkSpec, PRESETS, Queue, SpecError};
 pub use trace::{Trace, TraceError};
-
-/// The bytes of IPv4 and UDP around a datagram. Rates, queues and the MTU count them.
-pub const IP_UDP_LEN: usize = 28;

@@ -2,10 +2,10 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use fastrand::Rng;
-use tickwire_wire::{Time, Transmit};
+use tickwire_wire::{IP_UDP_LEN, Time, Transmit};
 
+use crate::Direction;
 use crate::bottleneck::Bottleneck;
-use crate::{Direction, IP_UDP_LEN};
 
 const REORDER_HOLD: Duration = Duration::from_millis(50);
 /// The most datagrams under way in one pipe; more are dropped as overflow.

@@ -5,8 +5,11 @@
 //! | `net` | a UDP server or client; start here | `net` (default) |
 //! | [`transport`] | channels, encryption and loss recovery, with no I/O | |
 //! | `snapshot` | a changing world, as few bytes for each client | `snapshot` (default), `recording` |
+//! | [`testing`] | a server and clients on a simulated network, for your own tests | |
 //! | [`link`] | models of bad networks, and a simulator on virtual time | |
 //! | [`wire`] | time, ids, bit packing and schemas | |
+
+pub mod testing;
 
 pub use tickwire_link as link;
 #[cfg(feature = "net")]

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use crate::Repair;
+
 /// The most channels that one side of a connection may send on.
 pub(crate) const MAX_CHANNELS: usize = 64;
 
@@ -61,7 +63,10 @@ impl Channel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ChannelOptions {
-    /// When not all fits, a higher priority goes first, and equal ones take turns. Default 0.
+    /// How much to spend on hiding loss. Default [`Repair::Lean`].
+    pub repair: Repair,
+    /// When not all fits, a higher priority goes first, and equal ones take turns. A reliable
+    /// channel with over 16 KB waiting counts as a transfer, and goes after all others. Default 0.
     pub priority: i8,
     /// For `Unreliable`, `Latest` and `Timely`: how long a message may wait to be sent, or sent
     /// again, before it is given up. Default 250 ms.
@@ -73,6 +78,11 @@ pub struct ChannelOptions {
 
 impl Default for ChannelOptions {
     fn default() -> Self {
-        Self { priority: 0, deadline: Duration::from_millis(250), queue_bytes: 4 << 20 }
+        Self {
+            repair: Repair::default(),
+            priority: 0,
+            deadline: Duration::from_millis(250),
+            queue_bytes: 4 << 20,
+        }
     }
 }

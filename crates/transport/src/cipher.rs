@@ -10,8 +10,8 @@ pub(crate) const TAG_LEN: usize = 16;
 pub enum Cipher {
     /// ChaCha20-Poly1305: the faster one without AES instructions, and the only one on wasm.
     ChaCha20Poly1305 = 0,
-    /// AES-256-GCM: the faster one with them.
-    Aes256Gcm = 1,
+    /// AES-128-GCM: the faster one with them.
+    Aes128Gcm = 1,
 }
 
 impl Cipher {
@@ -19,35 +19,37 @@ impl Cipher {
     pub fn fastest() -> Self {
         #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
         if is_x86_feature_detected!("aes") && is_x86_feature_detected!("pclmulqdq") {
-            return Self::Aes256Gcm;
+            return Self::Aes128Gcm;
         }
         #[cfg(target_arch = "aarch64")]
         if std::arch::is_aarch64_feature_detected!("aes") {
-            return Self::Aes256Gcm;
+            return Self::Aes128Gcm;
         }
         Self::ChaCha20Poly1305
     }
 
     /// The cipher with this code if this build has it, or else the one that every build has.
     pub(crate) const fn supported(code: u8) -> Self {
-        if code == Self::Aes256Gcm as u8 && cfg!(not(target_family = "wasm")) {
-            Self::Aes256Gcm
+        if code == Self::Aes128Gcm as u8 && cfg!(not(target_family = "wasm")) {
+            Self::Aes128Gcm
         } else {
             Self::ChaCha20Poly1305
         }
     }
 }
 
-/// Each direction has its own key and never reuses a packet number, so no nonce repeats.
-fn nonce(number: u64) -> [u8; 12] {
+/// Each direction has its own key and never reuses a packet number, so no nonce repeats. The flags
+/// are bound here, and the connection id by the key, which spares a pass over associated data.
+fn nonce(number: u64, flags: u8) -> [u8; 12] {
     let mut nonce = [0; 12];
+    nonce[0] = flags;
     nonce[4..].copy_from_slice(&number.to_le_bytes());
     nonce
 }
 
 #[cfg(not(target_family = "wasm"))]
 mod backend {
-    use ring::aead::{AES_256_GCM, Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
+    use ring::aead::{AES_128_GCM, Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
 
     use super::{Cipher, TAG_LEN, nonce};
 
@@ -57,20 +59,22 @@ mod backend {
         pub(crate) fn new(cipher: Cipher, key: &[u8; 32]) -> Self {
             let algorithm = match cipher {
                 Cipher::ChaCha20Poly1305 => &CHACHA20_POLY1305,
-                Cipher::Aes256Gcm => &AES_256_GCM,
+                Cipher::Aes128Gcm => &AES_128_GCM,
             };
-            Self(LessSafeKey::new(UnboundKey::new(algorithm, key).expect("both ciphers take 32 bytes")))
+            Self(LessSafeKey::new(
+                UnboundKey::new(algorithm, &key[..algorithm.key_len()]).expect("that is its length"),
+            ))
         }
 
-        pub(crate) fn seal(&self, number: u64, header: &[u8], body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
-            let nonce = Nonce::assume_unique_for_key(nonce(number));
-            let sealed = self.0.seal_in_place_separate_tag(nonce, Aad::from(header), body);
+        pub(crate) fn seal(&self, number: u64, flags: u8, body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
+            let nonce = Nonce::assume_unique_for_key(nonce(number, flags));
+            let sealed = self.0.seal_in_place_separate_tag(nonce, Aad::empty(), body);
             tag.copy_from_slice(sealed.expect("a packet is far below the cipher's limit").as_ref());
         }
 
-        pub(crate) fn open(&self, number: u64, header: &[u8], body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
-            let nonce = Nonce::assume_unique_for_key(nonce(number));
-            self.0.open_in_place_separate_tag(nonce, Aad::from(header), tag.into(), body, 0..).is_ok()
+        pub(crate) fn open(&self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
+            let nonce = Nonce::assume_unique_for_key(nonce(number, flags));
+            self.0.open_in_place_separate_tag(nonce, Aad::empty(), tag.into(), body, 0..).is_ok()
         }
     }
 }
@@ -89,13 +93,13 @@ mod backend {
             Self(ChaCha20Poly1305::new(key.into()))
         }
 
-        pub(crate) fn seal(&self, number: u64, header: &[u8], body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
-            let sealed = self.0.encrypt_inout_detached(&nonce(number).into(), header, body.into());
+        pub(crate) fn seal(&self, number: u64, flags: u8, body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
+            let sealed = self.0.encrypt_inout_detached(&nonce(number, flags).into(), &[], body.into());
             *tag = sealed.expect("a packet is far below the cipher's limit").into();
         }
 
-        pub(crate) fn open(&self, number: u64, header: &[u8], body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
-            self.0.decrypt_inout_detached(&nonce(number).into(), header, body.into(), &tag.into()).is_ok()
+        pub(crate) fn open(&self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
+            self.0.decrypt_inout_detached(&nonce(number, flags).into(), &[], body.into(), &tag.into()).is_ok()
         }
     }
 }

@@ -161,9 +161,11 @@ impl Endpoint {
         self.slots.peer(peer).map(Peer::stats)
     }
 
-    /// How much can be sent to a peer now without building a queue: nothing, if it is not connected.
-    pub fn budget(&self, peer: PeerId) -> Budget {
-        self.slots.peer(peer).filter(|peer| peer.is_open()).map(Peer::budget).unwrap_or_default()
+    /// How much the path will take on a channel in a tick of this length, with no queue building up:
+    /// nothing, if the peer is not connected. What is sent comes off it at once, and it grows as it is used.
+    pub fn budget(&self, peer: PeerId, channel: Channel, tick: Duration) -> Budget {
+        let peer = self.slots.peer(peer).filter(|peer| peer.is_open());
+        peer.map(|peer| peer.budget(channel, tick, &self.config)).unwrap_or_default()
     }
 
     /// The datagrams that were thrown away so far.
@@ -267,36 +269,35 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Lets one slot work. If it has nothing to send, it goes back to sleep or ends.
+    /// Lets one slot work, and then sleep until it has more, or end.
     fn poll_slot(&mut self, now: Time, index: u32, buffer: &mut [u8]) -> Option<Transmit> {
         let (id, state) = self.slots.at(index)?;
-        let deadline = match state {
+        let (len, path, deadline) = match state {
             State::Dialing(dial) => {
                 if dial.has_timed_out(now) {
                     self.end(id, Some(Reason::NoAnswer), false);
                     return None;
                 }
-                if let Some(len) = dial.poll_transmit(now, buffer) {
-                    return Some(Transmit { path: dial.path, len });
-                }
-                dial.deadline()
+                (dial.poll_transmit(now, buffer), dial.path, dial.deadline())
             }
             State::Live(peer) => {
-                if let Some(len) = peer.poll_transmit(now, buffer, &mut self.shared) {
-                    return Some(Transmit { path: peer.path(), len });
-                }
-                if let Some((reason, by_peer)) =
-                    peer.ending().map(|ending| (ending.reason.clone(), ending.by_peer))
-                {
+                let len = peer.poll_transmit(now, buffer, &mut self.shared);
+                if let (None, Some(ending)) = (len, peer.ending()) {
+                    let (reason, by_peer) = (ending.reason.clone(), ending.by_peer);
                     self.end(id, reason, by_peer);
                     return None;
                 }
-                peer.deadline()
+                (len, peer.path(), peer.deadline())
             }
             State::Ended | State::Vacant => return None,
         };
-        self.slots.sleep_until(index, deadline);
-        None
+        // One that has more goes to the back, so that its bulk does not hold up the others.
+        if deadline <= now {
+            self.slots.wake(index)
+        } else {
+            self.slots.sleep_until(index, deadline)
+        }
+        len.map(|len| Transmit { path, len })
     }
 }
 
@@ -315,8 +316,6 @@ impl Node for Endpoint {
     fn poll_transmit(&mut self, now: Time, buffer: &mut [u8; Transmit::MAX_LEN]) -> Option<Transmit> {
         while let Some(index) = self.slots.next_awake(now) {
             if let Some(transmit) = self.poll_slot(now, index, buffer) {
-                // It goes to the back, so that one peer's bulk does not hold up the others.
-                self.slots.wake(index);
                 return Some(transmit);
             }
         }

@@ -5,12 +5,17 @@ use std::ops::Range;
 use tickwire_wire::{DecodeError, Reader, Writer, varint_len};
 
 use crate::packet::WHOLE_MESSAGE_LEN;
+use crate::repair::Recipe;
 use crate::{Channel, Reason};
 
 const PADDING: u8 = 0x00;
 const CREDIT: u8 = 0x01;
 const CLOSE: u8 = 0x02;
+const SOURCE: u8 = 0x03;
+const SYMBOL: u8 = 0x04;
+const PLAIN_SYMBOL: u8 = 0x05;
 const ACK: u8 = 0xc0;
+const REBUILT_BIT: u8 = 0x20;
 
 const RECEIPT_BIT: u8 = 0x10;
 const FRAGMENT_BIT: u8 = 0x08;
@@ -25,6 +30,9 @@ pub(crate) enum Frame<'a> {
     /// The peer may be sent reliable messages up to this total cost.
     Credit(u64),
     Close(Reason),
+    /// The frames between the last ack or symbol and this one are a source for repair.
+    Source,
+    Symbol(Symbol<'a>),
     Ack(Ack<'a>),
     Message(Message<'a>),
 }
@@ -36,7 +44,9 @@ impl<'a> Frame<'a> {
             PADDING => Ok(Self::Padding),
             CREDIT => reader.varint().map(Self::Credit),
             CLOSE => Reason::read(reader).map(Self::Close),
-            first @ ACK..0xe0 => Ack::read(first, reader).map(Self::Ack),
+            SOURCE => Ok(Self::Source),
+            first @ (SYMBOL | PLAIN_SYMBOL) => Symbol::read(first, reader).map(Self::Symbol),
+            first @ ACK.. => Ack::read(first, reader).map(Self::Ack),
             first => Message::read(first, reader).map(Self::Message),
         }
     }
@@ -52,12 +62,52 @@ pub(crate) fn write_close(writer: &mut Writer<'_>, reason: &Reason) {
     reason.write(writer);
 }
 
+pub(crate) fn write_source(writer: &mut Writer<'_>) {
+    writer.byte(SOURCE);
+}
+
+/// A repair symbol. The fields are those of its [`Recipe`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Symbol<'a> {
+    pub(crate) mask: u64,
+    pub(crate) plain: bool,
+    pub(crate) data: &'a [u8],
+}
+
+impl<'a> Symbol<'a> {
+    pub(crate) const MAX_HEADER_LEN: usize = 1 + 9 + 2;
+
+    /// Writes the header and returns `len` zeros for the sum, unless the recipe is empty or there is no room.
+    pub(crate) fn reserve<'w>(
+        writer: &'w mut Writer<'_>,
+        recipe: &Recipe,
+        len: usize,
+    ) -> Option<&'w mut [u8]> {
+        if recipe.mask == 0 || writer.room() < Self::MAX_HEADER_LEN + len {
+            return None;
+        }
+        writer.byte(if recipe.plain { PLAIN_SYMBOL } else { SYMBOL });
+        writer.varint(recipe.mask);
+        writer.varint(len as u64);
+        let sum = writer.reserve(len);
+        sum.fill(0);
+        Some(sum)
+    }
+
+    fn read(first: u8, reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        let (mask, len) = (reader.varint()?, reader.varint_as("length")?);
+        Ok(Self { mask, plain: first == PLAIN_SYMBOL, data: reader.bytes(len)? })
+    }
+}
+
 /// Runs of packet numbers that have arrived.
 #[derive(Clone, Debug)]
 pub(crate) struct Ack<'a> {
     pub(crate) largest: u64,
     /// How long the peer held `largest` before it sent this.
     pub(crate) hold_us: u64,
+    /// Bit `i` says that packet `largest - 1 - i` did not arrive, but was rebuilt.
+    pub(crate) rebuilt: u64,
     runs: &'a [u8],
 }
 
@@ -66,9 +116,13 @@ impl<'a> Ack<'a> {
     pub(crate) fn write(
         writer: &mut Writer<'_>,
         hold_us: u64,
+        rebuilt: u64,
         ranges: impl ExactSizeIterator<Item = Range<u64>>,
     ) {
-        writer.byte(ACK | (ranges.len() - 1) as u8);
+        writer.byte(ACK | (u8::from(rebuilt != 0) * REBUILT_BIT) | (ranges.len() - 1) as u8);
+        if rebuilt != 0 {
+            writer.varint(rebuilt);
+        }
         let mut previous_start = None;
         for range in ranges {
             match previous_start.replace(range.start) {
@@ -83,13 +137,14 @@ impl<'a> Ack<'a> {
     }
 
     fn read(first: u8, reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        let rebuilt = if first & REBUILT_BIT == 0 { 0 } else { reader.varint()? };
         let (largest, hold_us) = (reader.varint()?, reader.varint()?.saturating_mul(HOLD_UNIT_US));
         let runs = reader.remaining();
         let mut below = largest + 1;
-        for _ in 0..=2 * (first - ACK) {
+        for _ in 0..=2 * (first % REBUILT_BIT) {
             below = below.checked_sub(reader.varint()? + 1).ok_or(DecodeError::Invalid("ack range"))?;
         }
-        Ok(Self { largest, hold_us, runs: &runs[..runs.len() - reader.remaining().len()] })
+        Ok(Self { largest, hold_us, rebuilt, runs: &runs[..runs.len() - reader.remaining().len()] })
     }
 
     /// The runs, from the newest down.
@@ -186,8 +241,8 @@ mod tests {
         let ranges = [300..302, 290..299, 0..1];
         let mut buffer = [0; 32];
         let mut writer = Writer::new(&mut buffer);
-        Ack::write(&mut writer, 1024, ranges.iter().cloned());
-        assert_eq!(writer.written(), [0xc2, 0xad, 2, 4, 1, 0, 8, 0xa0, 2, 0]);
+        Ack::write(&mut writer, 1024, 5, ranges.iter().cloned());
+        assert_eq!(writer.written(), [0xe2, 5, 0xad, 2, 4, 1, 0, 8, 0xa0, 2, 0]);
         let Ok(Frame::Ack(ack)) = Frame::read(&mut Reader::new(writer.written())) else { panic!() };
         assert_eq!((ack.hold_us, ack.ranges().collect::<Vec<_>>()), (1024, ranges.to_vec()));
     }

@@ -5,17 +5,25 @@ use std::time::Duration;
 use tickwire_wire::{Path, Reader, Time};
 
 use crate::buffers::Shared;
-use crate::connection::Connection;
+use crate::connection::{Connection, Lane};
 use crate::error::Violation;
 use crate::frame::{self, Frame};
 use crate::handshake::{Agreement, Cookie, SmallDatagram};
 use crate::packet::{Header, WHOLE_MESSAGE_LEN};
 use crate::session::Session;
 use crate::stats::DropCause;
-use crate::{Budget, Config, Event, PeerId, Reason, Stats};
+use crate::{Budget, Channel, Config, Event, PeerId, Reason, Repair, Stats};
 
 /// How often a close is sent before its answer is no longer waited for.
 const CLOSE_TRIES: u32 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Arrived,
+    Rebuilt,
+    /// It has arrived after being rebuilt.
+    Late,
+}
 
 enum Phase {
     /// A server waits for the first sealed packet, which shows that the client has the keys.
@@ -114,33 +122,67 @@ impl Peer {
         datagram: &mut [u8],
         shared: &mut Shared,
     ) -> Result<(), DropCause> {
-        let (number, frames) = self.connection.open(arrival, header, datagram)?;
+        let opened = self.connection.open(arrival, header, datagram)?;
+        let origin = if opened.late { Origin::Late } else { Origin::Arrived };
         if let Phase::Accepting { .. } = self.phase {
             self.phase = Phase::Open;
             shared.events.push_back(Event::Connected { peer: self.id, server_key: None });
         }
-        match self.handle_frames(arrival, frames, shared) {
-            Ok(true) => self.connection.acknowledge(number, arrival),
-            Ok(false) => {}
+        match self.handle_frames(arrival, opened.number, opened.frames, origin, shared) {
+            Ok(()) => self.connection.report_gap(&opened, arrival),
             Err(Violation(what)) => self.close(Reason::Protocol(what.into()), Duration::ZERO),
         }
         Ok(())
     }
 
-    /// Returns whether the packet may be acknowledged.
+    fn handle_rebuilt(&mut self, arrival: Time, shared: &mut Shared) -> Result<(), Violation> {
+        while let Some((number, frames)) = self.connection.next_rebuilt(arrival, &mut shared.pool) {
+            self.handle_frames(arrival, number, &frames, Origin::Rebuilt, shared)?;
+            shared.pool.recycle(frames);
+        }
+        Ok(())
+    }
+
+    /// Acts on the frames of packet `number`, and acknowledges it unless that would be a false receipt.
     fn handle_frames(
         &mut self,
         arrival: Time,
+        number: u64,
         frames: &[u8],
+        origin: Origin,
         shared: &mut Shared,
-    ) -> Result<bool, Violation> {
-        let (mut reader, mut acknowledge) = (Reader::new(frames), true);
+    ) -> Result<(), Violation> {
+        let (mut reader, mut acknowledge) = (Reader::new(frames), origin != Origin::Late);
+        let (mut source, mut symbols) = (frames, 0);
         while !reader.remaining().is_empty() {
             match Frame::read(&mut reader)? {
-                Frame::Padding => {}
+                Frame::Padding if reader.remaining().iter().all(|byte| *byte == 0) => break,
+                Frame::Padding => return Err(Violation("frames after the padding")),
+                Frame::Ack(_) | Frame::Symbol(_) | Frame::Source if origin == Origin::Rebuilt => {
+                    return Err(Violation("repair symbols that do not fit their sources"));
+                }
                 Frame::Ack(ack) => {
                     let settle = &mut |cargo, fate| self.session.settle(cargo, fate, shared);
                     self.connection.handle_ack(&ack, arrival, settle)?;
+                    source = reader.remaining();
+                }
+                Frame::Symbol(symbol) => {
+                    self.connection.handle_symbol(number, symbols, &symbol, arrival, &mut shared.pool)?;
+                    self.handle_rebuilt(arrival, shared)?;
+                    (source, symbols) = (reader.remaining(), symbols + 1);
+                }
+                _ if origin == Origin::Late => break,
+                Frame::Source if !reader.remaining().is_empty() => {
+                    return Err(Violation("frames after a source"));
+                }
+                Frame::Source => {
+                    self.connection.handle_source(
+                        number,
+                        &source[..source.len() - 1],
+                        arrival,
+                        &mut shared.pool,
+                    );
+                    self.handle_rebuilt(arrival, shared)?;
                 }
                 Frame::Credit(limit) => self.session.handle_credit(limit),
                 Frame::Message(message) if self.takes_messages() => {
@@ -150,7 +192,10 @@ impl Peer {
                 Frame::Close(theirs) => self.handle_close(theirs),
             }
         }
-        Ok(acknowledge)
+        if acknowledge {
+            self.connection.acknowledge(number, arrival);
+        }
+        Ok(())
     }
 
     fn takes_messages(&self) -> bool {
@@ -190,14 +235,18 @@ impl Peer {
                 None
             }
             Phase::Open | Phase::Draining { .. } => {
-                let has_data = self.connection.may_send_data() && self.session.is_ready();
-                (has_data || self.connection.must_send(now)).then(|| {
-                    self.connection.send(now, buffer, |draft| {
-                        if has_data {
-                            self.session.write(now, draft, shared);
-                        }
-                    })
-                })
+                // Play goes first, then repair, then bulk.
+                let may_send = |lane| self.session.is_ready(lane) && now >= self.connection.opens_at(lane);
+                let lane = match may_send(Lane::Play) {
+                    true => Some(Lane::Play),
+                    false if now >= self.connection.repair_at() => None,
+                    false if may_send(Lane::Bulk) => Some(Lane::Bulk),
+                    false if self.connection.must_send(now) => None,
+                    false => return None,
+                };
+                Some(self.connection.send(now, buffer, lane, shared, |draft, shared| {
+                    lane.into_iter().for_each(|lane| self.session.write(now, lane, draft, shared));
+                }))
             }
             Phase::Closing { next_try, .. } if now < *next_try => None,
             Phase::Closing { reason, tries: CLOSE_TRIES, .. } => {
@@ -207,7 +256,7 @@ impl Peer {
             }
             Phase::Closing { reason, tries, next_try } => {
                 (*tries, *next_try) = (*tries + 1, now.plus_micros(self.connection.answer_time_us()));
-                Some(send_close(&mut self.connection, now, buffer, reason))
+                Some(send_close(&mut self.connection, now, buffer, reason, shared))
             }
             Phase::Ended(Ending { reason, farewell, .. }) => std::mem::take(farewell).then(|| {
                 send_close(
@@ -215,6 +264,7 @@ impl Peer {
                     now,
                     buffer,
                     reason.as_ref().unwrap_or(&Reason::ShuttingDown),
+                    shared,
                 )
             }),
         }
@@ -229,6 +279,7 @@ impl Peer {
         if self.connection.handle_time(now, &mut |cargo, fate| self.session.settle(cargo, fate, shared)) {
             self.session.shrink();
         }
+        self.connection.review_repair(&mut shared.pool);
         self.session.expire(now, self.connection.answer_time_us(), shared);
         if let Phase::Draining { reason, patience, until } = &mut self.phase
             && (now >= *until.get_or_insert(now + *patience) || self.session.is_drained())
@@ -237,22 +288,25 @@ impl Peer {
         }
     }
 
-    /// Valid once [`poll_transmit`](Self::poll_transmit) has returned `None`.
-    pub(crate) fn deadline(&self) -> Time {
-        let running =
-            || self.connection.deadline().min(self.session.deadline(self.connection.answer_time_us()));
-        match self.phase {
-            Phase::Accepting { until, .. } => until,
-            Phase::Open => running(),
-            Phase::Draining { until, .. } => running().min(until.unwrap_or(Time::ZERO)),
-            Phase::Closing { next_try, .. } => next_try,
-            Phase::Ended(_) => Time::NEVER,
-        }
+    /// When there is next work. Valid after a call to [`poll_transmit`](Self::poll_transmit).
+    pub(crate) fn deadline(&mut self) -> Time {
+        let limit = match self.phase {
+            Phase::Accepting { until, .. } | Phase::Closing { next_try: until, .. } => return until,
+            Phase::Ended(_) => return Time::ZERO,
+            Phase::Draining { until, .. } => {
+                until.filter(|_| !self.session.is_drained()).unwrap_or(Time::ZERO)
+            }
+            Phase::Open => Time::NEVER,
+        };
+        let timers = self.connection.deadline().min(self.session.deadline(self.connection.answer_time_us()));
+        let waiting = [Lane::Play, Lane::Bulk].into_iter().filter(|lane| self.session.is_ready(*lane));
+        waiting.map(|lane| self.connection.opens_at(lane)).fold(timers.min(limit), Time::min)
     }
 
-    pub(crate) fn budget(&self) -> Budget {
-        let bytes = self.connection.room().saturating_sub(self.session.unsent_bytes());
-        Budget { bytes, message_len: WHOLE_MESSAGE_LEN }
+    pub(crate) fn budget(&self, channel: Channel, tick: Duration, config: &Config) -> Budget {
+        let (lane, mode, ahead) = self.session.backlog(channel, config);
+        let bytes = self.connection.budget(lane, mode, tick.min(Duration::from_secs(60)).as_micros() as u64);
+        Budget { bytes: bytes.saturating_sub(ahead), message_len: WHOLE_MESSAGE_LEN }
     }
 
     pub(crate) fn stats(&self) -> Stats {
@@ -262,8 +316,16 @@ impl Peer {
     }
 }
 
-fn send_close(connection: &mut Connection, now: Time, buffer: &mut [u8], reason: &Reason) -> usize {
-    // A probe carries an ack, so the other side learns what did arrive.
-    connection.probe();
-    connection.send(now, buffer, |draft| frame::write_close(&mut draft.writer, reason))
+fn send_close(
+    connection: &mut Connection,
+    now: Time,
+    buffer: &mut [u8],
+    reason: &Reason,
+    shared: &mut Shared,
+) -> usize {
+    connection.prepare_last_word();
+    connection.send(now, buffer, None, shared, |draft, _| {
+        draft.load.mode = Repair::Off;
+        frame::write_close(&mut draft.writer, reason);
+    })
 }

@@ -20,12 +20,20 @@ pub struct Stats {
     pub packets_sent: u64,
     /// Authentic packets received.
     pub packets_received: u64,
-    /// Packets sent and judged lost.
+    /// Packets sent that did not arrive, the rebuilt ones included.
     pub packets_lost: u64,
     /// Bytes sent.
     pub bytes_sent: u64,
     /// Bytes received.
     pub bytes_received: u64,
+    /// Packets that were lost, and that the peer rebuilt.
+    pub packets_rebuilt: u64,
+    /// The mean length of the path's outages; zero where losses come singly.
+    pub burst: Duration,
+    /// The most bytes a second that congestion control now allows. It grows only as it is used.
+    pub rate_limit: u64,
+    /// Bytes spent on repair: symbols, and packets that carry nothing else.
+    pub bytes_repair: u64,
     /// Bytes of messages that were sent again.
     pub bytes_resent: u64,
     /// Bytes of messages that are unsent or unconfirmed.
@@ -36,7 +44,7 @@ pub struct Stats {
     pub messages_discarded: u64,
 }
 
-/// How much can be sent to a peer right now without building a queue.
+/// How much can be sent on a channel in one tick without building a queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Budget {

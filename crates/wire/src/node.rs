@@ -1,5 +1,8 @@
 use crate::Time;
 
+/// The bytes of IPv4 and UDP around a datagram, which rates and queues count.
+pub const IP_UDP_LEN: usize = 28;
+
 /// A way to reach a peer, as a core sees it. Only the driver that made a path knows what its id means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]

@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tickwire::link::IP_UDP_LEN;
+use clap::ValueEnum;
 use tickwire::snapshot::{Publisher, SetError, ViewerId};
 use tickwire::transport::{Endpoint, Event, PeerId, Reason};
-use tickwire::wire::{Tick, Time};
+use tickwire::wire::{IP_UDP_LEN, Tick, Time};
 
 use super::Show;
-use crate::follower::{DESCRIPTION, SNAPSHOTS};
+use crate::args::Mode;
+use crate::follower::{DESCRIPTION, SNAPSHOTS, WISH};
 
 /// How long the last tick is repeated for a client that has not confirmed it.
 const LAST_TICK_PATIENCE: Duration = Duration::from_secs(30);
@@ -81,6 +82,12 @@ impl<'a> Server<'a> {
                     self.publisher.confirm(member.viewer, id.0);
                 }
             }
+            Event::Message { peer, channel: WISH, ref data, .. } => {
+                let wish = Mode::value_variants().iter().find(|mode| data[..] == [**mode as u8]);
+                if let (Some(mode), Ok(options)) = (wish, endpoint.channel(peer, SNAPSHOTS)) {
+                    options.repair = mode.repair();
+                }
+            }
             Event::Closed { peer, .. } => {
                 if let Some(member) = self.members.remove(&peer) {
                     self.publisher.remove_viewer(member.viewer);
@@ -105,12 +112,13 @@ impl<'a> Server<'a> {
             self.load_tick()?;
             self.totals.client_ticks += self.members.len() as u64;
         }
+        let tick_length = self.show.rate.duration_of(1);
         let (counts, is_last) = (!self.has_played_all(), self.next_tick == self.show.last_tick);
         for (&peer, member) in &mut self.members {
             if counts && (is_last || member.counted.is_none() || self.next_tick.0.is_multiple_of(32)) {
                 member.count(now, peer, endpoint, &mut self.totals);
             }
-            let budget = endpoint.budget(peer);
+            let budget = endpoint.budget(peer, SNAPSHOTS, tick_length);
             self.publisher.publish(member.viewer, budget.bytes, budget.message_len, |message| {
                 self.totals.payload_bytes += if counts { message.len() as u64 } else { 0 };
                 endpoint.send_with_receipt(peer, SNAPSHOTS, message).ok().map(|id| id.0)

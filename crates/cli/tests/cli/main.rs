@@ -1,5 +1,6 @@
 //! The command as a user runs it, on loopback.
 
+mod lab;
 mod ping;
 mod process;
 mod stream;

@@ -20,6 +20,16 @@ fn every_class_is_echoed_and_the_reliable_ones_lose_nothing() {
 }
 
 #[test]
+fn the_repair_that_ping_asks_for_holds_both_ways() {
+    let echo = Listener::start("echo --repair off", &[]);
+    let words =
+        format!("ping {} --class unreliable --rate 200 --count 300 --link delay=20ms,loss=10%", echo.address);
+    let [off, fast] = ["off", "fast"].map(|mode| json(&format!("{words} --repair {mode}"), &[]));
+    assert!(off["repair_bytes"] == 0 && off["received"].as_u64() < Some(270), "{off}");
+    assert!(fast["received"].as_u64() > Some(285), "{fast}");
+}
+
+#[test]
 fn a_key_from_keygen_can_be_pinned_and_no_other_passes() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("server.key");
@@ -42,7 +52,7 @@ fn mistakes_are_named_and_every_command_has_an_example() {
     assert!(failure("ping nowhere", &[]).contains("HOST:PORT"));
     assert!(failure("ping 1 --link 3g", &[]).contains("no such preset"));
     assert!(failure("echo --key {}", &[SAMPLE]).contains("expected a secret key"));
-    for command in ["stream", "watch", "echo", "ping", "keygen"] {
+    for command in ["stream", "watch", "echo", "ping", "lab", "keygen"] {
         let help = String::from_utf8(run(&format!("{command} --help"), &[]).stdout).unwrap();
         assert!(help.contains(&format!("\n  tickwire {command} ")), "{command}");
     }

@@ -34,6 +34,14 @@ fn the_sample_is_exact_on_every_preset() {
 }
 
 #[test]
+fn repair_recovers_lost_ticks() {
+    let words = "stream {} --tick-rate 30 --clients 8 --link 4g --simulate --repair";
+    let [off, fast] = ["off", "fast"]
+        .map(|mode| json(&format!("{words} {mode}"), &[SAMPLE])["exact_percent"].as_f64().unwrap());
+    assert!(off < 97.0 && fast > 99.0, "{off} {fast}");
+}
+
+#[test]
 #[ignore = "needs real recordings in $TICKWIRE_DATA; .ci/run runs it"]
 fn real_recordings_are_exact_on_every_preset() {
     let folder = std::path::Path::new(&std::env::var("TICKWIRE_DATA").unwrap()).join("recordings");
@@ -53,8 +61,9 @@ fn real_recordings_are_exact_on_every_preset() {
 fn watch_writes_rows_of_the_file_in_order_and_all_of_its_last_tick() {
     let (folder, file) = (tempfile::tempdir().unwrap(), std::fs::read_to_string(SAMPLE).unwrap());
     let out = folder.path().join("seen.csv");
-    let mut server = Listener::start("stream {} --tick-rate 300 --wait 1", &[SAMPLE]);
-    let words = format!("watch {} --out {{}} --link delay=5ms,shuffle=10ms,loss=10%", server.address);
+    let mut server = Listener::start("stream {} --tick-rate 150 --wait 1 --repair off", &[SAMPLE]);
+    let words =
+        format!("watch {} --out {{}} --link delay=5ms,shuffle=10ms,loss=10% --repair fast", server.address);
     let result = json(&words, &[out.to_str().unwrap()]);
     assert!(server.child.wait().unwrap().success());
 
@@ -64,6 +73,7 @@ fn watch_writes_rows_of_the_file_in_order_and_all_of_its_last_tick() {
             && seen.starts_with("tick,entity,kind,x,y,score\n")
     );
     assert!(seen.ends_with(&file[file.find("\n299,").unwrap()..]));
+    assert!(result["ticks"].as_u64() > Some(285), "{result}");
     assert_eq!(result["rows"], seen.lines().count() - 1);
 }
 

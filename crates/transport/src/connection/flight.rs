@@ -1,12 +1,15 @@
 use std::collections::VecDeque;
 
-use tickwire_wire::Time;
+use tickwire_wire::{IP_UDP_LEN, Time};
 
 use super::Settle;
+use super::congestion::Congestion;
+use super::loss::LossModel;
 use super::received::ACK_DELAY_US;
 use super::rtt::Rtt;
 use crate::error::Violation;
 use crate::frame::Ack;
+use crate::repair::{Conditions, SPAN};
 use crate::session::{Cargo, Fate};
 
 /// The most packets remembered. Past it the oldest is taken for lost.
@@ -14,13 +17,13 @@ const MAX_PACKETS: usize = 1 << 14;
 /// The same for packets that ask for no ack, and so may never get one.
 const MAX_UNAWAITED: usize = 256;
 const LONGEST_PROBE_WAIT_US: u64 = 1_000_000;
-/// Loss is averaged over about this many packets.
-const LOSS_MEMORY: f32 = 128.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     InFlight,
     Acked,
+    /// Lost, but the peer has its frames.
+    Rebuilt,
     Lost,
 }
 
@@ -35,6 +38,23 @@ pub(crate) struct Sent {
     pub(crate) resendable: bool,
     /// The largest number in the ack that it carried, or 0.
     pub(crate) reported: u64,
+    pub(crate) bulk: bool,
+    /// How long its loss is left to repair.
+    pub(crate) grace_us: u32,
+    /// The bytes in flight with it, and the window then.
+    pub(crate) in_flight: u32,
+    pub(crate) window: u32,
+}
+
+impl Sent {
+    pub(crate) fn wire_len(&self) -> usize {
+        usize::from(self.len) + IP_UDP_LEN
+    }
+
+    /// What it takes of the window.
+    pub(crate) fn counted_len(&self) -> usize {
+        if self.awaited { self.wire_len() } else { 0 }
+    }
 }
 
 #[derive(Debug)]
@@ -50,7 +70,7 @@ struct Record {
 ///
 /// A packet is lost once one sent a reorder window later is acked (a gap), or once any later one is
 /// acked and a round trip and that window have passed (time). If nothing later is acked, a probe asks.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Flight {
     records: VecDeque<Record>,
     first: u64,
@@ -69,19 +89,54 @@ pub(crate) struct Flight {
     peer_hold_us: u64,
     probes: u32,
     last_probe: Time,
-    pub(crate) bytes: usize,
     resendable: u32,
+    /// Some packet has been acked or lost since this was last cleared.
+    pub(crate) has_landings: bool,
+
     pub(crate) lost: u64,
-    pub(crate) loss: f32,
+    pub(crate) rebuilt: u64,
+    pub(crate) loss: LossModel,
+    pub(crate) congestion: Congestion,
 }
 
 impl Flight {
-    pub(crate) fn next_number(&self) -> u64 {
-        self.first + self.records.len() as u64
+    pub(crate) fn new(now: Time) -> Self {
+        let rtt = Rtt::default();
+        Self {
+            records: VecDeque::new(),
+            first: 0,
+            unresolved: 0,
+            cargo: VecDeque::new(),
+            first_cargo: 0,
+            loaded: 0,
+            acked_end: 0,
+            largest_acked_sent_at: Time::ZERO,
+            congestion: Congestion::new(now, rtt.smoothed_us),
+            rtt,
+            reorder_window_us: 0,
+            peer_hold_us: 0,
+            probes: 0,
+            last_probe: Time::ZERO,
+            resendable: 0,
+            has_landings: false,
+
+            lost: 0,
+            rebuilt: 0,
+            loss: LossModel::default(),
+        }
     }
 
-    pub(crate) fn has_resendable(&self) -> bool {
-        self.resendable > 0
+    pub(crate) fn conditions(&self) -> Conditions {
+        let (loss, burst_us) = (self.loss.expected(), self.loss.burst_us);
+        Conditions { loss, burst_us, rtt_us: self.rtt.smoothed_us, reorder_us: self.reorder_window_us }
+    }
+
+    pub(crate) fn is_in_flight(&self, number: u64) -> bool {
+        number >= self.unresolved && self.records[(number - self.first) as usize].state == State::InFlight
+    }
+
+    pub(crate) fn next_number(&self) -> u64 {
+        self.first + self.records.len() as u64
     }
 
     /// Adds to what the next packet carries.
@@ -94,21 +149,22 @@ impl Flight {
         let cargo_len = std::mem::take(&mut self.loaded);
         let cargo_start = self.first_cargo + self.cargo.len() as u64 - u64::from(cargo_len);
         self.records.push_back(Record { sent, state: State::InFlight, cargo_start, cargo_len });
-        self.bytes += usize::from(sent.awaited) * usize::from(sent.len);
+        self.congestion.on_sent(&sent);
+
         self.resendable += u32::from(sent.resendable);
     }
 
     /// Forgets the oldest packets of a peer that acknowledges too few.
-    pub(crate) fn trim(&mut self, settle: &mut impl Settle) {
+    pub(crate) fn trim(&mut self, now: Time, settle: &mut impl Settle) {
         while self.records.len() > MAX_UNAWAITED {
             let oldest = &self.records[0];
-            if oldest.sent.awaited && oldest.state != State::Acked && self.records.len() <= MAX_PACKETS {
+            if oldest.sent.awaited && oldest.state == State::InFlight && self.records.len() <= MAX_PACKETS {
                 break;
             }
             if oldest.state == State::InFlight {
                 self.resolve(0, State::Lost, settle);
             }
-            self.pop();
+            self.pop(now);
         }
     }
 
@@ -122,22 +178,33 @@ impl Flight {
         if ack.largest >= self.next_number() {
             return Err(Violation("ack of a packet that was never sent"));
         }
-        let mut reported = None;
+        let (mut reported, mut timed, in_flight) = (None, None, self.congestion.in_flight);
+        let is_newest = ack.largest + 1 >= self.acked_end;
         for range in ack.ranges() {
             for number in range.start.max(self.first)..range.end {
-                let index = (number - self.first) as usize;
-                let Record { sent, state, .. } = self.records[index];
-                if state == State::Acked {
-                    continue;
+                let (index, distance) = ((number - self.first) as usize, ack.largest - number);
+                let is_rebuilt = (1..=SPAN).contains(&distance) && ack.rebuilt >> (distance - 1) & 1 == 1;
+                let record = &mut self.records[index];
+                match record.state {
+                    State::Acked => continue,
+                    State::Rebuilt => {
+                        if is_newest && !is_rebuilt && distance <= SPAN {
+                            record.state = State::Acked;
+                        }
+                        continue;
+                    }
+                    State::InFlight | State::Lost => {}
                 }
-                if number == ack.largest && number >= self.acked_end {
+                let (sent, was_lost) = (record.sent, record.state == State::Lost);
+                if distance == 0 && number >= self.acked_end {
                     self.sample(&sent, ack, arrival);
+                    timed = Some(sent);
                 }
-                if state == State::Lost {
+                if was_lost && !is_rebuilt {
                     self.on_false_loss(&sent);
                 }
                 reported = reported.max(Some(sent.reported));
-                self.resolve(index, State::Acked, settle);
+                self.resolve(index, if is_rebuilt { State::Rebuilt } else { State::Acked }, settle);
             }
         }
         self.acked_end = self.acked_end.max(ack.largest + 1);
@@ -145,6 +212,10 @@ impl Flight {
             self.probes = 0;
         }
         self.detect_losses(arrival, settle);
+        if let Some(sent) = timed {
+            let landed = in_flight - self.congestion.in_flight;
+            self.congestion.on_round_trip(arrival, &sent, self.rtt.latest_us, self.rtt.smoothed_us, landed);
+        }
         Ok(reported)
     }
 
@@ -162,19 +233,16 @@ impl Flight {
         let overtaken_us = self.largest_acked_sent_at.micros_since(sent.at);
         self.reorder_window_us =
             self.reorder_window_us.max(overtaken_us.min(self.rtt.smoothed_us)).max(1_000);
-        self.lost -= 1;
-        self.loss = (self.loss - 1.0 / LOSS_MEMORY).max(0.0);
     }
 
     fn resolve(&mut self, index: usize, state: State, settle: &mut impl Settle) {
         let record = &mut self.records[index];
         if std::mem::replace(&mut record.state, state) == State::InFlight {
-            self.bytes -= usize::from(record.sent.awaited) * usize::from(record.sent.len);
+            self.congestion.on_landed(&record.sent);
+            self.has_landings = true;
             self.resendable -= u32::from(record.sent.resendable);
-            self.lost += u64::from(state == State::Lost);
-            self.loss += (f32::from(u8::from(state == State::Lost)) - self.loss) / LOSS_MEMORY;
         }
-        self.tell(index, if state == State::Acked { Fate::Acked } else { Fate::Lost }, settle);
+        self.tell(index, if state == State::Lost { Fate::Lost } else { Fate::Acked }, settle);
     }
 
     fn tell(&self, index: usize, fate: Fate, settle: &mut impl Settle) {
@@ -183,8 +251,14 @@ impl Flight {
         (start..start + usize::from(record.cargo_len)).for_each(|index| settle(self.cargo[index], fate));
     }
 
-    fn pop(&mut self) {
+    /// Only now is the oldest packet's outcome final, so reordering is never counted as loss.
+    fn pop(&mut self, now: Time) {
         let record = self.records.pop_front().expect("callers have looked at it");
+        let lost = record.state != State::Acked;
+        self.lost += u64::from(lost);
+        self.rebuilt += u64::from(record.state == State::Rebuilt);
+        self.loss.observe(record.sent.at, lost);
+        self.congestion.on_outcome(now, &record.sent, lost);
         self.cargo.drain(..usize::from(record.cargo_len));
         self.first_cargo += u64::from(record.cargo_len);
         self.first += 1;
@@ -204,13 +278,13 @@ impl Flight {
             self.unresolved += 1;
         }
         // A lost packet is remembered for a while, since its ack may still come.
-        let memory_us = 2 * self.answer_time_us();
+        let memory_us = self.answer_time_us() * 3 / 2 + self.reorder_window_us;
         while self.records.front().is_some_and(|oldest| match oldest.state {
             State::InFlight => false,
             State::Acked => true,
-            State::Lost => now.micros_since(oldest.sent.at) > memory_us,
+            State::Lost | State::Rebuilt => now.micros_since(oldest.sent.at) > memory_us,
         }) {
-            self.pop();
+            self.pop(now);
         }
     }
 
@@ -219,11 +293,14 @@ impl Flight {
         if self.unresolved >= self.acked_end {
             return Time::NEVER;
         }
-        let sent_at = self.records[(self.unresolved - self.first) as usize].sent.at;
-        if self.largest_acked_sent_at.micros_since(sent_at) >= self.reorder_window_us {
+        let sent = &self.records[(self.unresolved - self.first) as usize].sent;
+        let window_us = self.reorder_window_us + u64::from(sent.grace_us);
+        if self.largest_acked_sent_at.micros_since(sent.at) >= window_us {
             return Time::ZERO;
         }
-        sent_at.plus_micros(self.rtt.smoothed_us.max(self.rtt.latest_us) + self.reorder_window_us)
+        // News of a rebuilt packet is in no hurry, and waits for a ride.
+        let hold_us = if sent.grace_us > 0 { ACK_DELAY_US } else { 0 };
+        sent.at.plus_micros(self.rtt.smoothed_us.max(self.rtt.latest_us) + window_us + hold_us)
     }
 
     /// How long an ack may take.
@@ -231,22 +308,23 @@ impl Flight {
         self.rtt.upper_us() + self.peer_hold_us.max(ACK_DELAY_US)
     }
 
-    fn in_flight(&self) -> impl Iterator<Item = (usize, &Sent)> {
-        let start = (self.unresolved - self.first) as usize;
-        let records = self.records.range(start..).zip(start..);
-        records
-            .filter(|(record, _)| record.state == State::InFlight)
-            .map(|(record, index)| (index, &record.sent))
+    /// The place of the oldest packet in flight of some kind. It is seldom more than a few from the front.
+    fn oldest_in_flight(&self, is_wanted: impl Fn(&Sent) -> bool) -> Option<usize> {
+        let mut places = (self.unresolved - self.first) as usize..self.records.len();
+        places.find(|&place| {
+            self.records[place].state == State::InFlight && is_wanted(&self.records[place].sent)
+        })
     }
 
     /// When to ask the peer what has become of the packets in flight.
     pub(crate) fn probe_deadline(&self) -> Time {
-        if self.bytes == 0 {
+        if self.congestion.in_flight == 0 {
             return Time::NEVER;
         }
-        let (_, oldest) = self.in_flight().find(|(_, sent)| sent.awaited).expect("it counts in `bytes`");
+        let oldest =
+            &self.records[self.oldest_in_flight(|sent| sent.awaited).expect("it counts as in flight")].sent;
         // With nothing to resend, one lost ack is no reason to ask: the next says the same.
-        let doublings = (self.probes.saturating_sub(1) + u32::from(!self.has_resendable())).min(16);
+        let doublings = (self.probes.saturating_sub(1) + u32::from(self.resendable == 0)).min(16);
         let wait_us =
             (self.answer_time_us() << doublings).min(LONGEST_PROBE_WAIT_US.max(self.answer_time_us()));
         oldest.at.max(self.last_probe).plus_micros(wait_us)
@@ -255,7 +333,7 @@ impl Flight {
     /// Backs off, and offers the oldest resendable cargo for the probe to carry.
     pub(crate) fn on_probe(&mut self, now: Time, settle: &mut impl Settle) {
         (self.probes, self.last_probe) = (self.probes + 1, now);
-        if let Some((index, _)) = self.in_flight().find(|(_, sent)| sent.resendable) {
+        if let Some(index) = self.oldest_in_flight(|sent| sent.resendable) {
             self.tell(index, Fate::Overdue, settle);
         }
     }

@@ -5,6 +5,7 @@ use tickwire_wire::{Time, Writer};
 
 use crate::frame::{Ack, MAX_ACK_RANGES};
 use crate::packet::Urgency;
+use crate::repair::SPAN;
 
 /// How long an ack waits for data to ride on: a little over one tick at 30 Hz.
 pub(crate) const ACK_DELAY_US: u64 = 35_000;
@@ -20,6 +21,8 @@ pub(crate) struct Received {
     seen: [u64; REPLAY_WINDOW as usize / 64],
     /// Ascending. Runs leave once the peer is known to have heard of them.
     to_report: VecDeque<Range<u64>>,
+    /// Packets that were rebuilt and have not come themselves, as far back as an ack can say so.
+    rebuilt: Vec<u64>,
     largest_arrival: Time,
     unreported: u32,
     /// A packet has come out of order, and no ack has told of it yet.
@@ -33,6 +36,7 @@ impl Received {
             expected: 0,
             seen: [0; _],
             to_report: VecDeque::new(),
+            rebuilt: Vec::new(),
             largest_arrival: Time::ZERO,
             unreported: 0,
             has_straggler: false,
@@ -54,7 +58,7 @@ impl Received {
         let delay_us = match urgency {
             Urgency::None => u64::MAX,
             Urgency::Now => 0,
-            Urgency::OnGap if number > self.expected => 0,
+
             _ if self.unreported + 1 >= ACK_EVERY => 0,
             _ => ACK_DELAY_US,
         };
@@ -66,6 +70,28 @@ impl Received {
         let (word, bit) = Self::bit(number);
         self.seen[word] |= bit;
         self.expected = self.expected.max(number + 1);
+    }
+
+    /// Acks at once if any of these is still missing.
+    pub(crate) fn hurry_if_missing(&mut self, numbers: Range<u64>, now: Time) {
+        if numbers.rev().take(SPAN as usize).any(|number| self.is_new(number)) {
+            self.ack_due = self.ack_due.min(now);
+        }
+    }
+
+    pub(crate) fn insert_rebuilt(&mut self, number: u64, now: Time) {
+        self.insert(number, now, Urgency::Lazy);
+        self.rebuilt.retain(|rebuilt| rebuilt + SPAN >= self.expected);
+        self.rebuilt.push(number);
+    }
+
+    pub(crate) fn was_rebuilt(&self, number: u64) -> bool {
+        self.rebuilt.contains(&number)
+    }
+
+    /// The packet was only late, which the sender must not take for a loss.
+    pub(crate) fn insert_original(&mut self, number: u64) {
+        self.rebuilt.retain(|rebuilt| *rebuilt != number);
     }
 
     pub(crate) fn report(&mut self, number: u64, arrival: Time) {
@@ -99,7 +125,21 @@ impl Received {
     pub(crate) fn write_ack(&mut self, now: Time, writer: &mut Writer<'_>) -> u64 {
         (self.ack_due, self.unreported, self.has_straggler) = (Time::NEVER, 0, false);
         let Some(newest) = self.to_report.back() else { return 0 };
-        Ack::write(writer, now.micros_since(self.largest_arrival), self.to_report.iter().rev().cloned());
+        let reported = self.to_report[0].start..newest.end - 1;
+        let distances = self
+            .rebuilt
+            .iter()
+            .filter(|number| reported.contains(number))
+            .map(|number| reported.end - number);
+        let rebuilt = distances
+            .filter(|distance| *distance <= SPAN)
+            .fold(0, |mask, distance| mask | 1 << (distance - 1));
+        Ack::write(
+            writer,
+            now.micros_since(self.largest_arrival),
+            rebuilt,
+            self.to_report.iter().rev().cloned(),
+        );
         newest.end - 1
     }
 

@@ -15,11 +15,11 @@ use self::inbox::{Inbox, Intake};
 use self::outbox::{Outbox, Piece};
 use crate::buffers::Shared;
 use crate::channel::MAX_CHANNELS;
-use crate::connection::Draft;
+use crate::connection::{Draft, Lane};
 use crate::error::Violation;
 use crate::frame::{self, Message};
 use crate::handshake::Terms;
-use crate::{Channel, ChannelOptions, Config, MessageId, PeerId, SendError, Stats};
+use crate::{Channel, ChannelOptions, Config, MessageId, PeerId, Repair, SendError, Stats};
 
 /// Something in a packet whose fate the session must learn.
 #[derive(Clone, Copy, Debug)]
@@ -112,8 +112,9 @@ impl Session {
         self.outboxes.iter().map(|outbox| outbox.deadline(answer_us)).min().unwrap_or(Time::NEVER)
     }
 
-    pub(crate) fn is_ready(&self) -> bool {
-        self.guaranteed.has_news() || self.outboxes.iter().any(|outbox| outbox.is_ready(&self.credit))
+    pub(crate) fn is_ready(&self, lane: Lane) -> bool {
+        lane == Lane::Play && self.guaranteed.has_news()
+            || self.outboxes.iter().any(|outbox| outbox.lane() == lane && outbox.is_ready(&self.credit))
     }
 
     /// Whether all that was sent is confirmed or given up.
@@ -121,29 +122,39 @@ impl Session {
         self.outboxes.iter().all(Outbox::is_empty)
     }
 
-    pub(crate) fn unsent_bytes(&self) -> usize {
-        self.outboxes.iter().map(|outbox| outbox.unsent_bytes).sum()
+    /// A channel's lane and repair, and the bytes that wait before a new message on it.
+    pub(crate) fn backlog(&self, channel: Channel, config: &Config) -> (Lane, Repair, usize) {
+        let own = self.outboxes.iter().find(|outbox| outbox.channel == channel);
+        let ahead =
+            self.outboxes.iter().filter(|outbox| outbox.channel == channel || outbox.lane() == Lane::Play);
+        let options = own.map_or_else(|| config.options_of(channel), |outbox| outbox.options);
+        (own.map_or(Lane::Play, Outbox::lane), options.repair, ahead.map(|outbox| outbox.unsent_bytes).sum())
     }
 
-    /// Fills a packet, by priority; among equals, the channel that has waited longest goes first.
-    pub(crate) fn write(&mut self, now: Time, draft: &mut Draft<'_>, shared: &mut Shared) {
+    /// Fills a packet, by priority; among equals, the channel that has waited longest goes first. A
+    /// packet is repaired as a whole, so channels share one only if they share a mode.
+    pub(crate) fn write(&mut self, now: Time, lane: Lane, draft: &mut Draft<'_, '_>, shared: &mut Shared) {
         if self.guaranteed.has_news() {
             frame::write_credit(&mut draft.writer, self.guaranteed.announce());
-            draft.carry(Some(Cargo::Credit), true);
+            draft.carry(Cargo::Credit, true);
         }
-        let mut tried = 0u64;
+        let (mut tried, mut mode) = (0u64, None);
         while let Some((place, outbox)) = (self.outboxes.iter_mut().enumerate())
-            .filter(|(place, outbox)| tried >> place & 1 == 0 && outbox.is_ready(&self.credit))
+            .filter(|(place, outbox)| {
+                tried >> place & 1 == 0 && outbox.lane() == lane && outbox.is_ready(&self.credit)
+            })
+            .filter(|(_, outbox)| mode.is_none_or(|mode| mode == outbox.options.repair))
             .min_by_key(|(_, outbox)| (Reverse(outbox.options.priority), outbox.last_turn))
         {
             tried |= 1 << place;
-            let room = draft.writer.room();
+            let room = draft.room();
             outbox.write(now, draft, &mut self.credit, shared);
-            if draft.writer.room() < room {
+            if draft.room() < room {
                 self.turn += 1;
-                outbox.last_turn = self.turn;
+                (outbox.last_turn, mode) = (self.turn, Some(outbox.options.repair));
             }
         }
+        draft.load.mode = mode.unwrap_or(Repair::Off);
     }
 
     pub(crate) fn settle(&mut self, cargo: Cargo, fate: Fate, shared: &mut Shared) {

@@ -6,7 +6,7 @@ use tickwire_wire::Time;
 use super::flow::{Credit, cost};
 use super::{Cargo, Fate};
 use crate::buffers::Shared;
-use crate::connection::Draft;
+use crate::connection::{Draft, Lane, PLAY_BURST};
 use crate::frame::Message;
 use crate::packet::WHOLE_MESSAGE_LEN;
 use crate::{Channel, ChannelOptions, Event, MessageId, PeerId, SendError};
@@ -52,6 +52,8 @@ pub(super) struct Outbox {
     next_unsent: u64,
     /// The first message whose deadline has not been set: `push` does not know the time.
     next_undated: u64,
+    /// The messages below this were queued behind a backlog.
+    bulk_end: u64,
     resends: VecDeque<Piece>,
     /// The cost of all in `messages`, but for an oversized one.
     queued: usize,
@@ -74,6 +76,7 @@ impl Outbox {
             messages: VecDeque::new(),
             next_unsent: 0,
             next_undated: 0,
+            bulk_end: 0,
             resends: VecDeque::new(),
             queued: 0,
             oversized: None,
@@ -116,6 +119,9 @@ impl Outbox {
         let data = shared.pool.copy_of(data);
         self.queued_bytes += data.len();
         self.unsent_bytes += data.len();
+        if self.channel.is_guaranteed() && self.unsent_bytes > PLAY_BURST {
+            self.bulk_end = sequence + 1;
+        }
         self.messages.push_back(Outgoing {
             data,
             sent: 0,
@@ -157,6 +163,10 @@ impl Outbox {
         paid.then_some(Piece { sequence: self.next_unsent, offset: *sent, len: data.len() as u32 - sent })
     }
 
+    pub(super) fn lane(&self) -> Lane {
+        if self.next_unsent < self.bulk_end { Lane::Bulk } else { Lane::Play }
+    }
+
     pub(super) fn is_ready(&self, credit: &Credit) -> bool {
         !self.resends.is_empty() || self.fresh(credit).is_some()
     }
@@ -165,7 +175,7 @@ impl Outbox {
     pub(super) fn write(
         &mut self,
         now: Time,
-        draft: &mut Draft<'_>,
+        draft: &mut Draft<'_, '_>,
         credit: &mut Credit,
         shared: &mut Shared,
     ) {
@@ -177,6 +187,7 @@ impl Outbox {
             }
             let Some(len) = self.write_piece(piece, draft) else { return };
             self.resent_bytes += u64::from(len);
+            draft.load.has_resend = true;
             self.resends.pop_front();
             if len < piece.len {
                 self.resends.push_front(Piece { offset: piece.offset + len, len: piece.len - len, ..piece });
@@ -201,7 +212,7 @@ impl Outbox {
     }
 
     /// Writes the piece, or the start of it, and returns how much of it that was.
-    fn write_piece(&self, piece: Piece, draft: &mut Draft<'_>) -> Option<u32> {
+    fn write_piece(&self, piece: Piece, draft: &mut Draft<'_, '_>) -> Option<u32> {
         let message = &self.messages[(piece.sequence - self.first) as usize];
         let mut frame = Message {
             channel: self.channel,
@@ -211,7 +222,7 @@ impl Outbox {
             offset: piece.offset as usize,
             data: &message.data[piece.offset as usize..][..piece.len as usize],
         };
-        let room = draft.writer.room();
+        let room = draft.room();
         if frame.header_len() + frame.data.len() > room {
             if frame.total_len <= WHOLE_MESSAGE_LEN {
                 return None;
@@ -223,10 +234,10 @@ impl Outbox {
         frame.write(&mut draft.writer);
         let piece = Piece { len: frame.data.len() as u32, ..piece };
         let resends = self.channel.resends();
-        draft.carry(
-            (resends || frame.watched).then_some(Cargo::Message { outbox: self.place, piece }),
-            resends,
-        );
+        draft.load.messages += usize::from(!matches!(self.channel, Channel::Latest(_)));
+        if resends || frame.watched {
+            draft.carry(Cargo::Message { outbox: self.place, piece }, resends);
+        }
         Some(piece.len)
     }
 

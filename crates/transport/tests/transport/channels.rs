@@ -142,7 +142,8 @@ fn one_way_reliable_traffic_drains_through_loss_and_duplication() {
 
 #[test]
 fn statistics_describe_the_link() {
-    let mut pair = Pair::new("delay=40ms,jitter=20ms,up.loss=10%");
+    let off = config(|config| config.channel_defaults.repair = tickwire_transport::Repair::Off);
+    let mut pair = Pair::with("delay=40ms,jitter=20ms,up.loss=10%", 1, off);
     let mut loss = 0.0;
     for _ in 0..3000 {
         loss += pair.stats(CLIENT).loss / 3000.0;

@@ -2,7 +2,7 @@
 
 use allocation_counter::measure;
 use tickwire_link::Sim;
-use tickwire_transport::{Channel, Config, Event};
+use tickwire_transport::{Channel, Config, Event, Repair};
 use tickwire_wire::Time;
 
 use crate::harness::*;
@@ -10,14 +10,16 @@ use crate::harness::*;
 #[test]
 fn a_small_message_pays_19_bytes_of_header_and_tag_and_2_of_frame() {
     let ([mut client, _], [peer, _]) = wired();
+    client.channel(peer, Channel::Unreliable(0)).unwrap().repair = Repair::Off;
     client.send(peer, Channel::Unreliable(0), &[0; 32]).unwrap();
-    assert_eq!(drain(&mut client, Time::ZERO)[0].len(), 19 + 2 + 32);
+    assert_eq!(drain(&mut client, Time::ZERO + ms(1))[0].len(), 19 + 2 + 32);
 }
 
 #[test]
 fn a_warm_endpoint_allocates_nothing_even_under_loss() {
     let mut sim = Sim::new(1);
-    let nodes = [sim.add(client(Config::default(), 2)), sim.add(server(Config::default()))];
+    let fast = config(|config| config.channel_defaults.repair = Repair::Fast);
+    let nodes = [sim.add(client(fast, 2)), sim.add(server(Config::default()))];
     sim[nodes[CLIENT]].connect(nodes[SERVER].path(), pinned()).unwrap();
     let (mut peers, mut messages) = ([None; 2], 0);
     let mut play = |link: &str, ticks: u32| {

@@ -8,7 +8,7 @@ use crate::harness::*;
 
 #[test]
 fn both_ciphers_connect_in_two_round_trips_and_hide_the_text() {
-    for cipher in [Cipher::Aes256Gcm, Cipher::ChaCha20Poly1305] {
+    for cipher in [Cipher::Aes128Gcm, Cipher::ChaCha20Poly1305] {
         let mut pair = Pair::with("delay=20ms", 1, config(|config| config.cipher = cipher));
         assert_eq!(pair.events[CLIENT][0].0, Time::ZERO + ms(80));
         pair.send(CLIENT, ORDERED, b"a secret").unwrap();

@@ -149,6 +149,25 @@ impl Pair {
         }
     }
 
+    /// The client sends messages that start with the time, and ask for receipts.
+    pub(crate) fn stream(&mut self, channel: Channel, len: usize, count: usize, gap: Duration) {
+        for _ in 0..count {
+            let message = [&self.sim.now().as_micros().to_le_bytes()[..], &vec![7; len - 8]].concat();
+            self.send_with_receipt(CLIENT, channel, &message);
+            self.run(gap);
+        }
+    }
+
+    /// How long those that arrived took, shortest first.
+    pub(crate) fn delays(&self, channel: Channel) -> Vec<Duration> {
+        let delay = |(at, data): (Time, &[u8])| {
+            at - Time::from_micros(u64::from_le_bytes(data[..8].try_into().unwrap()))
+        };
+        let mut delays: Vec<Duration> = self.received(SERVER, channel).into_iter().map(delay).collect();
+        delays.sort_unstable();
+        delays
+    }
+
     /// What a side has received on a channel, and when.
     pub(crate) fn received(&self, side: usize, on: Channel) -> Vec<(Time, &[u8])> {
         let messages = self.events[side].iter().filter_map(|(at, event)| match event {

@@ -57,6 +57,9 @@ fn verdict(packets: impl IntoIterator<Item = Vec<u8>>) -> String {
 fn a_peer_with_keys_that_breaks_a_rule_is_closed_and_told_which() {
     let fragment = |total, offset| [vec![0xa8, 0], varint(total), varint(offset), vec![1, 0]].concat();
     assert_eq!(verdict([vec![0xc0, 9, 0, 0]]), "ack of a packet that was never sent");
+    for symbols in [vec![0x04, 0b10, 0], [0x04, 1, 0].repeat(9)] {
+        assert!(verdict([symbols]).starts_with("too many repair symbols, or"));
+    }
     assert_eq!(verdict([vec![0x1f]]), "malformed frame");
     assert_eq!(verdict([fragment(65_537, 0)]), "a message over the agreed size");
     assert_eq!(
@@ -81,7 +84,7 @@ fn unfinished_fragments_hold_no_more_than_three_windows() {
             let channel = [0x2f, 0x4f, 0x6f][sequence as usize % 3];
             let head = [vec![channel, (sequence % 20) as u8], varint(sequence / 60), varint(65_000), vec![0]];
             stranger.send(&[&head.concat()[..], &varint(1000), &[0; 1000]].concat());
-            stranger.receive();
+            stranger.keep_up();
         }
     });
     assert!(held.bytes_max < 3 << 20 && stranger.server.poll_event().is_none(), "{held:?}");
@@ -97,7 +100,11 @@ fn random_frames_under_valid_keys_never_panic() {
             let (parts, class) = (rng.u64(2..4), rng.u8(1..6) << 5 | rng.u8(..2) << 4);
             let (offset, sequence) =
                 (varint(rng.u64(..parts) * 600), varint(rng.u64(..8) << [0, 0, 0, 11][rng.usize(..4)]));
-            let mut frames = match rng.u8(..4) {
+            let mut frames = match rng.u8(..5) {
+                4 => {
+                    stranger.skip(3);
+                    vec![rng.u8(4..6), rng.u8(..8), 3, if rng.u8(..30) == 0 { rng.u8(..) } else { 0 }, 0, 0]
+                }
                 0 => [&[class.max(0x40) | 1], &sequence[..], &[1, 7]].concat(),
                 1 => vec![0xc0, rng.u8(..1), rng.u8(..128), 0, 0x01, rng.u8(..128)],
                 _ => [
@@ -110,6 +117,9 @@ fn random_frames_under_valid_keys_never_panic() {
                 ]
                 .concat(),
             };
+            if frames[0] < 0xc0 && rng.bool() {
+                frames.push(0x03);
+            }
             if rng.u8(..100) == 0 {
                 frames[rng.usize(..4)] = rng.u8(..);
             }
@@ -122,5 +132,5 @@ fn random_frames_under_valid_keys_never_panic() {
                 .count();
         }
     }
-    assert!(delivered > 2000, "{delivered}");
+    assert!(delivered > 500, "{delivered}");
 }

@@ -2,9 +2,11 @@
 
 mod channels;
 mod closing;
+mod congestion;
 mod cost;
 mod handshake;
 mod harness;
 mod hostile;
 mod promises;
+mod repair;
 mod stranger;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use tickwire_transport::{Channel, SendError};
+use tickwire_transport::{Channel, Repair, SendError};
 
 use crate::harness::*;
 
@@ -57,6 +57,10 @@ fn play(seed: u64) {
             let (log, peer, receipt) =
                 (sent.entry((side, channel)).or_default(), pair.peer(side), rng.bool());
             let (data, end) = (message(log.len() as u64, len), pair.end(side));
+            if rng.u8(..8) == 0 {
+                end.channel(peer, channel).unwrap().repair =
+                    [Repair::Off, Repair::Lean, Repair::Fast][rng.usize(..3)];
+            }
             match if receipt {
                 end.send_with_receipt(peer, channel, &data)
             } else {
@@ -73,7 +77,7 @@ fn play(seed: u64) {
     }
     pair.set_link("delay=20ms");
     pair.reading = [true; 2];
-    pair.run(ms(15_000));
+    pair.run(ms(30_000));
     for side in [CLIENT, SERVER] {
         assert_eq!((pair.closed(side), pair.stats(side).bytes_queued), (None, 0), "seed {seed}");
     }

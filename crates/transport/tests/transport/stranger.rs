@@ -93,17 +93,32 @@ impl Stranger {
         stranger
     }
 
-    fn nonce(number: u64) -> chacha20poly1305::Nonce {
-        [&[0; 4], &number.to_le_bytes()[..]].concat()[..].try_into().unwrap()
+    fn nonce(flags: u8, number: u64) -> chacha20poly1305::Nonce {
+        [&[flags, 0, 0, 0], &number.to_le_bytes()[..]].concat()[..].try_into().unwrap()
     }
 
     /// Sends frames in a packet that asks for an ack at once.
     pub(crate) fn send(&mut self, frames: &[u8]) {
         let (header, mut body) = ([0b1011_0001, 0, self.sent as u8, (self.sent >> 8) as u8], frames.to_vec());
-        let tag =
-            self.keys[0].encrypt_inout_detached(&Self::nonce(self.sent), &header, (&mut body[..]).into());
+        let tag = self.keys[0].encrypt_inout_detached(
+            &Self::nonce(header[0], self.sent),
+            &[],
+            (&mut body[..]).into(),
+        );
         self.server.handle_datagram(self.now, HERE, &mut [&header, &body[..], &tag.unwrap()].concat());
         self.sent += 1;
+    }
+
+    /// Receives and acknowledges all that the server has to send.
+    pub(crate) fn keep_up(&mut self) {
+        self.receive();
+        let largest = varint(self.received - 1);
+        self.send(&[&[0xc0], &largest[..], &[0], &largest].concat());
+    }
+
+    /// Leaves packet numbers out, as if those packets were lost.
+    pub(crate) fn skip(&mut self, packets: u64) {
+        self.sent += packets;
     }
 
     /// The frames of each packet that the server has to send.
@@ -113,8 +128,8 @@ impl Stranger {
             let header_len = 3 + usize::from(packet[0] & 3);
             let (header, sealed) = packet.split_at_mut(header_len);
             let (body, tag) = sealed.split_last_chunk_mut::<16>().unwrap();
-            let nonce = Self::nonce(self.received);
-            self.keys[1].decrypt_inout_detached(&nonce, header, body.into(), &(*tag).into()).unwrap();
+            let nonce = Self::nonce(header[0], self.received);
+            self.keys[1].decrypt_inout_detached(&nonce, &[], body.into(), &(*tag).into()).unwrap();
             self.received += 1;
             body.to_vec()
         };
@@ -127,12 +142,8 @@ fn a_client_written_from_the_document_can_talk_to_the_server() {
     let mut stranger = Stranger::connect();
     // Ordered channel 0: message 1 whole, then message 0 in two fragments.
     stranger.send(
-        &[
-            &[0xa0, 1, 1, b'!', 0x00, 0xa8, 0, 0x81, 8, 1, 0x80, 8][..],
-            &[7; 1024],
-            &[0xa8, 0, 0x81, 8, 0, 1, 7],
-        ]
-        .concat(),
+        &[&[0xa0, 1, 1, b'!', 0xa8, 0, 0x81, 8, 1, 0x80, 8][..], &[7; 1024], &[0xa8, 0, 0x81, 8, 0, 1, 7]]
+            .concat(),
     );
     for expected in [&[7; 1025][..], b"!"] {
         assert!(
@@ -140,11 +151,37 @@ fn a_client_written_from_the_document_can_talk_to_the_server() {
         );
     }
     stranger.server.send_with_receipt(stranger.peer, Channel::Unreliable(9), b"yo").unwrap();
-    assert_eq!(stranger.receive(), [[0xc0, 1, 0, 1, 0x37, 9, 2, b'y', b'o']]);
+    assert_eq!(stranger.receive(), [[0xc0, 1, 0, 1, 0x37, 9, 2, b'y', b'o', 0x03]]);
     stranger.send(&[0xc0, 0, 0, 0, 0x02, 1, 0, 3, b'b', b'y', b'e']);
     assert_eq!(stranger.receive(), [[0xc0, 2, 0, 1, 0x02, 1, 0, 3, b'b', b'y', b'e']]);
     assert!(matches!(stranger.server.poll_event(), Some(Event::Receipt { .. })));
     assert!(matches!(stranger.server.poll_event(), Some(Event::Closed { by_peer: true, .. })));
+}
+
+#[test]
+fn symbols_made_from_the_document_rebuild_two_lost_packets() {
+    fn product(a: u8, b: u8) -> u8 {
+        if b == 0 { 0 } else { (a * (b & 1)) ^ product(a << 1 ^ ((a >> 7) * 0x1d), b >> 1) }
+    }
+    let weight = |packet: u64, index: u64, source: u64| {
+        let x = (packet * 512 + index * 64 + packet - source).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (((x ^ x >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % 255 + 1) as u8
+    };
+    // Packets 1 and 2 are lost, and packet 3 has a plain symbol and a weighted one.
+    let (first, second) = ([0xa0, 0, 1, b'a', 0], [0xa0, 1, 2, b'b', b'c']);
+    let sum = |a, b| (0..5).map(|at| product(first[at], a) ^ product(second[at], b)).collect::<Vec<u8>>();
+    let mut stranger = Stranger::connect();
+    stranger.skip(2);
+    stranger.send(
+        &[vec![0x05, 0b11, 5], sum(1, 1), vec![0x04, 0b11, 5], sum(weight(3, 1, 1), weight(3, 1, 2))]
+            .concat(),
+    );
+    for expected in ["a", "bc"] {
+        assert!(
+            matches!(stranger.server.poll_event(), Some(Event::Message { data, .. }) if data == expected)
+        );
+    }
+    assert_eq!(stranger.receive(), [[0xe0, 0b11, 3, 0, 3]]);
 }
 
 #[test]

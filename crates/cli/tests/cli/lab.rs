@@ -1,0 +1,30 @@
+use crate::process::*;
+
+#[test]
+fn each_mode_buys_a_shorter_tail_with_more_bytes_and_is_drawn() {
+    let folder = tempfile::tempdir().unwrap();
+    let plot = folder.path().join("plot.svg");
+    let result = json("lab --link 4g --count 5000 --plot {}", &[plot.to_str().unwrap()]);
+    let [off, lean, fast] = ["off", "lean", "fast"].map(|mode| {
+        assert_eq!([&result[mode]["sent"], &result[mode]["received"]], [10_000; 2]);
+        (
+            result[mode]["latency_ms"]["p99"].as_f64().unwrap(),
+            result[mode]["bytes_per_message"].as_f64().unwrap(),
+        )
+    });
+    assert!(off.0 > 150.0 && lean.0 < 80.0 && fast.0 < 65.0, "{result}");
+    assert!(off.1 < 100.0 && lean.1 < 145.0 && fast.1 < 210.0, "{result}");
+    let svg = std::fs::read_to_string(plot).unwrap();
+    assert!(svg.starts_with("<svg") && svg.contains("lean: 13") && svg.contains("p99"));
+}
+
+#[test]
+fn it_measures_round_trips_and_a_filled_budget() {
+    let echoed = json("lab --link delay=30ms --echo --repair lean --count 100", &[]);
+    assert_eq!(echoed["lean"]["latency_ms"]["max"].as_f64().unwrap().round(), 60.0);
+    let filled =
+        json("lab --link delay=20ms,rate=5mbit,queue=1s --workload fill --repair lean --count 10000", &[]);
+    assert!(filled["lean"]["goodput_kbit"].as_f64().unwrap() > 4200.0, "{filled}");
+    assert!(filled["lean"]["latency_ms"]["p99"].as_f64().unwrap() < 90.0, "{filled}");
+    assert!(failure("lab --link loss=100%", &[]).contains("no connection"));
+}
