@@ -12,8 +12,8 @@ pub struct Arena {
     pub ends: Pair,
     /// What each end has sent, and when.
     pub pipes: [Pipe<Time>; 2],
-/// If set, takes the delay of each datagram to the first end.
-pub datagram_delays_us: Option<Vec<u64>>,
+    /// If set, takes the delay of each datagram to the first end.
+    pub datagram_delays_us: Option<Vec<u64>>,
     pub now: Time,
 }
 
@@ -35,7 +35,9 @@ impl Arena {
         let (end, now) = (&mut *self.ends[side], self.now);
         while let Some(arrival) = self.pipes[1 - side].poll(now) {
             end.input(now, arrival.at, &mut arrival.bytes);
-if let (0, Some(delays)) = (side, &mut self.datagram_delays_us) { delays.push(now.micros_since(arrival.tag)); }
+            if let (0, Some(delays)) = (side, &mut self.datagram_delays_us) {
+                delays.push(now.micros_since(arrival.tag));
+            }
         }
         end.receive(now, messages);
         game(end);

@@ -23,7 +23,7 @@ pub struct Congestion {
 fn fill(ends: Pair, link: &LinkSpec, seconds: u64, tick_ms: Option<u64>) -> (f64, f64) {
     let (mut arena, mut message, mut delays_us) = (Arena::new(ends, link, 1), [0; MESSAGE_LEN], Vec::new());
     arena.datagram_delays_us = tick_ms.is_none().then(Vec::new);
-for step in 0..seconds * 1000 {
+    for step in 0..seconds * 1000 {
         arena.now = arena.now.plus_micros(1000);
         let now = arena.now;
         arena.poll(0, &mut |message| delays_us.push(now.micros_since(stamp_of(message))), |_| {});
@@ -37,9 +37,9 @@ for step in 0..seconds * 1000 {
         });
     }
     let goodput = (delays_us.len() * MESSAGE_LEN * 8) as f64 / seconds as f64 / 1e6;
-let mut delays_us = arena.datagram_delays_us.unwrap_or(delays_us);
-delays_us.sort_unstable();
-(goodput, quantile_ms(&delays_us, 0.95))
+    let mut delays_us = arena.datagram_delays_us.unwrap_or(delays_us);
+    delays_us.sort_unstable();
+    (goodput, quantile_ms(&delays_us, 0.95))
 }
 
 impl Congestion {
@@ -56,7 +56,7 @@ impl Congestion {
         println!("| trace | tickwire, Mbit/s / p95 ms | Cubic | goodput | delay |\n|---|--:|--:|--:|--:|");
         let rows = parallel(&traces, |(name, link)| {
             let (rate, delay) = fill(ours::pair(Repair::Lean), link, 120, Some(16));
-            
+
             let (cubic_rate, cubic_delay) = fill(quinn::pair(Tuning::Cubic, MESSAGE_LEN), link, 120, None);
             let ratios = format!("{:.2} | {:.2}", rate / cubic_rate, delay / cubic_delay);
             format!("| {name} | {rate:.2} / {delay:.0} | {cubic_rate:.2} / {cubic_delay:.0} | {ratios} |")

@@ -20,10 +20,10 @@ enum Command {
     Congestion(congestion::Congestion),
     /// CPU for each message, with no sockets
     Cpu {
-/// Only the contenders whose names have this text, for profiling
-#[arg(long, default_value = "")]
-only: String,
-},
+        /// Only the contenders whose names have this text, for profiling
+        #[arg(long, default_value = "")]
+        only: String,
+    },
     /// The CPU of `tickwire stream`, beside a bare loop of system calls
     #[cfg(target_os = "linux")]
     Sockets(sockets::Sockets),

@@ -60,7 +60,6 @@ struct Quinn {
     outgoing: Option<StreamId>,
     incoming: Option<StreamId>,
     message_len: usize,
-    
 
     unwritten: Vec<u8>,
     unread: Vec<u8>,
@@ -109,7 +108,7 @@ pub fn pair(tuning: Tuning, message_len: usize) -> Pair {
             outgoing: None,
             incoming: None,
             message_len,
-            
+
             unwritten,
             unread,
             buffer,
@@ -182,7 +181,7 @@ impl End for Quinn {
         if timed_out {
             connection.handle_timeout(now);
         }
-        
+
         while let Some(event) = connection.poll_endpoint_events() {
             if let Some(answer) = self.endpoint.handle_event(*handle, event) {
                 connection.handle_event(answer);

@@ -15,8 +15,8 @@ use crate::chart::{self, Curve};
 use crate::report::{Delays, Report, rounded};
 use crate::terminal::progress;
 
-/// How long stragglers are waited for after the last message.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long stragglers are waited for once nothing is queued and nothing arrives.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Workload {
@@ -79,6 +79,7 @@ struct Trial {
     echo: bool,
     delays: Delays,
     received: u64,
+    last_arrival: Time,
     closed: Option<String>,
 }
 
@@ -104,7 +105,7 @@ impl Trial {
                         Event::Message { data, .. } => {
                             let sent_at = data.first_chunk().map_or(0, |stamp| u64::from_le_bytes(*stamp));
                             self.delays.record(now - Time::from_micros(sent_at));
-                            self.received += 1;
+                            (self.received, self.last_arrival) = (self.received + 1, now);
                         }
                         Event::Closed { reason, .. } => {
                             self.closed = Some(format!("the connection ended: {reason}"))
@@ -174,30 +175,41 @@ impl Lab {
         config.channel_defaults.repair = mode.repair();
         let mut net = Network::with_config(self.seed, config);
         let player = net.try_join(&self.link).context("no connection can be made over this link")?;
-        let mut trial =
-            Trial { net, player, echo: self.echo, delays: Delays::new(), received: 0, closed: None };
+        let mut trial = Trial {
+            net,
+            player,
+            echo: self.echo,
+            delays: Delays::new(),
+            received: 0,
+            last_arrival: Time::ZERO,
+            closed: None,
+        };
         let (start, bytes_before) = (trial.net.now(), trial.wire_bytes());
 
         let (sent, refused) = self.drive(&mut trial, self.class.channel(0));
-        let (end, seconds) = (
-            trial.net.now(),
-            (trial.net.now() - start + self.size_and_rate().1.duration_of(1)).as_secs_f64(),
-        );
-        let stats = [0, 1].map(|side| {
-            let (endpoint, peer) = trial.side(side);
-            endpoint.stats(peer).unwrap_or_default()
-        });
-        let (bytes, in_time) = (trial.wire_bytes() - bytes_before, trial.received);
-        while trial.received < sent && trial.net.now() < end + PATIENCE {
-            trial.run_until(trial.net.now() + Duration::from_millis(100));
-        }
+        let end = trial.net.now();
+        let stats = loop {
+            trial.run_until(trial.net.now() + Duration::from_millis(5));
+            let stats = [0, 1].map(|side| {
+                let (endpoint, peer) = trial.side(side);
+                endpoint.stats(peer).unwrap_or_default()
+            });
+            let settled = stats.iter().all(|stats| stats.bytes_queued == 0)
+                && trial.net.now() > trial.last_arrival.max(end) + PATIENCE;
+            if trial.received == sent || settled {
+                break stats;
+            }
+        };
+        let bytes = trial.wire_bytes() - bytes_before;
+        let seconds =
+            (trial.last_arrival.max(end) - start).max(self.size_and_rate().1.duration_of(1)).as_secs_f64();
         let per_message =
             |bytes: u64| rounded(bytes as f64 / (sent * (1 + u64::from(self.echo))).max(1) as f64);
         let json = json!({
             "sent": sent, "received": trial.received, "queue_full": refused, "latency_ms": trial.delays.json(),
             "bytes_per_message": per_message(bytes),
             "repair_bytes_per_message": per_message(stats[0].bytes_repair + stats[1].bytes_repair),
-            "goodput_kbit": rounded((in_time * self.size_and_rate().0 as u64) as f64 * 0.008 / seconds),
+            "goodput_kbit": rounded((trial.received * self.size_and_rate().0 as u64) as f64 * 0.008 / seconds),
         });
         Ok((trial, json))
     }
@@ -206,27 +218,32 @@ impl Lab {
         let ((size, rate), kind) =
             (self.size_and_rate(), if self.echo { "round trip" } else { "one-way delay" });
         let mut text = format!(
-            "{size} B at {rate}; {kind} in ms; bytes for each message count IP, UDP and encryption\n\
-             repair  received     p50     p90     p99   p99.9     max   bytes  for repair    kbit/s"
+            "{size} B at {rate}; {kind} in ms; bytes for each message count IP, UDP and encryption;\n\
+             goodput is kbit/s of messages, of all senders together\n\
+             repair  received     p50     p90     p99   p99.9     max   bytes  for repair   goodput"
         );
         let (mut json, mut curves, mut failure) = (json!({}), Vec::new(), None);
         for mode in &self.repair {
             let (trial, result) = self.measure(*mode)?;
             let figure = |key: &str| result[key].as_f64().unwrap_or_default();
-            let (bytes, share) = (
-                figure("bytes_per_message"),
-                100.0 * figure("received") / (figure("sent") + figure("queue_full")),
-            );
+            let (bytes, share) = (figure("bytes_per_message"), 100.0 * figure("received") / figure("sent"));
             write!(text, "\n{:6} {share:8.2}%", mode.name())?;
-            [0.5, 0.9, 0.99, 0.999, 1.0]
-                .iter()
-                .try_for_each(|share| write!(text, " {:7.1}", trial.delays.quantile_ms(*share)))?;
+            [0.5, 0.9, 0.99, 0.999, 1.0].iter().try_for_each(|share| {
+                if trial.received == 0 {
+                    write!(text, " {:>7}", "-")
+                } else {
+                    write!(text, " {:7.1}", trial.delays.quantile_ms(*share))
+                }
+            })?;
             write!(
                 text,
                 " {bytes:7.1} {:11.1} {:9.1}",
                 figure("repair_bytes_per_message"),
                 figure("goodput_kbit")
             )?;
+            if figure("queue_full") > 0.0 {
+                write!(text, "  ({} more found the queue full)", result["queue_full"])?;
+            }
             let points = chart::sample(|share| trial.delays.quantile_ms(share));
             curves.push(Curve { label: format!("{}: {bytes:.0} B", mode.name()), points });
             (json[mode.name()], failure) = (result, failure.or(trial.closed));

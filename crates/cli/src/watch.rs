@@ -55,7 +55,11 @@ impl Sheet {
 
 impl Watch {
     pub(crate) fn run(self) -> anyhow::Result<Report> {
-        let context = || format!("cannot write {:?}", self.out);
+        let context = || self.cannot_write();
+        ensure!(
+            !self.out.to_string_lossy().to_lowercase().ends_with(".gz"),
+            "--out is written as plain CSV; name it .csv"
+        );
         // Tried before joining, which may start the stream; emptied only once there is something to write.
         let file =
             File::options().write(true).create(true).truncate(false).open(&self.out).with_context(context)?;
@@ -81,6 +85,10 @@ impl Watch {
         })
     }
 
+    fn cannot_write(&self) -> String {
+        format!("cannot write {:?}", self.out)
+    }
+
     fn follow(&self, host: &mut Host, sheet: &mut Option<Sheet>) -> anyhow::Result<()> {
         let (mut follower, bar, start) = (Follower::default(), progress(None, "ticks"), Instant::now());
         while !interrupted() {
@@ -90,7 +98,7 @@ impl Watch {
             );
             let (channel, data) = match host.wait_event(GLANCE) {
                 Some(Event::Message { channel, data, .. }) => (channel, data),
-                Some(Event::Closed { reason: Reason::Finished, .. }) => break,
+                Some(Event::Closed { reason: Reason::Finished, .. }) => return Ok(()),
                 Some(Event::Closed { reason, .. }) => bail!("the stream was cut short: {reason}"),
                 _ => continue,
             };
@@ -101,14 +109,17 @@ impl Watch {
             }
             let Some(replica) = &follower.replica else { continue };
             match sheet {
-                Some(sheet) => sheet.write_before(replica.oldest_open_tick())?,
+                Some(sheet) => {
+                    sheet.write_before(replica.oldest_open_tick()).with_context(|| self.cannot_write())?
+                }
                 None => {
-                    let writer =
-                        RecordingWriter::new(BufWriter::new(File::create(&self.out)?), replica.schema())?;
+                    let writer = File::create(&self.out)
+                        .and_then(|file| RecordingWriter::new(BufWriter::new(file), replica.schema()));
+                    let writer = writer.with_context(|| self.cannot_write())?;
                     *sheet = Some(Sheet { writer, open: BTreeMap::new(), ticks: 0, rows: 0 });
                 }
             }
         }
-        Ok(())
+        bail!("interrupted")
     }
 }

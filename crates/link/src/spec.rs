@@ -99,10 +99,7 @@ impl FromStr for LinkSpec {
             };
             applied.map_err(|cause| SpecError { part: part.into(), cause })?;
         }
-        link.up
-            .check()
-            .and(link.down.check())
-            .map_err(|cause| SpecError { part: text.into(), cause: cause.into() })?;
+        link.check().map_err(|cause| SpecError { part: text.into(), cause: cause.into() })?;
         Ok(link)
     }
 }
@@ -116,6 +113,24 @@ fn preset(name: &str) -> Result<LinkSpec, String> {
 }
 
 impl LinkSpec {
+    /// Refuses settings that would silently do nothing.
+    fn check(&self) -> Result<(), &'static str> {
+        let any = |test: fn(&Direction) -> bool| test(&self.up) || test(&self.down);
+        if any(|way| way.outages.iter().any(Range::is_empty)) {
+            Err("an outage must end after it starts")
+        } else if any(|way| way.rate.is_some() && way.trace.is_some()) {
+            Err("give a rate or a trace, not both")
+        } else if any(|way| !way.burst.is_zero()) && !any(|way| way.loss > 0.0) {
+            Err("burst shapes the loss, so it needs a loss")
+        } else if any(|way| way.queue.is_some()) && !any(|way| way.rate.is_some() || way.trace.is_some()) {
+            Err("a queue needs a rate or a trace")
+        } else if any(|way| way.bucket.is_some()) && !any(|way| way.police.is_some()) {
+            Err("a bucket needs a police rate")
+        } else {
+            Ok(())
+        }
+    }
+
     fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
         match key.split_once('.') {
             Some(("up", key)) => self.up.set(key, value),
@@ -165,17 +180,6 @@ impl Direction {
         }
         Ok(())
     }
-
-    /// Refuses settings that would silently do nothing.
-    fn check(&self) -> Result<(), &'static str> {
-        if self.outages.iter().any(Range::is_empty) {
-            Err("an outage must end after it starts")
-        } else if self.rate.is_some() && self.trace.is_some() {
-            Err("give a rate or a trace, not both")
-        } else {
-            Ok(())
-        }
-    }
 }
 
 #[cfg(test)]
@@ -203,6 +207,8 @@ mod tests {
             ("rate=0kbit", "a rate"),
             ("outage=5s..2s", "must end after"),
             ("loss=1%,wifi", "must come first"),
+            ("burst=50ms", "needs a loss"),
+            ("4g,queue=1s", "needs a rate"),
         ] {
             let error = text.parse::<LinkSpec>().unwrap_err().to_string();
             assert!(error.contains(words), "{text}: {error}");

@@ -21,7 +21,7 @@ pub struct PublicKey(pub(crate) [u8; 32]);
 #[non_exhaustive]
 pub enum KeyError {
     /// A public key was wanted.
-    #[error("expected a public key: {PUBLIC_PREFIX} and 64 hex digits")]
+    #[error("expected a public key, not the secret half: {PUBLIC_PREFIX} and 64 hex digits")]
     NotPublic,
     /// A secret key was wanted.
     #[error("expected a secret key: {SECRET_PREFIX} and 64 hex digits")]

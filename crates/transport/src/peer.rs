@@ -102,14 +102,14 @@ impl Peer {
 
     /// Starts to close, once what is queued is confirmed or `patience` has run out.
     pub(crate) fn close(&mut self, reason: Reason, patience: Duration) {
-        match self.phase {
+        match &mut self.phase {
+            Phase::Accepting { .. } => {
+                self.phase = Phase::Ended(Ending { reason: None, by_peer: false, farewell: true })
+            }
             Phase::Open => self.phase = Phase::Draining { reason, patience, until: None },
-            Phase::Accepting { .. } | Phase::Draining { .. } if patience.is_zero() => {
-                let known = self.unconfirmed_accept().is_none();
-                self.phase = match known {
-                    true => Phase::Closing { reason, tries: 0, next_try: Time::ZERO },
-                    false => Phase::Ended(Ending { reason: None, by_peer: false, farewell: true }),
-                };
+            // The first reason stands.
+            Phase::Draining { patience: left, until, .. } if patience.is_zero() => {
+                (*left, *until) = (patience, None)
             }
             _ => {}
         }
@@ -304,9 +304,10 @@ impl Peer {
     }
 
     pub(crate) fn budget(&self, channel: Channel, tick: Duration, config: &Config) -> Budget {
-        let (lane, mode, ahead) = self.session.backlog(channel, config);
-        let bytes = self.connection.budget(lane, mode, tick.min(Duration::from_secs(60)).as_micros() as u64);
-        Budget { bytes: bytes.saturating_sub(ahead), message_len: WHOLE_MESSAGE_LEN }
+        let tick_us = tick.min(Duration::from_secs(60)).as_micros() as u64;
+        let bytes =
+            self.session.budget(channel, config, |lane, mode| self.connection.budget(lane, mode, tick_us));
+        Budget { bytes, message_len: WHOLE_MESSAGE_LEN }
     }
 
     pub(crate) fn stats(&self) -> Stats {

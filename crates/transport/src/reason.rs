@@ -45,7 +45,9 @@ pub enum Reason {
 }
 
 impl Reason {
-    const MAX_TEXT_LEN: usize = 200;
+    fn shortened(text: &str) -> &str {
+        &text[..text.floor_char_boundary(200)]
+    }
 
     pub(crate) fn write(&self, writer: &mut Writer<'_>) {
         let (kind, number, text) = match self {
@@ -63,11 +65,12 @@ impl Reason {
         };
         writer.byte(kind);
         writer.varint(number.into());
-        writer.text(&text[..text.floor_char_boundary(Self::MAX_TEXT_LEN)]);
+        writer.text(Self::shortened(text));
     }
 
     pub(crate) fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         let (kind, number, text) = (reader.byte()?, reader.varint_as::<u32>("reason")?, reader.text()?);
+        let text = Self::shortened(text);
         Ok(match kind {
             0 => Self::Finished,
             1 => Self::Kicked(text.into()),

@@ -45,7 +45,7 @@ pub(crate) struct Stream {
     #[arg(long, value_name = "S", value_parser = seconds)]
     seconds: Option<Duration>,
     /// Run on virtual time with no sockets: as fast as the CPU allows, and the same every time
-    #[arg(long, conflicts_with = "listen")]
+    #[arg(long, conflicts_with_all = ["listen", "wait"])]
     simulate: bool,
     #[command(flatten)]
     identity: Identity,
@@ -98,9 +98,9 @@ fn report(show: &Show, totals: &Totals, audience: &Audience<'_>) -> Report {
     let mut text =
         format!("streamed         {ticks} ticks at {} ({seconds:.1} s) to {clients} clients", show.rate);
     let mut json = json!({ "ticks": ticks, "seconds": rounded(seconds), "clients": clients });
-    if totals.client_ticks > 0 {
+    if client_seconds > 0.0 {
         text += &format!(
-            "\neach client      {down:.1} kbit/s down, {up:.1} up, with all headers; {payload:.1} B of snapshot a tick"
+            "\neach client      {down:.1} kbit/s sent to it, {up:.1} back, with all headers; {payload:.1} B of snapshot a tick"
         );
         (json["kbit_per_client"], json["kbit_per_client_up"], json["bytes_per_tick"]) =
             (down.into(), up.into(), payload.into());

@@ -88,7 +88,10 @@ impl<'a> Server<'a> {
                     options.repair = mode.repair();
                 }
             }
-            Event::Closed { peer, .. } => {
+            Event::Closed { peer, ref reason, .. } => {
+                if !matches!(reason, Reason::Finished | Reason::ShuttingDown) {
+                    eprintln!("{peer} was lost: {reason}");
+                }
                 if let Some(member) = self.members.remove(&peer) {
                     self.publisher.remove_viewer(member.viewer);
                 }
@@ -115,7 +118,7 @@ impl<'a> Server<'a> {
         let tick_length = self.show.rate.duration_of(1);
         let (counts, is_last) = (!self.has_played_all(), self.next_tick == self.show.last_tick);
         for (&peer, member) in &mut self.members {
-            if counts && (is_last || member.counted.is_none() || self.next_tick.0.is_multiple_of(32)) {
+            if counts && (is_last || member.counted.is_none() || self.next_tick.0.is_multiple_of(16)) {
                 member.count(now, peer, endpoint, &mut self.totals);
             }
             let budget = endpoint.budget(peer, SNAPSHOTS, tick_length);

@@ -26,5 +26,10 @@ fn it_measures_round_trips_and_a_filled_budget() {
         json("lab --link delay=20ms,rate=5mbit,queue=1s --workload fill --repair lean --count 10000", &[]);
     assert!(filled["lean"]["goodput_kbit"].as_f64().unwrap() > 4200.0, "{filled}");
     assert!(filled["lean"]["latency_ms"]["p99"].as_f64().unwrap() < 90.0, "{filled}");
+    let unbounded = &json("lab --link perfect --workload fill --repair lean --count 10000", &[])["lean"];
+    assert!(
+        unbounded["received"] == 10_000 && unbounded["bytes_per_message"].as_f64() > Some(1000.0),
+        "{unbounded}"
+    );
     assert!(failure("lab --link loss=100%", &[]).contains("no connection"));
 }

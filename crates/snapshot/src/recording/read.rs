@@ -138,8 +138,14 @@ pub(super) fn recording(
 ) -> Result<Recording, RecordingError> {
     let text = io::read_to_string(
         DecodeReaderBytesBuilder::new().strip_bom(true).build(source).take(MAX_TEXT_LEN + 1),
-    )?;
+    );
     let file_error = |cause: &str| RecordingError::File(cause.into());
+    let text = text.map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => {
+            file_error("this is not UTF-8 text; save it as CSV UTF-8, and name a gzipped file .gz")
+        }
+        _ => error.into(),
+    })?;
     if text.len() as u64 > MAX_TEXT_LEN {
         return Err(file_error("the recording is over the limit of 1 GiB of text"));
     }

@@ -203,7 +203,8 @@ impl Flight {
                 if was_lost && !is_rebuilt {
                     self.on_false_loss(&sent);
                 }
-                reported = reported.max(Some(sent.reported));
+                // The ack in a packet is no part of its source, so a rebuilt one has told the peer nothing.
+                reported = reported.max(Some(if is_rebuilt { 0 } else { sent.reported }));
                 self.resolve(index, if is_rebuilt { State::Rebuilt } else { State::Acked }, settle);
             }
         }

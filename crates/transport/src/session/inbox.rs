@@ -12,6 +12,8 @@ use crate::{Channel, Event, PeerId};
 
 /// How far behind the newest a `Timely` message may be and still be told from a duplicate.
 const TIMELY_SPAN: u64 = 4096;
+/// How many may be missing in a row. It bounds the slots that one frame can make.
+const TIMELY_GAP: u64 = 256;
 /// How far behind the newest an `Unreliable` or `Latest` message may be and still be reassembled.
 const FRAGMENT_SPAN: u64 = 64;
 
@@ -44,12 +46,14 @@ pub(super) struct Inbox {
     peer: PeerId,
     /// Messages below this are delivered or given up.
     first: u64,
+    /// From here to `first`, all are delivered.
+    given_up_end: u64,
     slots: VecDeque<Slot>,
 }
 
 impl Inbox {
     pub(super) const fn new(peer: PeerId, channel: Channel) -> Self {
-        Self { channel, peer, first: 0, slots: VecDeque::new() }
+        Self { channel, peer, first: 0, given_up_end: 0, slots: VecDeque::new() }
     }
 
     /// A slot holds [`OVERHEAD`] of `window` while it exists. A message holds its bytes from their
@@ -68,10 +72,17 @@ impl Inbox {
             return Ok(self.pass_through(frame, window, shared));
         }
         if frame.sequence < self.first {
-            return Ok(if self.channel.is_guaranteed() { Intake::Taken } else { Intake::Stale });
+            let is_repeat = self.channel.resends() && frame.sequence >= self.given_up_end;
+            return Ok(if is_repeat { Intake::Taken } else { Intake::Stale });
         }
         match self.channel {
-            Channel::Timely(_) => self.give_up_below(frame.sequence.saturating_sub(TIMELY_SPAN), window),
+            Channel::Timely(_) => {
+                let leaps = frame.sequence > self.first + self.slots.len() as u64 + TIMELY_GAP;
+                self.give_up_below(
+                    frame.sequence.saturating_sub(if leaps { TIMELY_GAP } else { TIMELY_SPAN }),
+                    window,
+                );
+            }
             Channel::Unreliable(_) | Channel::Latest(_) => {
                 self.give_up_below(frame.sequence.saturating_sub(FRAGMENT_SPAN), window);
             }
@@ -159,11 +170,18 @@ impl Inbox {
     }
 
     fn give_up_below(&mut self, sequence: u64, window: &mut Window) {
-        let count = sequence.saturating_sub(self.first).min(self.slots.len() as u64);
+        if sequence <= self.first {
+            return;
+        }
+        let count = (sequence - self.first).min(self.slots.len() as u64);
         for slot in self.slots.drain(..count as usize) {
             window.release(OVERHEAD + if let Slot::Partial(partial) = slot { partial.held(0) } else { 0 });
         }
-        self.first = self.first.max(sequence);
+        (self.first, self.given_up_end) = (sequence, sequence);
+        // The window has been given this room back, so it must really be free.
+        if self.slots.capacity() > 2 * (self.slots.len() + TIMELY_GAP as usize + 1) {
+            self.slots.shrink_to_fit();
+        }
     }
 
     /// Frees the fragments of messages that may never be completed, but for those from `keep` on.

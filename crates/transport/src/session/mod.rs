@@ -122,13 +122,20 @@ impl Session {
         self.outboxes.iter().all(Outbox::is_empty)
     }
 
-    /// A channel's lane and repair, and the bytes that wait before a new message on it.
-    pub(crate) fn backlog(&self, channel: Channel, config: &Config) -> (Lane, Repair, usize) {
-        let own = self.outboxes.iter().find(|outbox| outbox.channel == channel);
+    /// What a channel can still take, given what the path takes of a lane and a repair mode.
+    pub(crate) fn budget(
+        &self,
+        channel: Channel,
+        config: &Config,
+        path: impl Fn(Lane, Repair) -> usize,
+    ) -> usize {
+        let unused = Outbox::new(self.peer, 0, channel, config.options_of(channel));
+        let own = self.outboxes.iter().find(|outbox| outbox.channel == channel).unwrap_or(&unused);
         let ahead =
             self.outboxes.iter().filter(|outbox| outbox.channel == channel || outbox.lane() == Lane::Play);
-        let options = own.map_or_else(|| config.options_of(channel), |outbox| outbox.options);
-        (own.map_or(Lane::Play, Outbox::lane), options.repair, ahead.map(|outbox| outbox.unsent_bytes).sum())
+        path(own.lane(), own.options.repair)
+            .saturating_sub(ahead.map(|outbox| outbox.unsent_bytes).sum())
+            .min(own.room())
     }
 
     /// Fills a packet, by priority; among equals, the channel that has waited longest goes first. A
@@ -200,7 +207,7 @@ impl Session {
         let mut intake = self.inboxes[place].handle(frame, &mut self.best_effort, shared)?;
         if intake == Intake::NoRoom {
             for inbox in self.inboxes.iter_mut().filter(|inbox| !inbox.channel.is_guaranteed()) {
-                let keep = (inbox.channel == frame.channel && !frame.is_whole()).then_some(frame.sequence);
+                let keep = (inbox.channel == frame.channel).then_some(frame.sequence);
                 inbox.give_up_fragments(keep, &mut self.best_effort);
             }
             intake = self.inboxes[place].handle(frame, &mut self.best_effort, shared)?;

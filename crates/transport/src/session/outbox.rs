@@ -96,6 +96,12 @@ impl Outbox {
         self.messages.get_mut(sequence.checked_sub(self.first)? as usize).filter(|message| !message.done)
     }
 
+    /// The bytes of packet-sized messages that the queue still takes.
+    pub(super) fn room(&self) -> usize {
+        (self.options.queue_bytes.saturating_sub(self.queued) / cost(WHOLE_MESSAGE_LEN))
+            .saturating_mul(WHOLE_MESSAGE_LEN * 15 / 16)
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.messages.is_empty()
     }

@@ -168,3 +168,27 @@ fn a_slow_game_loop_is_not_read_as_a_slow_network() {
     }
     assert_eq!(client.stats(peer).unwrap().rtt.as_millis(), 10);
 }
+
+#[test]
+fn a_repeat_of_a_delivered_timely_message_is_confirmed() {
+    let (mut pair, voice) = (Pair::new("delay=10ms"), Channel::Timely(0));
+    pair.set_link("delay=10ms,down.loss=100%");
+    pair.stream(voice, 300, 10, ms(10));
+    pair.set_link("delay=10ms");
+    pair.stream(voice, 300, 30, ms(10));
+    pair.run(ms(1000));
+    assert_eq!(pair.outcomes(CLIENT, voice).iter().filter(|outcome| outcome.2).count(), 40);
+}
+
+#[test]
+fn timely_goes_on_after_thousands_are_given_up_even_with_the_least_window() {
+    let least = config(|config| (config.receive_window, config.max_message_from_client) = (16 << 10, 1024));
+    let (mut pair, voice) = (Pair::with("delay=10ms", 1, least), Channel::Timely(0));
+    pair.set_link("loss=100%");
+    pair.stream(voice, 8, 5000, ms(1));
+    pair.run(ms(1000));
+    pair.set_link("delay=10ms");
+    pair.run(ms(3000));
+    pair.stream(voice, 8, 20, ms(20));
+    assert_eq!(pair.received(SERVER, voice).len(), 20);
+}

@@ -72,3 +72,23 @@ fn the_id_of_a_closed_peer_never_reaches_its_successor() {
     assert_eq!((new.index(), client.send(old, ORDERED, b"")), (old.index(), Err(SendError::NotConnected)));
     assert!(client.send(new, ORDERED, b"").is_ok());
 }
+
+#[test]
+fn the_first_reason_stands_and_a_peer_in_its_handshake_can_be_closed() {
+    let mut pair = Pair::new("delay=10ms");
+    let peer = pair.peer(SERVER);
+    pair.end(SERVER).close(peer, Reason::Kicked("first".into()));
+    pair.end(SERVER).close_now(peer, Reason::ShuttingDown);
+    pair.run(ms(100));
+    assert_eq!(pair.closed(CLIENT), Some((Reason::Kicked("first".into()), true)));
+
+    let mut pair = Pair::dialing("delay=10ms", 1, Config::default(), pinned());
+    pair.run(ms(35));
+    let peer = pair.end(SERVER).peers().next().unwrap();
+    pair.end(SERVER).close(peer, Reason::ShuttingDown);
+    pair.run(ms(100));
+    assert_eq!(
+        (pair.closed(CLIENT), pair.end(SERVER).peers().count()),
+        (Some((Reason::ShuttingDown, true)), 0)
+    );
+}

@@ -134,3 +134,18 @@ fn random_frames_under_valid_keys_never_panic() {
     }
     assert!(delivered > 500, "{delivered}");
 }
+
+#[test]
+fn sequences_that_leap_hold_little() {
+    let mut stranger = Stranger::connect();
+    let held = measure(|| {
+        for leap in 1..40 {
+            let frames = (0..64).flat_map(|number| {
+                [vec![0x67, number], varint(leap * [250, 5000][number as usize % 2]), vec![0]]
+            });
+            stranger.send(&frames.flatten().collect::<Vec<u8>>());
+            stranger.keep_up();
+        }
+    });
+    assert!(held.bytes_max < 3 << 20, "{held:?}");
+}

@@ -12,7 +12,7 @@ fn random_link(rng: &mut Rng) -> String {
         format!("jitter={}ms", rng.u32(..40)),
         format!("shuffle={}ms", rng.u32(..60)),
         format!("loss={}%", rng.u32(..40)),
-        format!("burst={}ms", rng.u32(..200)),
+        format!("loss={}%,burst={}ms", rng.u32(1..40), rng.u32(..200)),
         format!("reorder={}%", rng.u32(..30)),
         format!("duplicate={}%", rng.u32(..20)),
         format!("corrupt={}%", rng.u32(..10)),
