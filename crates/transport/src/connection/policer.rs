@@ -54,11 +54,13 @@ enum Verdict {
         loss: f32,
         rate: f32,
     },
-    /// The loss stopped, at about the rate `found`. `clean` counts slices since the last loss.
+    /// The loss stopped, at about the rate `found`. `clean` is the time with no loss, in slices. Until a loss
+    /// has `confirmed` the cap, it may be a fade that happened to end during the trial.
     Capped {
         found: f32,
         rate: f32,
         clean: f32,
+        confirmed: bool,
     },
 }
 
@@ -139,20 +141,26 @@ impl Policer {
             }
             Verdict::Trial { rate, .. } => {
                 self.radio_loss = 0.0;
-                Verdict::Capped { found: *rate, rate: *rate, clean: 0.0 }
+                Verdict::Capped { found: *rate, rate: *rate, clean: 0.0, confirmed: false }
             }
-            Verdict::Capped { found, rate, clean } => {
+            Verdict::Capped { found, rate, clean, confirmed } => {
                 let excess = slice.loss() - self.radio_loss - PROBING_LOSS;
                 // The longer all goes well, the likelier it is that the policer has gone.
-                *clean = if excess > 0.0 { *clean / 2.0 } else { *clean + 1.0 };
-                *rate *= 1.0 - STEERING_GAIN * excess + (*clean / 100.0).powi(2) / 100.0;
+                let length = (slice.micros / SLICE_US as f32).min(16.0);
+                if excess > 0.0 && !*confirmed {
+                    *rate = (*rate / 1.5).max(*found * 1.05).min(*rate);
+                }
+                (*clean, *confirmed) =
+                    if excess > 0.0 { (*clean / 4.0, true) } else { (*clean + length, *confirmed) };
+                let boldness = (*clean / if *confirmed { 200.0 } else { 40.0 }).powi(2) / 100.0;
+                *rate *= 1.0 - STEERING_GAIN * excess + boldness * length;
                 // `found` is known to pass, so what is lost there is the radio's. Above it the estimate
                 // fades, which brings the rate back down to check it.
                 if *rate < *found {
                     (*rate, self.radio_loss) = (*found, self.radio_loss + excess / TRIAL_SLICES as f32 / 2.0);
                 }
                 self.radio_loss = toward(self.radio_loss, 0.0, RADIO_MEMORY);
-                if *rate < 2.0 * *found && self.radio_loss < FIRST_RADIO_LOSS {
+                if *rate < 3.0 * *found && self.radio_loss < FIRST_RADIO_LOSS {
                     self.verdict
                 } else {
                     self.radio_loss = FIRST_RADIO_LOSS;

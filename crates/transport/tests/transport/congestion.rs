@@ -118,3 +118,15 @@ fn the_budget_follows_the_path_and_shrinks_by_what_is_sent() {
         );
     }
 }
+
+#[test]
+fn a_fade_that_passes_for_a_policer_is_soon_forgotten() {
+    for fade_ticks in (20..80).step_by(5) {
+        let mut pair = Pair::new("delay=20ms");
+        pair.set_link("delay=20ms,up.loss=70%");
+        pair.stream(STATE, 1000, fade_ticks, ms(33));
+        pair.set_link("delay=20ms");
+        pair.stream(STATE, 1000, 210, ms(33));
+        assert!(pair.stats(CLIENT).rate_limit > 60_000, "after {fade_ticks} ticks: {:?}", pair.stats(CLIENT));
+    }
+}
