@@ -188,7 +188,7 @@ impl Lab {
 
         let (sent, refused) = self.drive(&mut trial, self.class.channel(0));
         let end = trial.net.now();
-        let stats = loop {
+        loop {
             trial.run_until(trial.net.now() + Duration::from_millis(5));
             let stats = [0, 1].map(|side| {
                 let (endpoint, peer) = trial.side(side);
@@ -197,18 +197,17 @@ impl Lab {
             let settled = stats.iter().all(|stats| stats.bytes_queued == 0)
                 && trial.net.now() > trial.last_arrival.max(end) + PATIENCE;
             if trial.received == sent || settled {
-                break stats;
+                break;
             }
-        };
+        }
         let bytes = trial.wire_bytes() - bytes_before;
         let seconds =
             (trial.last_arrival.max(end) - start).max(self.size_and_rate().1.duration_of(1)).as_secs_f64();
-        let per_message =
-            |bytes: u64| rounded(bytes as f64 / (sent * (1 + u64::from(self.echo))).max(1) as f64);
+        let bytes_per_message = rounded(bytes as f64 / (sent * (1 + u64::from(self.echo))).max(1) as f64);
         let json = json!({
             "sent": sent, "received": trial.received, "queue_full": refused, "latency_ms": trial.delays.json(),
-            "bytes_per_message": per_message(bytes),
-            "repair_bytes_per_message": per_message(stats[0].bytes_repair + stats[1].bytes_repair),
+            "bytes_per_message": bytes_per_message,
+
             "goodput_kbit": rounded((trial.received * self.size_and_rate().0 as u64) as f64 * 0.008 / seconds),
         });
         Ok((trial, json))
@@ -220,7 +219,7 @@ impl Lab {
         let mut text = format!(
             "{size} B at {rate}; {kind} in ms; bytes for each message count IP, UDP and encryption;\n\
              goodput is kbit/s of messages, of all senders together\n\
-             repair  received     p50     p90     p99   p99.9     max   bytes  for repair   goodput"
+             repair  received     p50     p90     p99   p99.9     max   bytes   goodput"
         );
         let (mut json, mut curves, mut failure) = (json!({}), Vec::new(), None);
         for mode in &self.repair {
@@ -235,12 +234,7 @@ impl Lab {
                     write!(text, " {:7.1}", trial.delays.quantile_ms(*share))
                 }
             })?;
-            write!(
-                text,
-                " {bytes:7.1} {:11.1} {:9.1}",
-                figure("repair_bytes_per_message"),
-                figure("goodput_kbit")
-            )?;
+            write!(text, " {bytes:7.1}  {:9.1}", figure("goodput_kbit"))?;
             if figure("queue_full") > 0.0 {
                 write!(text, "  ({} more found the queue full)", result["queue_full"])?;
             }

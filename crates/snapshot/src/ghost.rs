@@ -77,7 +77,7 @@ impl Ghost {
         let Ok(place) = self.in_flight.binary_search_by_key(&number, |message| message.number) else {
             return;
         };
-        let InFlight { tick, span, .. } = self.in_flight[place];
+        let InFlight { tick, span, .. } = self.in_flight.remove(place).expect("it was just found");
         let start = self.pending.partition_point(|pending| pending.id < span.first);
         let end = self.pending.partition_point(|pending| pending.id <= span.last);
         let settle = |pending: &mut Pending| {

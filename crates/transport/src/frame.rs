@@ -108,6 +108,8 @@ pub(crate) struct Ack<'a> {
     pub(crate) hold_us: u64,
     /// Bit `i` says that packet `largest - 1 - i` did not arrive, but was rebuilt.
     pub(crate) rebuilt: u64,
+    /// Where the first run starts. Most acks have no other.
+    newest_start: u64,
     runs: &'a [u8],
 }
 
@@ -139,21 +141,27 @@ impl<'a> Ack<'a> {
     fn read(first: u8, reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         let rebuilt = if first & REBUILT_BIT == 0 { 0 } else { reader.varint()? };
         let (largest, hold_us) = (reader.varint()?, reader.varint()?.saturating_mul(HOLD_UNIT_US));
-        let runs = reader.remaining();
-        let mut below = largest + 1;
-        for _ in 0..=2 * (first % REBUILT_BIT) {
-            below = below.checked_sub(reader.varint()? + 1).ok_or(DecodeError::Invalid("ack range"))?;
+        const OVERRUN: DecodeError = DecodeError::Invalid("ack range");
+        let newest_start = largest.checked_sub(reader.varint()?).ok_or(OVERRUN)?;
+        let (runs, mut below) = (reader.remaining(), newest_start);
+        for _ in 0..2 * (first % REBUILT_BIT) {
+            below = below.checked_sub(reader.varint()? + 1).ok_or(OVERRUN)?;
         }
-        Ok(Self { largest, hold_us, rebuilt, runs: &runs[..runs.len() - reader.remaining().len()] })
+        Ok(Self {
+            largest,
+            hold_us,
+            rebuilt,
+            newest_start,
+            runs: &runs[..runs.len() - reader.remaining().len()],
+        })
     }
 
     /// The runs, from the newest down.
     pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        let (mut runs, mut end) = (Reader::new(self.runs), self.largest + 1);
-        std::iter::from_fn(move || {
-            let range = end - runs.varint().ok()? - 1..end;
-            end = runs.varint().map_or(0, |gap| range.start - gap - 1);
-            Some(range)
+        let mut runs = Reader::new(self.runs);
+        std::iter::successors(Some(self.newest_start..self.largest + 1), move |newer| {
+            let end = newer.start - runs.varint().ok()? - 1;
+            Some(end - runs.varint().ok()? - 1..end)
         })
     }
 }

@@ -19,6 +19,10 @@ use crate::terminal::{GLANCE, interrupted, progress};
 /// The server reads its socket this often, and not for each datagram: a wake-up costs more than a packet.
 const POLL_GAP: Duration = Duration::from_millis(8);
 
+/// The clients poll too. If they slept on their sockets, the server would pay for waking them, which it
+/// does not when they are on other machines.
+const CLIENT_POLL_GAP: Duration = Duration::from_micros(250);
+
 pub(super) fn on_virtual_time<'a>(
     args: &Stream,
     show: &'a Show,
@@ -45,6 +49,7 @@ pub(super) fn on_virtual_time<'a>(
             server.handle(&event, &mut sim[hub]);
         }
         let next_tick = server.advance(now, &mut sim[hub])?;
+        while server.publish_some(now, &mut sim[hub]) {}
         sim.step(next_tick.min(now + GLANCE));
         for (number, &node) in clients.iter().enumerate() {
             while let Some(event) = sim[node].poll_event() {
@@ -129,7 +134,8 @@ fn own_clients(args: &Stream, server: &mut Host, count: usize) -> anyhow::Result
 
 fn attend(swarm: &mut Swarm, audience: &mut Audience<'_>, count: usize, stage: &Stage) {
     while audience.closed < count && !(interrupted() && stage.server_gone.get().is_some()) {
-        swarm.serve(GLANCE, |number, host| {
+        thread::sleep(CLIENT_POLL_GAP);
+        swarm.serve(Duration::ZERO, |number, host| {
             while let Some(event) = host.poll_event() {
                 audience.handle(number, &event, stage.now(), stage.start.get().copied());
             }
@@ -158,6 +164,9 @@ fn serve(mut host: Host, mut server: Server<'_>, show: &Show, stage: &Stage) -> 
         if let Some(start) = server.start {
             stage.start.get_or_init(|| start);
             cpu_start.get_or_insert_with(ThreadTime::now);
+        }
+        while host.with_endpoint(|endpoint| server.publish_some(stage.now(), endpoint)) {
+            host.flush();
         }
         host.flush();
         if server.has_played_all() {

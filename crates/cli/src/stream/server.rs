@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -12,6 +13,9 @@ use crate::follower::{DESCRIPTION, SNAPSHOTS, WISH};
 
 /// How long the last tick is repeated for a client that has not confirmed it.
 const LAST_TICK_PATIENCE: Duration = Duration::from_secs(30);
+
+/// A driver sends after this many, while their state is still in the processor's cache.
+const CLIENTS_AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Totals {
@@ -38,6 +42,8 @@ pub(super) struct Server<'a> {
     publisher: Publisher,
     /// The clients that have the description.
     members: BTreeMap<PeerId, Member>,
+    /// Where the clients begin that have yet to get this tick.
+    unserved: Option<Bound<PeerId>>,
     awaited: usize,
     pub(super) start: Option<Time>,
     /// It goes on counting while the last tick is repeated.
@@ -53,6 +59,7 @@ impl<'a> Server<'a> {
             show,
             publisher,
             members: BTreeMap::new(),
+            unserved: None,
             awaited,
             start: None,
             next_tick,
@@ -100,7 +107,7 @@ impl<'a> Server<'a> {
         }
     }
 
-    /// Plays a tick if one is due, and returns when the next is.
+    /// Commits a tick if one is due, and returns when the next is.
     pub(super) fn advance(&mut self, now: Time, endpoint: &mut Endpoint) -> Result<Time, SetError> {
         if self.start.is_none() && self.members.len() < self.awaited {
             return Ok(Time::NEVER);
@@ -115,10 +122,18 @@ impl<'a> Server<'a> {
             self.load_tick()?;
             self.totals.client_ticks += self.members.len() as u64;
         }
-        let tick_length = self.show.rate.duration_of(1);
-        let (counts, is_last) = (!self.has_played_all(), self.next_tick == self.show.last_tick);
-        for (&peer, member) in &mut self.members {
-            if counts && (is_last || member.counted.is_none() || self.next_tick.0.is_multiple_of(16)) {
+        self.unserved = Some(Bound::Unbounded);
+        self.next_tick.0 += 1;
+        Ok(self.show.time_of(self.next_tick, start))
+    }
+
+    /// Queues the tick for some more clients. Returns `false` once all have it.
+    pub(super) fn publish_some(&mut self, now: Time, endpoint: &mut Endpoint) -> bool {
+        let Some(from) = self.unserved.take() else { return false };
+        let (tick, tick_length) = (self.next_tick.back(1), self.show.rate.duration_of(1));
+        let (counts, is_last) = (tick <= self.show.last_tick, tick == self.show.last_tick);
+        for (&peer, member) in self.members.range_mut((from, Bound::Unbounded)).take(CLIENTS_AT_ONCE) {
+            if counts && (is_last || member.counted.is_none() || tick.0.is_multiple_of(16)) {
                 member.count(now, peer, endpoint, &mut self.totals);
             }
             let budget = endpoint.budget(peer, SNAPSHOTS, tick_length);
@@ -126,9 +141,9 @@ impl<'a> Server<'a> {
                 self.totals.payload_bytes += if counts { message.len() as u64 } else { 0 };
                 endpoint.send_with_receipt(peer, SNAPSHOTS, message).ok().map(|id| id.0)
             });
+            self.unserved = Some(Bound::Excluded(peer));
         }
-        self.next_tick.0 += 1;
-        Ok(self.show.time_of(self.next_tick, start))
+        self.unserved.is_some()
     }
 
     fn load_tick(&mut self) -> Result<(), SetError> {

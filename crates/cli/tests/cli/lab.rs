@@ -19,6 +19,18 @@ fn each_mode_buys_a_shorter_tail_with_more_bytes_and_is_drawn() {
 }
 
 #[test]
+#[ignore = "needs real traces in $TICKWIRE_DATA; .ci/run runs it"]
+fn a_filled_budget_keeps_a_cellular_queue_short() {
+    let trace = format!("{}/links/Verizon-LTE-short.down", std::env::var("TICKWIRE_DATA").unwrap());
+    let link = format!("delay=20ms,queue=1s,down.trace={trace}");
+    let result = &json("lab --workload fill --repair lean --count 60000 --link {}", &[&link])["lean"];
+    assert!(
+        result["goodput_kbit"].as_f64() > Some(3500.0) && result["latency_ms"]["p99"].as_f64() < Some(333.0),
+        "{result}"
+    );
+}
+
+#[test]
 fn it_measures_round_trips_and_a_filled_budget() {
     let echoed = json("lab --link delay=30ms --echo --repair lean --count 100", &[]);
     assert_eq!(echoed["lean"]["latency_ms"]["max"].as_f64().unwrap().round(), 60.0);

@@ -76,12 +76,7 @@ impl Congestion {
 
     /// Bytes a second, with IP and UDP.
     pub(crate) fn rate(&self) -> f32 {
-        self.rate_with(0)
-    }
-
-    fn rate_with(&self, headroom: usize) -> f32 {
-        let paced = PACING_GAIN * (self.window + headroom as f32) * 1e6 / self.rtt_us.max(100) as f32;
-        self.policer.ceiling().map_or(paced, |ceiling| paced.min(ceiling))
+        1e6 / self.micros_per_byte[1]
     }
 
     fn micros_for(&self, bytes: usize, bulk: bool) -> u64 {
@@ -89,7 +84,10 @@ impl Congestion {
     }
 
     fn set_pace(&mut self) {
-        self.micros_per_byte = [PLAY_HEADROOM, 0].map(|headroom| 1e6 / self.rate_with(headroom));
+        let least = self.policer.ceiling().map_or(0.0, |ceiling| 1e6 / ceiling);
+        let micros = self.rtt_us.clamp(100, u32::MAX.into()) as u32 as f32 * (1.0 / PACING_GAIN);
+        self.micros_per_byte =
+            [PLAY_HEADROOM as f32, 0.0].map(|headroom| (micros / (self.window + headroom)).max(least));
     }
 
     /// The round trip with the queue that we aim at.

@@ -129,8 +129,14 @@ impl Session {
         config: &Config,
         path: impl Fn(Lane, Repair) -> usize,
     ) -> usize {
-        let unused = Outbox::new(self.peer, 0, channel, config.options_of(channel));
-        let own = self.outboxes.iter().find(|outbox| outbox.channel == channel).unwrap_or(&unused);
+        let unused;
+        let own = match self.outboxes.iter().find(|outbox| outbox.channel == channel) {
+            Some(own) => own,
+            None => {
+                unused = Outbox::new(self.peer, 0, channel, config.options_of(channel));
+                &unused
+            }
+        };
         let ahead =
             self.outboxes.iter().filter(|outbox| outbox.channel == channel || outbox.lane() == Lane::Play);
         path(own.lane(), own.options.repair)

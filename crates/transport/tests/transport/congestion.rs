@@ -130,3 +130,15 @@ fn a_fade_that_passes_for_a_policer_is_soon_forgotten() {
         assert!(pair.stats(CLIENT).rate_limit > 60_000, "after {fade_ticks} ticks: {:?}", pair.stats(CLIENT));
     }
 }
+
+#[test]
+fn a_game_is_not_starved_by_a_queue_that_is_not_its_own() {
+    let mut pair = Pair::new("delay=20ms");
+    pair.stream(ORDERED, 1000, 100, ms(33));
+    // To us, a download that fills the bottleneck's queue is a path that has grown longer.
+    pair.set_link("delay=20ms,up.delay=800ms");
+    pair.stream(ORDERED, 1000, 600, ms(33));
+    pair.run(ms(1000));
+    let delays = pair.delays(ORDERED);
+    assert!(delays.len() == 700 && delays[699] < ms(850), "{:?}", delays.last());
+}
