@@ -2,7 +2,7 @@ use tickwire_transport::SecretKey;
 
 pub(crate) fn seed() -> [u8; 32] {
     let mut seed = [0; 32];
-    getrandom::fill(&mut seed).expect("the operating system has a source of randomness");
+    getrandom::getrandom(&mut seed).expect("the operating system has a source of randomness");
     seed
 }
 
