@@ -207,7 +207,6 @@ impl Lab {
         let json = json!({
             "sent": sent, "received": trial.received, "queue_full": refused, "latency_ms": trial.delays.json(),
             "bytes_per_message": bytes_per_message,
-
             "goodput_kbit": rounded((trial.received * self.size_and_rate().0 as u64) as f64 * 0.008 / seconds),
         });
         Ok((trial, json))

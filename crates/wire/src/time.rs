@@ -30,6 +30,11 @@ impl Time {
         Self(self.0.saturating_add(micros))
     }
 
+    /// The moment `micros` before this one, or the origin.
+    pub const fn minus_micros(self, micros: u64) -> Self {
+        Self(self.0.saturating_sub(micros))
+    }
+
     /// Microseconds since `earlier`, or 0 if that is later.
     pub const fn micros_since(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.0)
@@ -153,5 +158,6 @@ mod tests {
     fn time_saturates_at_both_ends() {
         assert_eq!(Time::from_micros(5) + Duration::MAX, Time::NEVER);
         assert_eq!(Time::ZERO - Time::from_micros(5), Duration::ZERO);
+        assert_eq!([3, 9].map(|micros| Time::from_micros(5).minus_micros(micros).as_micros()), [2, 0]);
     }
 }

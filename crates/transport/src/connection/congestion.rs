@@ -70,8 +70,16 @@ impl Congestion {
         congestion
     }
 
+    fn is_draining(&self) -> bool {
+        self.drain_until != Time::ZERO
+    }
+
+    fn play_in_flight(&self) -> usize {
+        self.in_flight - self.bulk_in_flight
+    }
+
     pub(crate) fn window(&self) -> usize {
-        (if self.drain_until == Time::ZERO { self.window } else { self.window / 2.0 }) as usize
+        (if self.is_draining() { self.window / 2.0 } else { self.window }) as usize
     }
 
     /// Bytes a second, with IP and UDP.
@@ -99,10 +107,10 @@ impl Congestion {
     /// When a packet may leave: [`Time::NEVER`] if it must wait for an ack.
     pub(crate) fn opens_at(&self, lane: Lane) -> Time {
         match lane {
-            Lane::Play if self.in_flight - self.bulk_in_flight < self.window() + PLAY_HEADROOM => {
+            Lane::Play if self.play_in_flight() < self.window() + PLAY_HEADROOM => {
                 // A policer's bucket may be small, and drops what a queue would only delay.
                 let burst = if self.policer.ceiling().is_some() { PACKET_LEN } else { PLAY_BURST };
-                Time::from_micros(self.pacer.micros_since(Time::from_micros(self.micros_for(burst, false))))
+                self.pacer.minus_micros(self.micros_for(burst, false))
             }
             Lane::Bulk if self.in_flight < self.window() => self.pacer,
             _ => Time::NEVER,
@@ -111,10 +119,9 @@ impl Congestion {
 
     /// The same for repair. It gives way to data under a policer, and stops while play builds a queue.
     pub(crate) fn opens_for_repair_at(&self) -> Time {
-        let draining = self.drain_until != Time::ZERO;
         let queued_share =
             self.rtt_us.saturating_sub(self.target_rtt_us()) as f32 / self.rtt_us.max(1) as f32;
-        if draining || (self.in_flight - self.bulk_in_flight) as f32 * queued_share > STAKE / 4.0 {
+        if self.is_draining() || self.play_in_flight() as f32 * queued_share > STAKE / 4.0 {
             Time::NEVER
         } else if self.policer.ceiling().is_some() {
             self.pacer
@@ -126,14 +133,13 @@ impl Congestion {
     /// The bytes of packets that a lane can put out in one tick with no queue building up.
     pub(crate) fn budget(&self, lane: Lane, tick_us: u64) -> usize {
         let by_rate = (self.rate() * tick_us as f32 / 1e6) as usize;
-        let taken = self.in_flight - if lane == Lane::Play { self.bulk_in_flight } else { 0 };
+        let taken = if lane == Lane::Play { self.play_in_flight() } else { self.in_flight };
         // Acks free more of the window while the tick runs.
         by_rate.min((self.window() + by_rate / 2).saturating_sub(taken))
     }
 
     pub(crate) fn on_sent(&mut self, sent: &Sent) {
-        let start =
-            self.pacer.max(Time::from_micros(sent.at.micros_since(Time::from_micros(PACER_CREDIT_US))));
+        let start = self.pacer.max(sent.at.minus_micros(PACER_CREDIT_US));
         // Acks and probes leave regardless, and must not run up a debt without end.
         self.pacer = start
             .min(sent.at.plus_micros(1_000_000))
@@ -178,7 +184,7 @@ impl Congestion {
         // round trip we want is the window we want, so overshoot is bounded by the queue aimed at.
         let mut ratio = (self.target_rtt_us() as f32 / sample_us.max(1) as f32).min(2.0);
         // With no queue yet and no play to disturb, a transfer can afford a larger step.
-        if self.in_flight == self.bulk_in_flight && sample_us <= self.least_rtt_us[0] * 17 / 16 {
+        if self.play_in_flight() == 0 && sample_us <= self.least_rtt_us[0] * 17 / 16 {
             ratio = ratio.max(1.6);
         }
         let used = if ratio < 1.0 { sent.window } else { sent.in_flight } as f32;

@@ -145,13 +145,14 @@ impl Policer {
             }
             Verdict::Capped { found, rate, clean, confirmed } => {
                 let excess = slice.loss() - self.radio_loss - PROBING_LOSS;
-                // The longer all goes well, the likelier it is that the policer has gone.
                 let length = (slice.micros / SLICE_US as f32).min(16.0);
+                // The climb that finds the first loss overshoots, so most of it is taken back.
                 if excess > 0.0 && !*confirmed {
                     *rate = (*rate / 1.5).max(*found * 1.05).min(*rate);
                 }
                 (*clean, *confirmed) =
                     if excess > 0.0 { (*clean / 4.0, true) } else { (*clean + length, *confirmed) };
+                // The longer all goes well, the likelier it is that the policer has gone.
                 let boldness = (*clean / if *confirmed { 200.0 } else { 40.0 }).powi(2) / 100.0;
                 *rate *= 1.0 - STEERING_GAIN * excess + boldness * length;
                 // `found` is known to pass, so what is lost there is the radio's. Above it the estimate
