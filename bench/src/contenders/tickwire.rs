@@ -18,7 +18,7 @@ pub fn pair(repair: Repair) -> Pair {
     config.channel_defaults.repair = repair;
     let key = SecretKey::from_bytes([7; 32]);
     let mut client = Endpoint::client(config.clone(), [1; 32]).unwrap();
-    client.connect(PATH, Trust::pin(key.public_key())).unwrap();
+    client.connect_by(PATH, Trust::pin(key.public_key())).unwrap();
     let server = Endpoint::server(config, key, [2; 32]).unwrap();
     [client, server].map(|endpoint| Box::new(Tickwire { endpoint, peer: None, buffer: [0; _] }) as _)
 }

@@ -2,14 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::{Args, ValueEnum};
 use tickwire::link::LinkSpec;
 use tickwire::net::{Driver, Host, Options, generate_key};
-use tickwire::transport::{Channel, Event, PeerId, PublicKey, Reason, Repair, SecretKey, Trust};
+use tickwire::transport::{
+    Absence, Channel, Event, KeyError, PeerId, PublicKey, Reason, Repair, SecretKey, Token, TokenPolicy,
+    Trust, VerifyingKey,
+};
 
 use crate::terminal::{GLANCE, interrupted};
 
@@ -23,6 +27,15 @@ pub(crate) fn address(text: &str) -> Result<String, &'static str> {
     let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
     let port: u16 = port.parse().map_err(|_| "expected HOST:PORT or a port, such as 127.0.0.1:7777")?;
     Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
+}
+
+fn addresses(text: &str) -> Result<String, &'static str> {
+    text.split(',').map(str::trim).map(address).collect::<Result<Vec<_>, _>>().map(|list| list.join(","))
+}
+
+pub(crate) fn read_key<K: FromStr<Err = KeyError>>(path: &Path) -> anyhow::Result<K> {
+    let read = || anyhow::Ok(io::read_to_string(File::open(path)?.take(4096))?.parse()?);
+    read().with_context(|| format!("cannot use the key file {path:?}"))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -97,50 +110,71 @@ impl Network {
 
 #[derive(Args)]
 pub(crate) struct Identity {
-    /// The server's key file, from `tickwire keygen --out` [default: a new key for this run]
+    /// The server's key file, from `tickwire keygen --out`. Give up to four while keys are changed
+    /// [default: a new key for this run]
     #[arg(long, value_name = "FILE")]
-    key: Option<PathBuf>,
+    key: Vec<PathBuf>,
+    /// Admit only clients with a token signed by this public key. It may be given more than once
+    #[arg(long, value_name = "KEY", requires = "audience")]
+    pub(crate) signer: Vec<VerifyingKey>,
+    /// The audience that those tokens must name
+    #[arg(long, value_name = "NAME", requires = "signer")]
+    audience: Option<String>,
 }
 
 impl Identity {
-    pub(crate) fn key(&self) -> anyhow::Result<SecretKey> {
-        let Some(path) = &self.key else { return Ok(generate_key()) };
-        let read = || anyhow::Ok(io::read_to_string(File::open(path)?.take(4096))?.parse()?);
-        read().with_context(|| format!("cannot use the key file {path:?}"))
+    pub(crate) fn keys(&self) -> anyhow::Result<Vec<SecretKey>> {
+        if self.key.is_empty() {
+            Ok(generate_key().into())
+        } else {
+            self.key.iter().map(|path| read_key(path)).collect()
+        }
     }
 
     /// Binds, and says where and as whom.
-    pub(crate) fn listen(&self, address: &str, options: Options) -> anyhow::Result<Host> {
-        let key = self.key()?;
-        let public = key.public_key();
+    pub(crate) fn listen(&self, address: &str, mut options: Options) -> anyhow::Result<Host> {
+        let keys = self.keys()?;
+        let public: String = keys.iter().map(|key| format!("\nserver key {}", key.public_key())).collect();
+        options.transport.tokens =
+            self.audience.as_ref().map(|audience| TokenPolicy::new(audience, self.signer.clone()));
         let host =
-            Host::server(address, key, options).with_context(|| format!("cannot listen on {address:?}"))?;
+            Host::server(address, keys, options).with_context(|| format!("cannot listen on {address:?}"))?;
         // From here on a signal must find the handler in place.
         interrupted();
-        eprintln!("listening on {}\nserver key {public}", host.local_addr());
+        eprintln!("listening on {}{public}", host.local_addr());
         Ok(host)
     }
 }
 
 #[derive(Args)]
 pub(crate) struct Remote {
-    /// The server, as HOST:PORT
-    #[arg(value_name = "ADDR", value_parser = address)]
+    /// The server, as HOST:PORT. Of several with commas between, the first to answer is taken
+    #[arg(value_name = "ADDR", value_parser = addresses)]
     address: String,
-    /// Accept only the server that holds this public key [default: any, and print its key]
+    /// Accept only the server that holds this public key, or one of several [default: any, and print its key]
     #[arg(long, value_name = "KEY")]
-    server_key: Option<PublicKey>,
+    server_key: Vec<PublicKey>,
+    /// A token from `tickwire token`, which also pins the keys that it names
+    #[arg(long, conflicts_with = "server_key")]
+    token: Option<Token>,
+    /// How long to go on trying to resume, after 15 s of silence [default: not at all]
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    grace: Option<Duration>,
 }
 
 impl Remote {
-    pub(crate) fn connect(&self, options: Options) -> anyhow::Result<(Host, PeerId)> {
+    pub(crate) fn connect(&self, mut options: Options) -> anyhow::Result<(Host, PeerId)> {
         let context = || format!("cannot connect to {:?}", self.address);
-        let trust = self.server_key.map_or(Trust::unpinned(), Trust::pin);
-        let (mut host, peer) = Host::client(&self.address, trust, options).with_context(context)?;
+        let pinned = (!self.server_key.is_empty()).then(|| Trust::pin(self.server_key.clone()));
+        let trust = self.token.clone().map(Trust::token).or(pinned);
+        let is_pinned = trust.is_some();
+        options.transport.grace = self.grace.unwrap_or_default();
+        let (mut host, peer) =
+            Host::client(&self.address, trust.unwrap_or(Trust::unpinned()), options).with_context(context)?;
         while !interrupted() {
             match host.wait_event(GLANCE) {
                 Some(Event::Connected { server_key, .. }) => {
-                    if let (None, Some(key)) = (self.server_key, server_key) {
+                    if let (false, Some(key)) = (is_pinned, server_key) {
                         eprintln!(
                             "server key fingerprint {key} (not checked; pass it as --server-key to pin it)"
                         );
@@ -152,6 +186,21 @@ impl Remote {
             }
         }
         bail!("interrupted")
+    }
+}
+
+/// Tells a client's user why nothing is moving, and when it moves again.
+pub(crate) fn announce(event: &Event) {
+    match event {
+        Event::Interrupted { cause: Absence::Moving, .. } => {
+            eprintln!("interrupted: moving to another server")
+        }
+        Event::Interrupted { cause: Absence::Suspended, .. } => {
+            eprintln!("interrupted: the server is suspended")
+        }
+        Event::Interrupted { .. } => eprintln!("interrupted: the server does not answer; trying to reach it"),
+        Event::Restored { .. } => eprintln!("restored"),
+        _ => {}
     }
 }
 

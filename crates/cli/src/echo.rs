@@ -37,7 +37,10 @@ impl Echo {
         let (start, mut clients, mut echoed, mut refused) = (Instant::now(), 0u64, 0u64, 0u64);
         while !interrupted() && self.seconds.is_none_or(|limit| start.elapsed() < limit) {
             match host.wait_event(GLANCE) {
-                Some(Event::Connected { .. }) => clients += 1,
+                Some(Event::Connected { claims, .. }) => {
+                    clients += 1;
+                    claims.inspect(|claims| eprintln!("player {:?} has joined", claims.player));
+                }
                 Some(Event::Message { peer, channel, data, .. }) => match host.send(peer, channel, &data) {
                     Ok(_) => echoed += 1,
                     Err(error) => {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::Args;
 use serde_json::json;
-use tickwire::net::generate_key;
+use tickwire::net::{generate_key, generate_signing_key};
 
 use crate::report::Report;
 
@@ -16,12 +16,21 @@ pub(crate) struct Keygen {
     /// Write the secret half to this new file, for its owner alone [default: print it]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Make a key that signs tokens instead: a secret half for `tickwire token`, and a public half for
+    /// servers' `--signer`
+    #[arg(long)]
+    signing: bool,
 }
 
 impl Keygen {
     pub(crate) fn run(self) -> anyhow::Result<Report> {
-        let key = generate_key();
-        let (secret, public) = (key.to_secret_text(), key.public_key().to_string());
+        let (secret, public) = if self.signing {
+            let key = generate_signing_key();
+            (key.to_secret_text(), key.public_key().to_string())
+        } else {
+            let key = generate_key();
+            (key.to_secret_text(), key.public_key().to_string())
+        };
         let Some(path) = self.out else {
             let text = format!("secret key {secret}\npublic key {public}");
             return Ok(Report {

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 use tickwire::link::LinkSpec;
 use tickwire::testing::{Network, Player};
-use tickwire::transport::{Channel, Config, Endpoint, Event, PeerId};
+use tickwire::transport::{Channel, Config, Endpoint, Event, PeerId, Trust};
 use tickwire::wire::{TickRate, Time};
 
 use crate::args::{Class, Mode};
@@ -174,7 +174,9 @@ impl Lab {
         let mut config = Config::default();
         config.channel_defaults.repair = mode.repair();
         let mut net = Network::with_config(self.seed, config);
-        let player = net.try_join(&self.link).context("no connection can be made over this link")?;
+        let player = net
+            .try_join(&self.link, Trust::unpinned())
+            .context("no connection can be made over this link")?;
         let mut trial = Trial {
             net,
             player,

@@ -10,6 +10,7 @@ mod ping;
 mod report;
 mod stream;
 mod terminal;
+mod token;
 mod watch;
 
 use std::io::Write;
@@ -40,6 +41,7 @@ enum Command {
     Ping(ping::Ping),
     Lab(lab::Lab),
     Keygen(keygen::Keygen),
+    Token(token::Token),
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
@@ -50,6 +52,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Ping(command) => command.run(),
         Command::Lab(command) => command.run(),
         Command::Keygen(command) => command.run(),
+        Command::Token(command) => command.run(),
     }?;
     writeln!(std::io::stdout(), "{}", if cli.json { report.json.to_string() } else { report.text })?;
     report.failure.map_or(Ok(()), |cause| Err(anyhow::Error::msg(cause)))

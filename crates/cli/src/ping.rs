@@ -5,7 +5,7 @@ use serde_json::json;
 use tickwire::transport::{Event, Reason, SendError};
 use tickwire::wire::TickRate;
 
-use crate::args::{Class, Network, Remote, hang_up};
+use crate::args::{Class, Network, Remote, announce, hang_up};
 use crate::report::{Delays, Report};
 use crate::terminal::{GLANCE, interrupted, progress};
 
@@ -46,6 +46,7 @@ struct Tally {
     out_of_order: u64,
     duplicates: u64,
     corrupt: u64,
+    interruptions: u64,
 }
 
 impl Tally {
@@ -75,12 +76,14 @@ impl Ping {
             (self.count as usize, progress(Some(self.count.into()), "sent"), Instant::now());
         // The number tells `echo` which repair to answer with.
         let channel = self.class.channel(self.network.repair.map_or(0, |mode| mode as u8));
-        let (mut last_news, mut failure) = (start, None);
+        let (mut last_news, mut is_cut_off, mut failure) = (start, false, None);
         while tally.received < count && failure.is_none() && !interrupted() {
             let (number, mut wait) = (tally.awaited.len(), GLANCE);
             if number < count {
                 wait = self.rate.duration_of(number as u64).saturating_sub(start.elapsed()).min(GLANCE);
-            } else if last_news.elapsed() > self.patience(host.stats(peer).unwrap_or_default().rtt) {
+            } else if !is_cut_off
+                && last_news.elapsed() > self.patience(host.stats(peer).unwrap_or_default().rtt)
+            {
                 break;
             }
             if wait.is_zero() {
@@ -98,8 +101,12 @@ impl Ping {
                 }
             }
             let first = host.wait_event(wait);
-            for event in first.into_iter().chain(std::iter::from_fn(|| host.poll_event())) {
+            for event in first.into_iter().chain(std::iter::from_fn(|| host.poll_event())).inspect(announce) {
                 match event {
+                    Event::Interrupted { .. } => {
+                        (is_cut_off, tally.interruptions) = (true, tally.interruptions + 1)
+                    }
+                    Event::Restored { .. } => (is_cut_off, last_news) = (false, Instant::now()),
                     Event::Message { data, .. } => {
                         last_news = Instant::now();
                         tally.count(&data, &mut message).into_iter().for_each(|delay| rtt.record(delay));
@@ -134,7 +141,7 @@ impl Ping {
             ),
             json: json!({
                 "sent": sent, "received": received, "out_of_order": out_of_order, "duplicates": duplicates,
-                "corrupt": corrupt, "rtt_ms": rtt.json(),
+                "corrupt": corrupt, "interruptions": tally.interruptions, "rtt_ms": rtt.json(),
             }),
             failure: failure
                 .or((corrupt > 0)

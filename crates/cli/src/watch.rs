@@ -12,7 +12,7 @@ use tickwire::snapshot::recording::RecordingWriter;
 use tickwire::transport::{Event, Reason};
 use tickwire::wire::{EntityId, Tick};
 
-use crate::args::{Network, Remote, hang_up};
+use crate::args::{Network, Remote, announce, hang_up};
 use crate::follower::{Follower, WISH};
 use crate::report::Report;
 use crate::terminal::{GLANCE, interrupted, progress};
@@ -96,7 +96,7 @@ impl Watch {
                 sheet.is_some() || start.elapsed() < SCHEMA_PATIENCE,
                 "no schema came; is that `tickwire stream`?"
             );
-            let (channel, data) = match host.wait_event(GLANCE) {
+            let (channel, data) = match host.wait_event(GLANCE).inspect(announce) {
                 Some(Event::Message { channel, data, .. }) => (channel, data),
                 Some(Event::Closed { reason: Reason::Finished, .. }) => return Ok(()),
                 Some(Event::Closed { reason, .. }) => bail!("the stream was cut short: {reason}"),

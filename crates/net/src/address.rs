@@ -9,6 +9,18 @@ pub(crate) struct Route {
     pub(crate) remote: SocketAddr,
     /// The address that the peer called, or the unspecified one to let the system choose.
     pub(crate) local: IpAddr,
+    /// The number of the host's socket.
+    pub(crate) socket: u8,
+}
+
+/// What fits an Ethernet frame. Where we do not forbid fragments, a probe would pass in pieces, so
+/// packets keep to what fits IPv6's least MTU.
+const fn max_len(is_ipv4: bool) -> u16 {
+    match (cfg!(target_os = "linux"), is_ipv4) {
+        (true, true) => 1472,
+        (true, false) => 1452,
+        (false, _) => 1232,
+    }
 }
 
 fn widened(ip: IpAddr) -> Ipv6Addr {
@@ -20,7 +32,7 @@ fn widened(ip: IpAddr) -> Ipv6Addr {
 
 impl Route {
     pub(crate) const fn to(remote: SocketAddr) -> Self {
-        Self { remote, local: IpAddr::V6(Ipv6Addr::UNSPECIFIED) }
+        Self { remote, local: IpAddr::V6(Ipv6Addr::UNSPECIFIED), socket: 0 }
     }
 
     pub(crate) fn path(self) -> Path {
@@ -33,7 +45,10 @@ impl Route {
             &if let SocketAddr::V6(remote) = self.remote { remote.scope_id() } else { 0 }.to_le_bytes(),
         );
         writer.bytes(&widened(self.local).octets());
-        Path::new(id)
+        writer.byte(self.socket);
+        let mut path = Path::new(id);
+        path.max_len = max_len(self.remote.ip().to_canonical().is_ipv4());
+        path
     }
 
     pub(crate) fn of(path: &Path) -> Self {
@@ -41,12 +56,16 @@ impl Route {
         let mut read = || {
             let (is_ipv4, ip) = (reader.byte()? == 1, Ipv6Addr::from(reader.array::<16>()?));
             let (port, scope) = (u16::from_le_bytes(reader.array()?), u32::from_le_bytes(reader.array()?));
-            let local = Ipv6Addr::from(reader.array::<16>()?);
+            let (local, socket) = (Ipv6Addr::from(reader.array::<16>()?), reader.byte()?);
             Ok::<_, DecodeError>(match is_ipv4 {
-                true => {
-                    Self { remote: SocketAddr::new(ip.to_canonical(), port), local: local.to_canonical() }
+                true => Self {
+                    remote: SocketAddr::new(ip.to_canonical(), port),
+                    local: local.to_canonical(),
+                    socket,
+                },
+                false => {
+                    Self { remote: SocketAddrV6::new(ip, port, 0, scope).into(), local: local.into(), socket }
                 }
-                false => Self { remote: SocketAddrV6::new(ip, port, 0, scope).into(), local: local.into() },
             })
         };
         read().expect("an id is long enough")

@@ -1,9 +1,8 @@
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use tickwire_link::Pipe;
 use tickwire_transport::{
     Channel, ConfigError, ConnectError, Endpoint, Event, MessageId, PeerId, Reason, SecretKey, SendError,
     Stats, Trust,
@@ -12,9 +11,9 @@ use tickwire_wire::{Node, Time};
 
 use crate::address::Route;
 use crate::background::{Background, Shared};
-use crate::pump::{LONGEST_SLEEP, Pump, Shaper};
+use crate::pump::{LONGEST_SLEEP, Pump};
 use crate::waiter::Waiter;
-use crate::{Driver, Options, SocketStats, random, socket};
+use crate::{Driver, Options, SocketStats, random};
 
 /// How long the background thread lets a game go on queueing, so that one tick's messages share packets.
 const FLUSH_DELAY: Duration = Duration::from_millis(1);
@@ -23,15 +22,13 @@ const FLUSH_DELAY: Duration = Duration::from_millis(1);
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum HostError {
-    /// The address or name leads nowhere.
+    /// The address to listen on leads nowhere.
     #[error("cannot resolve the address: {0}")]
     Resolve(io::Error),
     /// The system refused this local address.
     #[error("cannot bind {0}: {1}")]
     Bind(SocketAddr, io::Error),
-    /// An IPv4 socket cannot reach this IPv6 address.
-    #[error("cannot reach {0} from an IPv4 socket")]
-    Family(SocketAddr),
+
     /// The system has no thread or descriptor to spare.
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -43,15 +40,14 @@ pub enum HostError {
     Connect(#[from] ConnectError),
 }
 
-/// A UDP socket and all the peers behind it: a server, a client, or both.
+/// An endpoint on UDP: a server, a client, or both.
 ///
 /// [`send`](Self::send) queues, and [`flush`](Self::flush) sends at once. What is not flushed leaves
 /// when the game next runs out of events, and with the background driver within a millisecond.
 /// Dropping a host tells its peers, once, that it is shutting down.
 pub struct Host {
     pub(crate) shared: Arc<Shared>,
-    pub(crate) socket: Arc<UdpSocket>,
-    local_addr: SocketAddr,
+
     background: Option<Background>,
     /// Made when a polled host first waits.
     waiter: Option<Waiter>,
@@ -66,63 +62,52 @@ fn resolve(address: impl ToSocketAddrs) -> Result<SocketAddr, HostError> {
 }
 
 impl Host {
-    /// Accepts clients at `address`. Port 0 takes any free port; `[::]` takes IPv4 and IPv6.
-    pub fn server(address: impl ToSocketAddrs, key: SecretKey, options: Options) -> Result<Self, HostError> {
-        let endpoint = Endpoint::server(options.transport.clone(), key, random::seed())?;
-        Self::bind(resolve(address)?, endpoint, options)
+    /// Accepts clients at `address`, under one to four keys. Port 0 takes any free port; `[::]` takes
+    /// IPv4 and IPv6.
+    pub fn server(
+        address: impl ToSocketAddrs,
+        keys: impl Into<Vec<SecretKey>>,
+        options: Options,
+    ) -> Result<Self, HostError> {
+        let (address, driver) = (resolve(address)?, options.driver);
+        let mut pump = Pump::new(Endpoint::server(options.transport.clone(), keys, random::seed())?, options);
+        pump.sockets.listen(address).map_err(|error| HostError::Bind(address, error))?;
+        Self::start(pump, driver)
     }
 
-    /// Starts to connect to `server`, from a new socket. A name is resolved before this returns.
+    /// Starts to connect to `server`, as [`connect`](Self::connect) does.
     pub fn client(
-        server: impl ToSocketAddrs,
+        server: impl ToString,
         trust: Trust,
         options: Options,
     ) -> Result<(Self, PeerId), HostError> {
-        let server = resolve(server)?;
-        let local: IpAddr = match (server.is_ipv4(), server.ip().is_loopback()) {
-            (true, true) => Ipv4Addr::LOCALHOST.into(),
-            (true, false) => Ipv4Addr::UNSPECIFIED.into(),
-            (false, true) => Ipv6Addr::LOCALHOST.into(),
-            (false, false) => Ipv6Addr::UNSPECIFIED.into(),
-        };
-        let endpoint = Endpoint::client(options.transport.clone(), random::seed())?;
-        let mut host = Self::bind((local, 0).into(), endpoint, options)?;
+        let (endpoint, driver) =
+            (Endpoint::client(options.transport.clone(), random::seed())?, options.driver);
+        let mut host = Self::start(Pump::new(endpoint, options), driver)?;
         let peer = host.connect(server, trust)?;
         Ok((host, peer))
     }
 
-    fn bind(address: SocketAddr, endpoint: Endpoint, options: Options) -> Result<Self, HostError> {
-        let socket = Arc::new(
-            socket::bind(address, options.socket_buffer).map_err(|error| HostError::Bind(address, error))?,
-        );
-        let shaper = options.link.map(|link| {
-            let (up, down) =
-                (Pipe::new(link.up, options.link_seed), Pipe::new(link.down, !options.link_seed));
-            let (outgoing, incoming) = if endpoint.public_key().is_some() { (down, up) } else { (up, down) };
-            Shaper { outgoing, incoming }
-        });
-        let (shared, local_addr) =
-            (Shared::new(Pump::new(endpoint, socket.clone(), shaper)), socket.local_addr()?);
-        let mut host = Self { shared, socket, local_addr, background: None, waiter: None, in_batch: false };
-        if options.driver == Driver::Background {
+    fn start(pump: Pump, driver: Driver) -> Result<Self, HostError> {
+        let mut host = Self { shared: Shared::new(pump), background: None, waiter: None, in_batch: false };
+        if driver == Driver::Background {
             host.background = Some(Background::spawn(host.shared.clone(), host.new_waiter()?)?);
         }
         Ok(host)
     }
 
     fn new_waiter(&self) -> io::Result<Waiter> {
-        let mut waiter = Waiter::new()?;
-        waiter.add(self.socket.clone()).map(|()| waiter)
+        let waiter = Waiter::new()?;
+        self.shared.lock().pump.sockets.report_to(waiter.poller.clone(), 0).map(|()| waiter)
     }
 
-    /// Starts one more connection from this socket.
-    pub fn connect(&mut self, server: SocketAddr, trust: Trust) -> Result<PeerId, HostError> {
-        let remote = match (server.ip(), self.local_addr.is_ipv6()) {
-            (IpAddr::V4(ip), true) => (ip.to_ipv6_mapped(), server.port()).into(),
-            (IpAddr::V6(_), false) => return Err(HostError::Family(server)),
-            _ => server,
-        };
-        Ok(self.with_endpoint(|endpoint| endpoint.connect(Route::to(remote).path(), trust))?)
+    /// Starts one more connection. `server` is `HOST:PORT`, or up to eight addresses of one server with
+    /// commas between, of which the first to answer is taken. Names are resolved in the background,
+    /// and again after each cut.
+    pub fn connect(&mut self, server: impl ToString, trust: Trust) -> Result<PeerId, HostError> {
+        let peer = self.with_endpoint(|endpoint| endpoint.connect(&server.to_string(), trust))?;
+        self.flush();
+        Ok(peer)
     }
 
     /// Lends the endpoint, for all else that it offers, or for many calls under one lock.
@@ -209,6 +194,30 @@ impl Host {
         }
     }
 
+    /// When there is next work, unless a datagram or the game makes some. A polled host can sleep until then.
+    pub fn next_wake(&self) -> Instant {
+        self.shared.lock().pump.deadline()
+    }
+
+    /// Sends what is queued, and then tells all peers that this side will be silent: [`Endpoint::suspend`].
+    pub fn suspend(&mut self) {
+        self.flush();
+        self.with_endpoint(Endpoint::suspend);
+        self.flush();
+    }
+
+    /// Ends a suspension: [`Endpoint::resume`].
+    pub fn resume(&mut self) {
+        self.with_endpoint(Endpoint::resume);
+        self.flush();
+    }
+
+    /// Says that the system has another network: [`Endpoint::network_changed`].
+    pub fn network_changed(&mut self) {
+        self.with_endpoint(Endpoint::network_changed);
+        self.flush();
+    }
+
     /// The statistics of a connected peer.
     pub fn stats(&self, peer: PeerId) -> Option<Stats> {
         self.shared.lock().pump.endpoint.stats(peer)
@@ -219,12 +228,18 @@ impl Host {
         self.shared.lock().pump.stats
     }
 
-    /// The address that the socket is bound to.
-    pub const fn local_addr(&self) -> SocketAddr {
-        self.local_addr
+    /// The address that a server listens on, or that of a client's oldest socket: port 0 while it has none.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.shared
+            .lock()
+            .pump
+            .sockets
+            .all()
+            .first()
+            .map_or((Ipv4Addr::UNSPECIFIED, 0).into(), |socket| socket.local)
     }
 
-    /// The address of a connected peer.
+    /// The address of a peer, while it has a connection.
     pub fn peer_addr(&self, peer: PeerId) -> Option<SocketAddr> {
         let mut remote = Route::of(&self.shared.lock().pump.endpoint.path(peer)?).remote;
         remote.set_ip(remote.ip().to_canonical());
@@ -251,6 +266,6 @@ impl Drop for Host {
 
 impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Host").field("local_addr", &self.local_addr).finish_non_exhaustive()
+        f.debug_struct("Host").field("local_addr", &self.local_addr()).finish_non_exhaustive()
     }
 }

@@ -1,6 +1,6 @@
 //! The transport on real UDP sockets, with no async runtime.
 //!
-//! A [`Host`] is a socket and an [`Endpoint`](tickwire_transport::Endpoint). By default a background
+//! A [`Host`] is sockets and an [`Endpoint`](tickwire_transport::Endpoint). By default a background
 //! thread keeps it alive; with [`Driver::Polled`] the game's own loop does.
 //!
 //! ```
@@ -28,12 +28,15 @@ mod host;
 mod options;
 mod pump;
 mod random;
+mod resolver;
 mod socket;
+mod sockets;
 mod swarm;
 mod waiter;
 
 pub use host::{Host, HostError};
 pub use options::{Driver, Options};
-pub use random::generate_key;
+pub use random::{generate_key, generate_signing_key, mint_token};
+pub use resolver::NameService;
 pub use socket::SocketStats;
 pub use swarm::Swarm;

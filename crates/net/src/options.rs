@@ -1,6 +1,8 @@
 use tickwire_link::LinkSpec;
 use tickwire_transport::Config;
 
+use crate::NameService;
+
 /// Who does a host's work between the game's calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -24,6 +26,8 @@ pub struct Options {
     pub driver: Driver,
     /// What to ask the system for, for each of the socket's two buffers. Default 4 MiB.
     pub socket_buffer: usize,
+    /// What resolves the names that a client dials.
+    pub names: NameService,
     /// A bad network to put in front of the socket, for testing. All the host's peers share it.
     pub link: Option<LinkSpec>,
     /// The seed of that network.
@@ -36,6 +40,7 @@ impl Default for Options {
             transport: Config::default(),
             driver: Driver::default(),
             socket_buffer: 4 << 20,
+            names: NameService::default(),
             link: None,
             link_seed: 0,
         }

@@ -1,16 +1,22 @@
 use std::io;
-use std::net::UdpSocket;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tickwire_link::Pipe;
 use tickwire_transport::Endpoint;
 use tickwire_wire::{Node, Path, Time, Transmit};
 
-use crate::SocketStats;
 use crate::address::Route;
+use crate::random::since_1970;
+use crate::resolver::Resolver;
 use crate::socket::{self, BATCH, Datagram};
+use crate::sockets::Sockets;
+use crate::{Options, SocketStats};
 
+/// If the wall clock gains this much on the monotonic one, the machine has probably been asleep.
+const SLEEP_SIGN: Duration = Duration::from_secs(3);
+/// How often to look whether a name is resolved, and whether a spare socket can be closed.
+const NAME_CHECK: Duration = Duration::from_millis(5);
+const SOCKET_CHECK: Duration = Duration::from_secs(1);
 /// The most batches read in one go, so that a flood cannot keep the host from sending.
 const MAX_READS: usize = 512;
 /// Stands for "no deadline", which an `Instant` cannot say.
@@ -22,47 +28,63 @@ pub(crate) struct Shaper {
     pub(crate) incoming: Pipe<Path>,
 }
 
-/// Moves datagrams and time between a socket and an endpoint. Both drivers work through it.
+/// Moves datagrams and time between sockets and an endpoint. Both drivers work through it.
 pub(crate) struct Pump {
     pub(crate) endpoint: Endpoint,
     pub(crate) stats: SocketStats,
-    socket: Arc<UdpSocket>,
+    pub(crate) sockets: Sockets,
+    resolver: Resolver,
     shaper: Option<Shaper>,
     batch: Box<[Datagram]>,
     origin: Instant,
-    /// When the socket was last found empty.
+    /// What the wall clock read at the origin, as last reckoned.
+    wall_origin: Duration,
+    /// When the sockets were last found empty.
     drained_at: Time,
+    sockets_checked: Time,
 }
 
 impl Pump {
-    pub(crate) fn new(endpoint: Endpoint, socket: Arc<UdpSocket>, shaper: Option<Shaper>) -> Self {
-        let (stats, batch) = (SocketStats::default(), Datagram::batch());
-        Self { endpoint, stats, socket, shaper, batch, origin: Instant::now(), drained_at: Time::ZERO }
+    pub(crate) fn new(endpoint: Endpoint, options: Options) -> Self {
+        let shaper = options.link.map(|link| {
+            let (up, down) =
+                (Pipe::new(link.up, options.link_seed), Pipe::new(link.down, !options.link_seed));
+            let (outgoing, incoming) = if endpoint.public_key().is_some() { (down, up) } else { (up, down) };
+            Shaper { outgoing, incoming }
+        });
+        Self {
+            endpoint,
+            stats: SocketStats::default(),
+            sockets: Sockets::new(options.socket_buffer),
+            resolver: Resolver::new(options.names),
+            shaper,
+            batch: Datagram::batch(),
+            origin: Instant::now(),
+            wall_origin: since_1970(),
+            drained_at: Time::ZERO,
+            sockets_checked: Time::ZERO,
+        }
     }
 
     fn now(&self) -> Time {
         Time::ZERO + self.origin.elapsed()
     }
 
+    /// The monotonic clock of most phones stops while they sleep, so only the wall clock tells of it.
+    fn watch_wall_clock(&mut self, now: Time, since_1970: Duration) {
+        self.endpoint.set_wall_clock(now, since_1970);
+        let wall_origin = since_1970.saturating_sub(now - Time::ZERO);
+        if wall_origin >= std::mem::replace(&mut self.wall_origin, wall_origin) + SLEEP_SIGN {
+            self.endpoint.network_changed();
+        }
+    }
+
     pub(crate) fn receive(&mut self) {
-        for _ in 0..MAX_READS {
-            let received = socket::receive(&self.socket, &mut self.batch);
-            let now = self.now();
-            let count = received.unwrap_or_else(|error| {
-                self.stats.receive_errors += u64::from(error.kind() != io::ErrorKind::WouldBlock);
-                0
-            });
-            for Datagram { route, waited, len, buffer } in &mut self.batch[..count] {
-                let (arrival, bytes) = (arrival(now, *waited, self.drained_at), &mut buffer[..*len]);
-                match &mut self.shaper {
-                    Some(shaper) => shaper.incoming.send(arrival, route.path(), bytes),
-                    None => self.endpoint.handle_datagram(arrival, route.path(), bytes),
-                }
-            }
-            if count < BATCH {
-                self.drained_at = now;
-                break;
-            }
+        let start = self.now();
+        self.watch_wall_clock(start, since_1970());
+        // Newest first, since reading may close one.
+        if (0..self.sockets.all().len()).rev().filter(|place| !self.drain(*place)).count() == 0 {
+            self.drained_at = start;
         }
         let now = self.now();
         while let Some(arrival) = self.shaper.as_mut().and_then(|shaper| shaper.incoming.poll(now)) {
@@ -70,8 +92,46 @@ impl Pump {
         }
     }
 
+    /// Reads one socket, and returns whether to its end.
+    fn drain(&mut self, place: usize) -> bool {
+        for _ in 0..MAX_READS {
+            let socket = &self.sockets.all()[place];
+            let (number, received, now) =
+                (socket.number, socket::receive(&socket.udp, &mut self.batch), self.now());
+            let count = received.unwrap_or_else(|error| {
+                if !matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) {
+                    // A phone's system revokes sockets. The search that follows the silence opens another.
+                    self.stats.receive_errors += 1;
+                    self.sockets.keep_dialling(|other| other != number);
+                }
+                0
+            });
+            for Datagram { route, waited, len, buffer } in &mut self.batch[..count] {
+                let (arrival, bytes) = (arrival(now, *waited, self.drained_at), &mut buffer[..*len]);
+                let path = Route { socket: number, ..*route }.path();
+                match &mut self.shaper {
+                    Some(shaper) => shaper.incoming.send(arrival, path, bytes),
+                    None => self.endpoint.handle_datagram(arrival, path, bytes),
+                }
+            }
+            if count < BATCH {
+                return true;
+            }
+        }
+        false
+    }
+
     pub(crate) fn transmit(&mut self) {
+        self.watch_wall_clock(self.now(), since_1970());
         self.transmit_ahead(Duration::ZERO);
+        while self.resolver.serve(&mut self.endpoint, &mut self.sockets) {
+            self.transmit_ahead(Duration::ZERO);
+        }
+        if self.sockets.all().len() > 1 && self.now() >= self.sockets_checked + SOCKET_CHECK {
+            self.sockets_checked = self.now();
+            self.sockets
+                .keep_dialling(|number| self.endpoint.dials_by(|path| Route::of(path).socket == number));
+        }
     }
 
     /// Sends also what the modelled network still holds, since nobody will be here to do it later.
@@ -83,12 +143,14 @@ impl Pump {
         loop {
             let now = self.now();
             let count = (0..BATCH).take_while(|&place| self.fill(place, now, now + ahead)).count();
-            let mut unsent = &self.batch[..count];
-            while !unsent.is_empty() {
-                // A datagram that cannot be sent is skipped, so that it costs the others nothing.
-                let sent = socket::send(&self.socket, unsent);
-                self.stats.send_errors += u64::from(sent.is_err());
-                unsent = &unsent[sent.unwrap_or(1)..];
+            for mut unsent in self.batch[..count].chunk_by(|a, b| a.route.socket == b.route.socket) {
+                let socket = self.sockets.get(unsent[0].route.socket);
+                while !unsent.is_empty() {
+                    // A datagram that cannot be sent is skipped, so that it costs the others nothing.
+                    let sent = socket.and_then(|socket| socket::send(&socket.udp, unsent).ok());
+                    self.stats.send_errors += u64::from(sent.is_none());
+                    unsent = &unsent[sent.unwrap_or(1)..];
+                }
             }
             if count < BATCH {
                 return;
@@ -122,7 +184,8 @@ impl Pump {
             .flat_map(|shaper| [&shaper.outgoing, &shaper.incoming])
             .map(Pipe::next_arrival);
         let deadline = shaped.fold(self.endpoint.poll_deadline(), Time::min);
-        self.origin + (deadline.min(self.now() + LONGEST_SLEEP) - Time::ZERO)
+        let longest = if self.resolver.is_busy() { NAME_CHECK } else { LONGEST_SLEEP };
+        self.origin + (deadline.min(self.now() + longest) - Time::ZERO)
     }
 }
 
@@ -141,5 +204,20 @@ mod tests {
         let (drained_at, now) = (Time::from_micros(1000), Time::from_micros(9000));
         assert_eq!(arrival(now, Duration::from_micros(500), drained_at), Time::from_micros(8500));
         assert_eq!(arrival(now, Duration::from_secs(3600), drained_at), drained_at);
+    }
+
+    #[test]
+    fn a_sleep_that_only_the_wall_clock_counted_starts_a_search_and_a_step_back_does_not() {
+        let mut endpoint = Endpoint::client(Options::default().transport, [0; 32]).unwrap();
+        endpoint.connect("127.0.0.1:1", tickwire_transport::Trust::unpinned()).unwrap();
+        let mut pump = Pump::new(endpoint, Options::default());
+        let noon = pump.wall_origin;
+        let searches =
+            [noon, noon + Duration::from_secs(1), noon + Duration::from_secs(60), noon].map(|clock| {
+                pump.watch_wall_clock(Time::ZERO, clock);
+                pump.endpoint.poll_transmit(Time::ZERO, &mut [0; _]);
+                pump.endpoint.poll_lookup().is_some()
+            });
+        assert_eq!(searches, [true, false, true, false]);
     }
 }

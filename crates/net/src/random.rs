@@ -1,7 +1,9 @@
-use tickwire_transport::SecretKey;
+use std::time::{Duration, SystemTime};
 
-pub(crate) fn seed() -> [u8; 32] {
-    let mut seed = [0; 32];
+use tickwire_transport::{Claims, ConfigError, SecretKey, SigningKey, Token};
+
+pub(crate) fn seed<const N: usize>() -> [u8; N] {
+    let mut seed = [0; N];
     getrandom::getrandom(&mut seed).expect("the operating system has a source of randomness");
     seed
 }
@@ -9,4 +11,22 @@ pub(crate) fn seed() -> [u8; 32] {
 /// A new server key, from the operating system's randomness.
 pub fn generate_key() -> SecretKey {
     SecretKey::from_bytes(seed())
+}
+
+/// A new key to sign tokens with, from the operating system's randomness.
+pub fn generate_signing_key() -> SigningKey {
+    SigningKey::from_bytes(seed())
+}
+
+/// A token that is good from now for `lifetime`, by this machine's clock: 1 s to [an hour](Token::MAX_LIFETIME).
+pub fn mint_token(key: &SigningKey, claims: Claims, lifetime: Duration) -> Result<Token, ConfigError> {
+    if !(Duration::from_secs(1)..=Token::MAX_LIFETIME).contains(&lifetime) {
+        let max = Token::MAX_LIFETIME.as_secs() as usize;
+        return Err(ConfigError::OutOfRange { field: "a token's lifetime in seconds", min: 1, max });
+    }
+    Token::new(key, claims, (since_1970() + lifetime).as_secs(), seed())
+}
+
+pub(crate) fn since_1970() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }

@@ -21,7 +21,7 @@
 use std::time::Duration;
 
 use crate::link::{LinkSpec, NodeId, PipeStats, Sim};
-use crate::transport::{Config, Endpoint, PeerId, SecretKey, Trust};
+use crate::transport::{Config, Endpoint, Event, PeerId, Reason, SecretKey, Trust};
 use crate::wire::Time;
 
 const SEED_VARIABLE: &str = "TICKWIRE_SEED";
@@ -71,32 +71,51 @@ impl Network {
     /// left for you to poll. It panics if the link is not valid or the client cannot join.
     #[track_caller]
     pub fn join(&mut self, link: &str) -> Player {
-        self.try_join(&parse(link)).expect("the client connects")
+        self.try_join(&parse(link), Trust::pin(KEY.public_key()))
+            .unwrap_or_else(|reason| panic!("cannot join: {reason}"))
     }
 
-    /// The same, giving `None` if the client is refused or gets no answer.
-    pub fn try_join(&mut self, link: &LinkSpec) -> Option<Player> {
+    /// The same with other keys or a token, giving the reason if the client is refused or gets no answer.
+    /// The server's wall clock reads [`now`](Self::now), as if the network had started in 1970.
+    pub fn try_join(&mut self, link: &LinkSpec, trust: Trust) -> Result<Player, Reason> {
         self.clients += 1;
         let mut secret = [0; 32];
         secret[..8].copy_from_slice(&self.clients.to_le_bytes());
-        let node = self.sim.add(Endpoint::client(self.config.clone(), secret).ok()?);
+        let node = self
+            .sim
+            .add(Endpoint::client(self.config.clone(), secret).expect("the server took the same config"));
         self.sim.link(node, self.server, link);
-        let server = self.sim[node].connect(self.server.path(), Trust::pin(KEY.public_key())).ok()?;
+        let server = self.sim[node].connect(&self.server.name(), trust).expect("it has no other peer");
         while self.sim[node].peers().next().is_some() {
             self.sim.step(Time::NEVER);
             let hub = &self.sim[self.server];
-            let is_heard = |id: &PeerId| hub.stats(*id).is_some_and(|stats| stats.packets_received > 0);
-            if let Some(id) = hub.peers().filter(|id| hub.path(*id) == Some(node.path())).find(is_heard) {
-                return Some(Player { id, server, node });
+            if let Some(id) = hub.peers().find(|id| hub.path(*id) == Some(node.path())) {
+                return Ok(Player { id, server, node });
             }
         }
-        None
+        match std::iter::from_fn(|| self.sim[node].poll_event()).last() {
+            Some(Event::Closed { reason, .. }) => Err(reason),
+            _ => unreachable!("that is a peer's last event"),
+        }
     }
 
     /// Changes a client's link from now on; `"loss=100%"` cuts it.
     #[track_caller]
     pub fn set_link(&mut self, player: Player, link: &str) {
         self.sim.link(player.node, self.server, &parse(link));
+    }
+
+    /// Gives a client a new address, as when a phone leaves Wi-Fi. Neither side is told.
+    pub fn change_address(&mut self, player: Player) {
+        self.sim.change_address(player.node);
+    }
+
+    /// Stops a client and its clock and destroys its socket, as a phone's system does, while `span` passes.
+    pub fn freeze(&mut self, player: Player, span: Duration) {
+        self.sim.sleep(player.node);
+        self.run(span);
+        self.sim.change_address(player.node);
+        self.sim.wake(player.node, false);
     }
 
     /// The server.

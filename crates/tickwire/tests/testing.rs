@@ -26,6 +26,7 @@ fn a_seed_gives_one_run() {
 fn a_silent_client_fills_its_own_queue_and_costs_the_other_99_nothing() {
     let mut config = Config::default();
     (config.timeout, config.channel_defaults.queue_bytes) = (Duration::from_secs(10), 1_000_000);
+    config.grace = Duration::ZERO;
     let mut net = Network::with_config(1, config);
     let players: Vec<_> = (0..100).map(|_| net.join("delay=5ms")).collect();
     net.set_link(players[0], "loss=100%");
@@ -39,7 +40,7 @@ fn a_silent_client_fills_its_own_queue_and_costs_the_other_99_nothing() {
             .for_each(|player| _ = net.server().send(player.id, Channel::Unreliable(0), b"tick").unwrap());
         net.run(Duration::from_millis(100));
     }
-    assert!(full > 10_000 && net.server().stats(players[0].id).is_none());
+    assert!(full > 10_000 && net.server().stats(players[0].id).is_none() && net.server().memory_held() == 0);
     let closed = std::iter::from_fn(|| net.server().poll_event())
         .filter(|event| matches!(event, Event::Closed { .. }));
     assert!(matches!(closed.collect::<Vec<_>>()[..], [Event::Closed { reason: Reason::TimedOut, .. }]));

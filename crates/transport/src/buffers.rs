@@ -5,8 +5,6 @@ use std::collections::VecDeque;
 
 use bytes::{Bytes, BytesMut};
 
-use crate::Event;
-
 const SMALLEST: usize = 32;
 const CLASSES: usize = 7;
 const LARGEST: usize = SMALLEST << (CLASSES - 1);
@@ -68,12 +66,14 @@ impl Arena {
         block.extend_from_slice(data);
         block.split().freeze()
     }
-}
 
-/// What all of an endpoint's peers use.
-#[derive(Debug, Default)]
-pub(crate) struct Shared {
-    pub(crate) pool: Pool,
-    pub(crate) arena: Arena,
-    pub(crate) events: VecDeque<Event>,
+    /// The same from a buffer of the pool. A large one is handed over as it is.
+    pub(crate) fn adopt(&mut self, buffer: Vec<u8>, pool: &mut Pool) -> Bytes {
+        if buffer.len() > LARGEST {
+            return buffer.into();
+        }
+        let data = self.copy_of(&buffer);
+        pool.recycle(buffer);
+        data
+    }
 }

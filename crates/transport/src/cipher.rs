@@ -1,8 +1,15 @@
 //! Sealing packets: `ring` on native targets, and RustCrypto's ChaCha on wasm, where `ring` needs clang.
 
-pub(crate) use backend::PacketKey;
+use blake2::Blake2sMac256;
+use blake2::digest::{KeyInit, Mac};
+
+use self::backend::PacketKey;
 
 pub(crate) const TAG_LEN: usize = 16;
+/// A key seals this many packets. RFC 9001 allows AES-GCM 2^23; a new key costs under a microsecond.
+const PACKETS_PER_KEY: u64 = 1 << 16;
+/// The most forgeries that one connection's keys face. RFC 9001 allows ChaCha20-Poly1305 2^36.
+const MAX_FORGERIES: u32 = u32::MAX;
 
 /// The cipher that seals a connection's packets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +45,60 @@ impl Cipher {
     }
 }
 
+/// The keys of one direction. A packet's number says which one seals it, so an update needs no signal.
+pub(crate) struct TrafficKeys {
+    cipher: Cipher,
+    secret: [u8; 32],
+    epoch: u64,
+    key: PacketKey,
+    forgeries: u32,
+}
+
+fn derive(cipher: Cipher, secret: &[u8; 32], epoch: u64) -> PacketKey {
+    let key = Blake2sMac256::new(secret.into()).chain_update(epoch.to_le_bytes()).finalize();
+    PacketKey::new(cipher, &key.into_bytes().into())
+}
+
+impl TrafficKeys {
+    pub(crate) fn new(cipher: Cipher, secret: [u8; 32]) -> Self {
+        Self { cipher, secret, epoch: 0, key: derive(cipher, &secret, 0), forgeries: 0 }
+    }
+
+    pub(crate) fn seal(&mut self, number: u64, flags: u8, body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
+        let epoch = number / PACKETS_PER_KEY;
+        if epoch != self.epoch {
+            (self.epoch, self.key) = (epoch, derive(self.cipher, &self.secret, epoch));
+        }
+        self.key.seal(number, flags, body, tag);
+    }
+
+    pub(crate) fn open(&mut self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
+        let epoch = number / PACKETS_PER_KEY;
+        let is_authentic = if epoch == self.epoch {
+            self.key.open(number, flags, body, tag)
+        } else {
+            self.open_in(epoch, |key| key.open(number, flags, body, tag))
+        };
+        self.forgeries = self.forgeries.saturating_add((!is_authentic).into());
+        is_authentic && !self.is_worn_out()
+    }
+
+    #[cold]
+    fn open_in(&mut self, epoch: u64, open: impl FnOnce(&PacketKey) -> bool) -> bool {
+        let key = derive(self.cipher, &self.secret, epoch);
+        let is_authentic = open(&key);
+        if is_authentic && epoch > self.epoch {
+            (self.epoch, self.key) = (epoch, key);
+        }
+        is_authentic
+    }
+
+    /// Worn keys open nothing, so the connection falls silent and the client resumes with new ones.
+    const fn is_worn_out(&self) -> bool {
+        self.forgeries == MAX_FORGERIES
+    }
+}
+
 /// Each direction has its own key and never reuses a packet number, so no nonce repeats. The flags
 /// are bound here, and the connection id by the key, which spares a pass over associated data.
 fn nonce(number: u64, flags: u8) -> [u8; 12] {
@@ -53,10 +114,10 @@ mod backend {
 
     use super::{Cipher, TAG_LEN, nonce};
 
-    pub(crate) struct PacketKey(LessSafeKey);
+    pub(super) struct PacketKey(LessSafeKey);
 
     impl PacketKey {
-        pub(crate) fn new(cipher: Cipher, key: &[u8; 32]) -> Self {
+        pub(super) fn new(cipher: Cipher, key: &[u8; 32]) -> Self {
             let algorithm = match cipher {
                 Cipher::ChaCha20Poly1305 => &CHACHA20_POLY1305,
                 Cipher::Aes128Gcm => &AES_128_GCM,
@@ -66,13 +127,13 @@ mod backend {
             ))
         }
 
-        pub(crate) fn seal(&self, number: u64, flags: u8, body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
+        pub(super) fn seal(&self, number: u64, flags: u8, body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
             let nonce = Nonce::assume_unique_for_key(nonce(number, flags));
             let sealed = self.0.seal_in_place_separate_tag(nonce, Aad::empty(), body);
             tag.copy_from_slice(sealed.expect("a packet is far below the cipher's limit").as_ref());
         }
 
-        pub(crate) fn open(&self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
+        pub(super) fn open(&self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
             let nonce = Nonce::assume_unique_for_key(nonce(number, flags));
             self.0.open_in_place_separate_tag(nonce, Aad::empty(), tag.into(), body, 0..).is_ok()
         }
@@ -85,21 +146,36 @@ mod backend {
 
     use super::{Cipher, TAG_LEN, nonce};
 
-    pub(crate) struct PacketKey(ChaCha20Poly1305);
+    pub(super) struct PacketKey(ChaCha20Poly1305);
 
     impl PacketKey {
-        pub(crate) fn new(cipher: Cipher, key: &[u8; 32]) -> Self {
+        pub(super) fn new(cipher: Cipher, key: &[u8; 32]) -> Self {
             assert_eq!(cipher, Cipher::ChaCha20Poly1305, "the handshake agrees only on a supported cipher");
             Self(ChaCha20Poly1305::new(key.into()))
         }
 
-        pub(crate) fn seal(&self, number: u64, flags: u8, body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
+        pub(super) fn seal(&self, number: u64, flags: u8, body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
             let sealed = self.0.encrypt_inout_detached(&nonce(number, flags).into(), &[], body.into());
             *tag = sealed.expect("a packet is far below the cipher's limit").into();
         }
 
-        pub(crate) fn open(&self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
+        pub(super) fn open(&self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
             self.0.decrypt_inout_detached(&nonce(number, flags).into(), &[], body.into(), &tag.into()).is_ok()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_that_have_faced_too_many_forgeries_open_nothing() {
+        let [mut ours, mut theirs] = [(); 2].map(|()| TrafficKeys::new(Cipher::ChaCha20Poly1305, [1; 32]));
+        let mut tag = [0; TAG_LEN];
+        theirs.seal(0, 0x80, &mut [], &mut tag);
+        ours.forgeries = MAX_FORGERIES - 1;
+        let outcomes = [tag, [0; TAG_LEN], tag].map(|tag| ours.open(0, 0x80, &mut [], tag));
+        assert_eq!(outcomes, [true, false, false]);
     }
 }

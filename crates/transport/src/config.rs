@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::{Channel, ChannelOptions, Cipher, ConfigError};
+use crate::error::check_range;
+use crate::{Channel, ChannelOptions, Cipher, ConfigError, TokenPolicy};
 
 pub(crate) const MESSAGE_LIMITS: RangeInclusive<usize> = 1024..=1 << 30;
 pub(crate) const WINDOW_LIMITS: RangeInclusive<usize> = 16 << 10..=1 << 30;
@@ -15,10 +16,26 @@ pub struct Config {
     pub max_peers: usize,
     /// How long a quiet connection waits before it asks for a sign of life. Default 2 s.
     pub heartbeat: Duration,
-    /// How long a peer may be silent before it is closed. Default 15 s.
+    /// How long a peer may be silent before its connection is given up. Default 15 s.
     pub timeout: Duration,
+    /// How much longer its session waits to be resumed, before the peer is closed. Default 60 s.
+    pub grace: Duration,
+    /// How long a peer that has said that it is [suspended](crate::Endpoint::suspend) may be silent, if
+    /// that is longer. Default 5 minutes.
+    pub pause_timeout: Duration,
+    /// How long reliable messages may make no progress on a path that works, as when the peer's game
+    /// never reads. Default 60 s.
+    pub stall_timeout: Duration,
     /// How long a handshake may take. Default 10 s.
     pub connect_timeout: Duration,
+    /// The most key exchanges that a server does in a second; other clients are told when to try again.
+    /// Default 1,000, which takes about a fifth of a core.
+    pub handshakes_per_second: usize,
+    /// The most that all peers together may hold in messages that are unconfirmed, incomplete or
+    /// unread: at least 64 KiB. Past it those that hold the most are closed. Default 1 GiB.
+    pub memory_budget: usize,
+    /// If set, a server admits only clients with a token that meets it.
+    pub tokens: Option<TokenPolicy>,
     /// The largest message that this side takes from a server: 1 KiB to 1 GiB. Default 16 MiB.
     pub max_message_from_server: usize,
     /// The largest message that this side takes from a client: 1 KiB to 1 GiB. Default 64 KiB.
@@ -40,7 +57,13 @@ impl Default for Config {
             max_peers: 16_384,
             heartbeat: Duration::from_secs(2),
             timeout: Duration::from_secs(15),
+            grace: Duration::from_secs(60),
+            pause_timeout: Duration::from_secs(300),
+            stall_timeout: Duration::from_secs(60),
             connect_timeout: Duration::from_secs(10),
+            handshakes_per_second: 1000,
+            memory_budget: 1 << 30,
+            tokens: None,
             max_message_from_server: 16 << 20,
             max_message_from_client: 64 << 10,
             receive_window: 1 << 20,
@@ -62,15 +85,12 @@ impl Config {
     }
 
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
-        let sizes = [
-            ("max_peers", self.max_peers, 1..=1 << 24),
-            ("max_message_from_server", self.max_message_from_server, MESSAGE_LIMITS),
-            ("max_message_from_client", self.max_message_from_client, MESSAGE_LIMITS),
-            ("receive_window", self.receive_window, WINDOW_LIMITS),
-        ];
-        if let Some((field, _, range)) = sizes.into_iter().find(|(_, value, range)| !range.contains(value)) {
-            return Err(ConfigError::OutOfRange { field, min: *range.start(), max: *range.end() });
-        }
+        check_range("max_peers", self.max_peers, 1..=1 << 24)?;
+        check_range("max_message_from_server", self.max_message_from_server, MESSAGE_LIMITS)?;
+        check_range("max_message_from_client", self.max_message_from_client, MESSAGE_LIMITS)?;
+        check_range("receive_window", self.receive_window, WINDOW_LIMITS)?;
+        check_range("handshakes_per_second", self.handshakes_per_second, 1..=1_000_000)?;
+        check_range("memory_budget", self.memory_budget, 64 << 10..=usize::MAX)?;
         if self.heartbeat < Duration::from_millis(1) || self.heartbeat > self.timeout / 2 {
             return Err(ConfigError::Heartbeat);
         }

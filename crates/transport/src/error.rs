@@ -1,13 +1,15 @@
+use std::ops::RangeInclusive;
+
 use crate::channel::MAX_CHANNELS;
 
-/// A [`Config`](crate::Config) that cannot work.
+/// Settings that cannot work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConfigError {
     /// A size is outside its limits.
     #[error("{field} must be from {min} to {max}")]
     OutOfRange {
-        /// The field of the config.
+        /// Which one.
         field: &'static str,
         /// Its least value.
         min: usize,
@@ -17,6 +19,42 @@ pub enum ConfigError {
     /// The heartbeat could not keep a connection alive.
     #[error("heartbeat must be at least 1 ms and at most half of timeout")]
     Heartbeat,
+}
+
+pub(crate) fn check_range(
+    field: &'static str,
+    value: usize,
+    range: RangeInclusive<usize>,
+) -> Result<(), ConfigError> {
+    let error = ConfigError::OutOfRange { field, min: *range.start(), max: *range.end() };
+    range.contains(&value).then_some(()).ok_or(error)
+}
+
+/// Why a session could not leave or enter an endpoint. Nothing has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TransferError {
+    /// The peer is not a client of this endpoint, or is closing.
+    #[error("the peer is not a connected client of this server")]
+    NotAClient,
+    /// The bytes are not an exported session, or not all of one.
+    #[error("the exported session is damaged")]
+    Damaged,
+    /// The bytes are from a later release.
+    #[error("the exported session has format version {0}; update this server")]
+    Version(u8),
+    /// The endpoint has this session already.
+    #[error("this server has that session already")]
+    Duplicate,
+    /// The endpoint accepts nobody, or has [`max_peers`](crate::Config::max_peers) already.
+    #[error("this endpoint is full, or is not a server")]
+    NoRoom,
+}
+
+impl From<tickwire_wire::DecodeError> for TransferError {
+    fn from(_: tickwire_wire::DecodeError) -> Self {
+        Self::Damaged
+    }
 }
 
 /// Why an endpoint cannot dial.

@@ -2,7 +2,7 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use crate::{Channel, PublicKey, Reason};
+use crate::{Channel, Claims, PublicKey, Reason};
 
 /// A peer of one endpoint. An id is never given to another peer, so a stale one is harmless.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,6 +17,14 @@ impl PeerId {
     pub const fn index(self) -> usize {
         self.index as usize
     }
+
+    pub(crate) const fn to_bits(self) -> u64 {
+        (self.generation as u64) << 32 | self.index as u64
+    }
+
+    pub(crate) const fn from_bits(bits: u64) -> Self {
+        Self { index: bits as u32, generation: (bits >> 32) as u32 }
+    }
 }
 
 impl fmt::Display for PeerId {
@@ -29,6 +37,18 @@ impl fmt::Display for PeerId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MessageId(pub u64);
 
+/// Why a peer is out of reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Absence {
+    /// It does not answer.
+    Silent,
+    /// It has said that it is [suspended](crate::Endpoint::suspend).
+    Suspended,
+    /// The session is on its way to another server.
+    Moving,
+}
+
 /// Something that the game should know. Patterns need a `..`, since fields may be added.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -40,6 +60,23 @@ pub enum Event {
         peer: PeerId,
         /// If this side dialled, the key that the server proved to hold.
         server_key: Option<PublicKey>,
+        /// If this side [requires tokens](crate::Config::tokens), what the client's says.
+        claims: Option<Box<Claims>>,
+    },
+    /// The peer is out of reach for now. Sending goes on as before, and reliable messages wait.
+    /// [`Restored`](Self::Restored) or [`Closed`](Self::Closed) follows.
+    #[non_exhaustive]
+    Interrupted {
+        /// Who.
+        peer: PeerId,
+        /// Why.
+        cause: Absence,
+    },
+    /// The peer is in reach again, and no reliable message was lost.
+    #[non_exhaustive]
+    Restored {
+        /// Who.
+        peer: PeerId,
     },
     /// A message has arrived.
     #[non_exhaustive]
@@ -73,8 +110,10 @@ pub enum Event {
         channel: Channel,
         /// Which message.
         id: MessageId,
+        /// The message, as it was sent.
+        data: Bytes,
     },
-    /// The connection has ended, or could not be made. This is the peer's last event.
+    /// The session has ended, or could not be made. This is the peer's last event.
     #[non_exhaustive]
     Closed {
         /// Who.
@@ -84,4 +123,18 @@ pub enum Event {
         /// Whether the reason is the other side's.
         by_peer: bool,
     },
+}
+
+impl Event {
+    /// Whom it is about.
+    pub const fn peer(&self) -> PeerId {
+        let (Self::Connected { peer, .. }
+        | Self::Interrupted { peer, .. }
+        | Self::Restored { peer }
+        | Self::Message { peer, .. }
+        | Self::Receipt { peer, .. }
+        | Self::Unconfirmed { peer, .. }
+        | Self::Closed { peer, .. }) = self;
+        *peer
+    }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tickwire_wire::{DecodeError, Reader, Writer, varint_len};
 
-use crate::packet::WHOLE_MESSAGE_LEN;
+use crate::packet::UNCUT_LEN;
 use crate::repair::Recipe;
 use crate::{Channel, Reason};
 
@@ -14,6 +14,9 @@ const CLOSE: u8 = 0x02;
 const SOURCE: u8 = 0x03;
 const SYMBOL: u8 = 0x04;
 const PLAIN_SYMBOL: u8 = 0x05;
+const CHALLENGE: u8 = 0x06;
+const RESPONSE: u8 = 0x07;
+const PAUSE: u8 = 0x08;
 const ACK: u8 = 0xc0;
 const REBUILT_BIT: u8 = 0x20;
 
@@ -33,6 +36,11 @@ pub(crate) enum Frame<'a> {
     /// The frames between the last ack or symbol and this one are a source for repair.
     Source,
     Symbol(Symbol<'a>),
+    /// Asks for this number back, as proof that a path works.
+    Challenge(u64),
+    Response(u64),
+    /// The sender is suspended, until a later packet without this frame.
+    Pause,
     Ack(Ack<'a>),
     Message(Message<'a>),
 }
@@ -46,6 +54,9 @@ impl<'a> Frame<'a> {
             CLOSE => Reason::read(reader).map(Self::Close),
             SOURCE => Ok(Self::Source),
             first @ (SYMBOL | PLAIN_SYMBOL) => Symbol::read(first, reader).map(Self::Symbol),
+            CHALLENGE => reader.uint(8).map(Self::Challenge),
+            RESPONSE => reader.uint(8).map(Self::Response),
+            PAUSE => Ok(Self::Pause),
             first @ ACK.. => Ack::read(first, reader).map(Self::Ack),
             first => Message::read(first, reader).map(Self::Message),
         }
@@ -60,6 +71,28 @@ pub(crate) fn write_credit(writer: &mut Writer<'_>, limit: u64) {
 pub(crate) fn write_close(writer: &mut Writer<'_>, reason: &Reason) {
     writer.byte(CLOSE);
     reason.write(writer);
+}
+
+/// The most that a Credit, a Challenge or a Response takes.
+pub(crate) const SIGNAL_LEN: usize = 10;
+
+pub(crate) fn write_challenge(writer: &mut Writer<'_>, nonce: u64) {
+    writer.byte(CHALLENGE);
+    writer.uint(nonce, 8);
+}
+
+pub(crate) fn write_response(writer: &mut Writer<'_>, nonce: u64) {
+    writer.byte(RESPONSE);
+    writer.uint(nonce, 8);
+}
+
+pub(crate) fn write_pause(writer: &mut Writer<'_>) {
+    writer.byte(PAUSE);
+}
+
+/// Fills the packet until it has `len` bytes of frames, or is full.
+pub(crate) fn write_padding(writer: &mut Writer<'_>, len: usize) {
+    writer.reserve(len.saturating_sub(writer.written().len()).min(writer.room())).fill(PADDING);
 }
 
 pub(crate) fn write_source(writer: &mut Writer<'_>) {
@@ -95,8 +128,7 @@ impl<'a> Symbol<'a> {
     }
 
     fn read(first: u8, reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        let (mask, len) = (reader.varint()?, reader.varint_as("length")?);
-        Ok(Self { mask, plain: first == PLAIN_SYMBOL, data: reader.bytes(len)? })
+        Ok(Self { mask: reader.varint()?, plain: first == PLAIN_SYMBOL, data: reader.blob()? })
     }
 }
 
@@ -231,9 +263,7 @@ impl<'a> Message<'a> {
         let len = reader.varint_as("length")?;
         let data = reader.bytes(len)?;
         let (total_len, offset): (usize, usize) = place.unwrap_or((len, 0));
-        if !whole
-            && (total_len <= WHOLE_MESSAGE_LEN || len == 0 || len >= total_len || offset > total_len - len)
-        {
+        if !whole && (total_len <= UNCUT_LEN || len == 0 || len >= total_len || offset > total_len - len) {
             return Err(DecodeError::Invalid("fragment"));
         }
         Ok(Self { channel, watched: first & RECEIPT_BIT != 0, sequence, total_len, offset, data })

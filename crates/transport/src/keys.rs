@@ -1,104 +1,143 @@
+//! Keys, and their text forms. The digit in a prefix is the version of the form.
+
 use std::fmt;
 use std::str::FromStr;
 
+use crate::Token;
 use crate::handshake::noise;
 
-// The digit is the version of the text format.
-const PUBLIC_PREFIX: &str = "tw1-";
-const SECRET_PREFIX: &str = "tw1-secret-";
-
-/// A server's X25519 key, which proves who it is. Its text form is `tw1-secret-` and 64 hex digits.
-#[derive(Clone)]
-pub struct SecretKey(pub(crate) [u8; 32]);
-
-/// The half of a server's key that clients pin. Its text form, `tw1-` and 64 hex digits, is also its
-/// fingerprint.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct PublicKey(pub(crate) [u8; 32]);
+/// The most keys that a server holds at once. More would make its Challenge longer than a Hello.
+pub(crate) const MAX_SERVER_KEYS: usize = 4;
 
 /// Text that is not the key that was wanted. It never repeats the text, which may be secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum KeyError {
-    /// A public key was wanted.
-    #[error("expected a public key, not the secret half: {PUBLIC_PREFIX} and 64 hex digits")]
-    NotPublic,
-    /// A secret key was wanted.
-    #[error("expected a secret key: {SECRET_PREFIX} and 64 hex digits")]
-    NotSecret,
+#[error("expected {wanted}: {prefix} and 64 hex digits")]
+pub struct KeyError {
+    wanted: &'static str,
+    prefix: &'static str,
 }
 
-fn parse(text: &str, prefix: &str) -> Option<[u8; 32]> {
+/// The hex digits after `prefix`, whatever an editor has done to case and white space.
+pub(crate) fn from_text<T: hex::FromHex>(text: &str, prefix: &str) -> Option<T> {
     let text = text.trim_start_matches('\u{feff}').trim().to_ascii_lowercase();
-    hex::FromHex::from_hex(text.strip_prefix(prefix)?).ok()
+    T::from_hex(text.strip_prefix(prefix)?).ok()
 }
 
-impl SecretKey {
-    /// The key made of these bytes, which must be random and secret.
-    pub const fn from_bytes(bytes: [u8; 32]) -> Self {
-        Self(bytes)
-    }
+macro_rules! key {
+    ($(#[$attribute:meta])* $name:ident, $prefix:literal, $wanted:literal) => {
+        $(#[$attribute])*
+        #[doc = concat!("\n\nIts text form is `", $prefix, "` and 64 hex digits.")]
+        pub struct $name(pub(crate) [u8; 32]);
 
-    /// The half to give to clients.
-    pub fn public_key(&self) -> PublicKey {
-        PublicKey(noise::public_key(&self.0))
-    }
+        impl $name {
+            fn text(&self) -> String {
+                format!("{}{}", $prefix, hex::encode(self.0))
+            }
+        }
 
-    /// The text to store. It is not `Display`, so that it cannot slip into a log.
-    pub fn to_secret_text(&self) -> String {
-        format!("{SECRET_PREFIX}{}", hex::encode(self.0))
-    }
+        impl FromStr for $name {
+            type Err = KeyError;
+
+            fn from_str(text: &str) -> Result<Self, KeyError> {
+                from_text(text, $prefix).map(Self).ok_or(KeyError { wanted: $wanted, prefix: $prefix })
+            }
+        }
+
+        /// So that one key serves where several may be given.
+        impl From<$name> for Vec<$name> {
+            fn from(key: $name) -> Self {
+                vec![key]
+            }
+        }
+    };
 }
 
-impl FromStr for SecretKey {
-    type Err = KeyError;
+macro_rules! halves {
+    ($secret:ident, $public:ident, $derive:expr) => {
+        impl $secret {
+            /// The key made of these bytes, which must be random and secret.
+            pub const fn from_bytes(bytes: [u8; 32]) -> Self {
+                Self(bytes)
+            }
 
-    fn from_str(text: &str) -> Result<Self, KeyError> {
-        parse(text, SECRET_PREFIX).map(Self).ok_or(KeyError::NotSecret)
-    }
+            /// The half to hand out.
+            pub fn public_key(&self) -> $public {
+                $public($derive(&self.0))
+            }
+
+            /// The text to store. It is not `Display`, so that it cannot slip into a log.
+            pub fn to_secret_text(&self) -> String {
+                self.text()
+            }
+        }
+
+        impl fmt::Debug for $secret {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}(of {})", stringify!($secret), self.public_key())
+            }
+        }
+
+        impl fmt::Display for $public {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.text())
+            }
+        }
+
+        impl fmt::Debug for $public {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.text())
+            }
+        }
+    };
 }
 
-impl fmt::Debug for SecretKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "SecretKey(of {})", self.public_key())
-    }
+key! {
+    /// A server's X25519 key, which proves who it is.
+    #[derive(Clone)]
+    SecretKey, "tw1-secret-", "a server's secret key"
 }
-
-impl FromStr for PublicKey {
-    type Err = KeyError;
-
-    fn from_str(text: &str) -> Result<Self, KeyError> {
-        parse(text, PUBLIC_PREFIX).map(Self).ok_or(KeyError::NotPublic)
-    }
+key! {
+    /// The half of a server's key that clients pin. It is also the key's fingerprint.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+    PublicKey, "tw1-", "the public half of a server's key"
 }
+halves!(SecretKey, PublicKey, noise::public_key);
 
-impl fmt::Display for PublicKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{PUBLIC_PREFIX}{}", hex::encode(self.0))
-    }
+key! {
+    /// The Ed25519 key with which an account service [signs tokens](Token::new).
+    #[derive(Clone)]
+    SigningKey, "tw1-signing-secret-", "a secret signing key"
 }
-
-impl fmt::Debug for PublicKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
+key! {
+    /// The half of a signing key by which servers check tokens. It cannot make one.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+    VerifyingKey, "tw1-signing-", "the public half of a signing key"
 }
+halves!(SigningKey, VerifyingKey, |key| ed25519_dalek::SigningKey::from_bytes(key)
+    .verifying_key()
+    .to_bytes());
 
-/// Which servers a client accepts.
+/// Which servers a client accepts, and what it shows them.
 #[derive(Clone, Debug)]
 pub struct Trust {
-    pinned: Option<Vec<PublicKey>>,
+    pub(crate) pinned: Option<Vec<PublicKey>>,
+    pub(crate) token: Option<Token>,
 }
 
 impl Trust {
-    /// Only the server that holds this key.
-    pub fn pin(key: PublicKey) -> Self {
-        Self { pinned: Some(vec![key]) }
+    /// Only a server that holds this key, or one of these. Pinning the next key early lets a server change.
+    pub fn pin(keys: impl Into<Vec<PublicKey>>) -> Self {
+        Self { pinned: Some(keys.into()), token: None }
+    }
+
+    /// Only a server that the token names. The token is shown to it, encrypted.
+    pub fn token(token: Token) -> Self {
+        Self { pinned: Some(token.claims().server_keys.clone()), token: Some(token) }
     }
 
     /// Whoever answers. Traffic is still encrypted, but someone on the path can pose as the server.
     pub const fn unpinned() -> Self {
-        Self { pinned: None }
+        Self { pinned: None, token: None }
     }
 
     pub(crate) fn accepts(&self, key: PublicKey) -> bool {
@@ -118,7 +157,16 @@ mod tests {
         assert_eq!((key.to_secret_text().as_str(), key.public_key().to_string().as_str()), (text, public));
         assert_eq!(public.parse(), Ok(key.public_key()));
         assert_eq!(format!("{key:?}"), format!("SecretKey(of {public})"));
-        assert_eq!(text.parse::<PublicKey>(), Err(KeyError::NotPublic));
-        assert_eq!(public.parse::<SecretKey>().unwrap_err(), KeyError::NotSecret);
+        let error = text.parse::<PublicKey>().unwrap_err().to_string();
+        assert_eq!(error, "expected the public half of a server's key: tw1- and 64 hex digits");
+        assert!(public.parse::<SecretKey>().is_err() && text.parse::<SigningKey>().is_err());
+    }
+
+    #[test]
+    fn signing_key_text_is_pinned_to_the_vector_of_rfc_8032() {
+        let text = "tw1-signing-secret-9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60";
+        let public = "tw1-signing-d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a";
+        let key: SigningKey = text.parse().unwrap();
+        assert_eq!((key.to_secret_text().as_str(), Ok(key.public_key())), (text, public.parse()));
     }
 }

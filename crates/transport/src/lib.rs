@@ -15,7 +15,7 @@
 //! let server = sim.add(Endpoint::server(Config::default(), key, [1; 32])?);
 //! let client = sim.add(Endpoint::client(Config::default(), [2; 32])?);
 //! sim.link(client, server, &"awful".parse()?);
-//! sim[client].connect(server.path(), trust)?;
+//! sim[client].connect(&server.name(), trust)?;
 //!
 //! let mut heard = Vec::new();
 //! while sim.step(Time::from_micros(5_000_000)) {
@@ -38,6 +38,7 @@ mod channel;
 mod cipher;
 mod config;
 mod connection;
+mod dialer;
 mod endpoint;
 mod error;
 mod event;
@@ -49,17 +50,20 @@ mod peer;
 mod reason;
 mod repair;
 mod session;
+mod shared;
 mod slots;
 mod stats;
 mod timers;
+mod token;
 
 pub use channel::{Channel, ChannelOptions};
 pub use cipher::Cipher;
 pub use config::Config;
 pub use endpoint::Endpoint;
-pub use error::{ConfigError, ConnectError, SendError};
-pub use event::{Event, MessageId, PeerId};
-pub use keys::{KeyError, PublicKey, SecretKey, Trust};
-pub use reason::Reason;
+pub use error::{ConfigError, ConnectError, SendError, TransferError};
+pub use event::{Absence, Event, MessageId, PeerId};
+pub use keys::{KeyError, PublicKey, SecretKey, SigningKey, Trust, VerifyingKey};
+pub use reason::{Destination, Reason};
 pub use repair::Repair;
 pub use stats::{Budget, Dropped, Stats};
+pub use token::{Claims, Token, TokenError, TokenPolicy};

@@ -4,11 +4,18 @@ use tickwire_wire::{DecodeError, Reader, Writer};
 
 use crate::cipher::TAG_LEN;
 
-/// The size of packets. It fits inside a QUIC datagram.
-pub(crate) const PACKET_LEN: usize = 1100;
+/// The size at which packets start. It fits inside a QUIC datagram.
+pub(crate) const FIRST_PACKET_LEN: usize = 1100;
+/// The size that they fall back to: what every IPv4 host must take.
+pub(crate) const LEAST_PACKET_LEN: usize = 548;
 pub(crate) const MAX_HEADER_LEN: usize = 8;
-/// The largest message that is never cut. The rest of a packet is for its header, an ack and the tag.
-pub(crate) const WHOLE_MESSAGE_LEN: usize = PACKET_LEN - MAX_HEADER_LEN - TAG_LEN - 52;
+/// A message of this size is never cut, on any path.
+pub(crate) const UNCUT_LEN: usize = whole_message_len(LEAST_PACKET_LEN);
+
+/// The largest message that a packet takes whole. The rest is for its header, an ack and the tag.
+pub(crate) const fn whole_message_len(packet_len: usize) -> usize {
+    packet_len - MAX_HEADER_LEN - TAG_LEN - 52
+}
 
 const _: () = assert!(MAX_HEADER_LEN + TAG_LEN <= 24);
 

@@ -5,13 +5,17 @@ use std::collections::VecDeque;
 use tickwire_wire::Time;
 
 use crate::PeerId;
-use crate::handshake::Dial;
+use crate::dialer::Dialer;
 use crate::peer::Peer;
 use crate::timers::Timers;
 
 pub(crate) enum State {
     Vacant,
-    Dialing(Box<Dial>),
+    /// The deadline is set when the clock is first seen.
+    Dialing {
+        dialer: Box<Dialer>,
+        until: Option<Time>,
+    },
     Live(Box<Peer>),
     /// The game has yet to hear of it. Keeping the slot until then bounds the queue of events.
     Ended,
@@ -20,6 +24,8 @@ pub(crate) enum State {
 struct Slot {
     generation: u32,
     awake: bool,
+    /// When it last asked to be polled.
+    expected: Time,
     state: State,
 }
 
@@ -57,13 +63,14 @@ impl Slots {
         self.vacant.pop_if(|index| *index == id.index);
         match self.slots.get_mut(id.index()) {
             Some(slot) => slot.state = state,
-            None => self.slots.push(Slot { generation: 0, awake: false, state }),
+            None => self.slots.push(Slot { generation: 0, awake: false, expected: Time::NEVER, state }),
         }
         self.wake(id.index);
     }
 
     pub(crate) fn retire(&mut self, id: PeerId) -> State {
         self.timers.set(id.index, Time::NEVER);
+        self.slots[id.index()].expected = Time::NEVER;
         std::mem::replace(&mut self.slots[id.index()].state, State::Ended)
     }
 
@@ -91,12 +98,16 @@ impl Slots {
         if let State::Live(peer) = &slot.state { Some(peer) } else { None }
     }
 
+    pub(crate) fn states(&self) -> impl Iterator<Item = &State> {
+        self.slots.iter().map(|slot| &slot.state)
+    }
+
     pub(crate) fn ids(&self) -> impl Iterator<Item = PeerId> {
         let taken = self
             .slots
             .iter()
             .zip(0..)
-            .filter(|(slot, _)| matches!(slot.state, State::Dialing(_) | State::Live(_)));
+            .filter(|(slot, _)| matches!(slot.state, State::Dialing { .. } | State::Live(_)));
         taken.map(|(slot, index)| PeerId { index, generation: slot.generation })
     }
 
@@ -106,8 +117,17 @@ impl Slots {
         }
     }
 
-    pub(crate) fn sleep_until(&mut self, index: u32, deadline: Time) {
-        self.timers.set(index, deadline);
+    /// How far past its deadline a slot is being polled.
+    pub(crate) fn overslept_us(&self, index: u32, now: Time) -> u64 {
+        now.micros_since(self.slots[index as usize].expected)
+    }
+
+    /// One that has more to do now goes to the back, so that its bulk does not hold up the others.
+    /// All of a suspension counts as oversleeping.
+    pub(crate) fn schedule(&mut self, index: u32, now: Time, deadline: Time, is_suspended: bool) {
+        let expected = &mut self.slots[index as usize].expected;
+        *expected = if is_suspended { now.min(*expected) } else { deadline.max(now) };
+        if deadline <= now { self.wake(index) } else { self.timers.set(index, deadline) }
     }
 
     /// The next slot that was woken, or whose deadline has come.

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use tickwire_wire::Time;
 
-/// The state of one connection, for a player's HUD or a log. Bytes are UDP payload.
+/// The state of one peer, for a player's HUD or a log. Bytes are UDP payload.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -32,6 +32,8 @@ pub struct Stats {
     pub burst: Duration,
     /// The most bytes a second that congestion control now allows. It grows only as it is used.
     pub rate_limit: u64,
+    /// The size of packets, as found by probing.
+    pub packet_len: usize,
     /// Bytes spent on repair: symbols, and packets that carry nothing else.
     pub bytes_repair: u64,
     /// Bytes of messages that were sent again.
@@ -42,6 +44,19 @@ pub struct Stats {
     pub messages_expired: u64,
     /// Messages or fragments that arrived and were thrown away: stale, or with the game too far behind.
     pub messages_discarded: u64,
+}
+
+impl Stats {
+    /// Adds what an earlier connection of the same session has counted.
+    pub(crate) fn add_counts(&mut self, earlier: &Self) {
+        self.packets_sent += earlier.packets_sent;
+        self.packets_received += earlier.packets_received;
+        self.packets_lost += earlier.packets_lost;
+        self.packets_rebuilt += earlier.packets_rebuilt;
+        self.bytes_sent += earlier.bytes_sent;
+        self.bytes_received += earlier.bytes_received;
+        self.bytes_repair += earlier.bytes_repair;
+    }
 }
 
 /// How much can be sent on a channel in one tick without building a queue.
@@ -66,7 +81,7 @@ pub struct Dropped {
     pub unauthentic: u64,
     /// Seen before, or too old to tell.
     pub replayed: u64,
-    /// Handshakes whose answers found no room to wait.
+    /// Handshakes that were put off for want of time, or whose answers found no room to wait.
     pub overload: u64,
 }
 

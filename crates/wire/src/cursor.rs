@@ -86,10 +86,15 @@ impl<'a> Reader<'a> {
         T::try_from(self.varint()?).map_err(|_| DecodeError::Invalid(what))
     }
 
+    /// Bytes behind their length.
+    pub fn blob(&mut self) -> Result<&'a [u8], DecodeError> {
+        let len = self.varint_as("length")?;
+        self.bytes(len)
+    }
+
     /// UTF-8 text behind its length.
     pub fn text(&mut self) -> Result<&'a str, DecodeError> {
-        let len = self.varint_as("text length")?;
-        str::from_utf8(self.bytes(len)?).map_err(|_| DecodeError::Invalid("UTF-8"))
+        str::from_utf8(self.blob()?).map_err(|_| DecodeError::Invalid("UTF-8"))
     }
 }
 
@@ -158,6 +163,28 @@ impl<'a> Writer<'a> {
     pub fn text(&mut self, text: &str) {
         self.varint(text.len() as u64);
         self.bytes(text.as_bytes());
+    }
+}
+
+/// Writes what a [`Reader`] reads, where the length is not known beforehand.
+pub trait Append {
+    /// Appends a LEB128 number, which must be under 2^63.
+    fn varint(&mut self, value: u64);
+
+    /// Appends bytes behind their length.
+    fn blob(&mut self, bytes: &[u8]);
+}
+
+impl Append for Vec<u8> {
+    fn varint(&mut self, value: u64) {
+        let start = self.len();
+        self.resize(start + varint_len(value), 0);
+        Writer::new(&mut self[start..]).varint(value);
+    }
+
+    fn blob(&mut self, bytes: &[u8]) {
+        self.varint(bytes.len() as u64);
+        self.extend_from_slice(bytes);
     }
 }
 

@@ -27,9 +27,9 @@ mod schema;
 mod time;
 
 pub use bits::{BitReader, BitWriter};
-pub use cursor::{DecodeError, Reader, Writer, unzigzag, varint_len, zigzag};
+pub use cursor::{Append, DecodeError, Reader, Writer, unzigzag, varint_len, zigzag};
 pub use ids::{EntityId, Tick};
-pub use node::{IP_UDP_LEN, Node, Path, Transmit};
+pub use node::{IP_UDP_LEN, Lookup, Node, Path, Transmit};
 pub use precision::{Precision, PrecisionError};
 pub use schema::{Field, Schema, SchemaError};
 pub use time::{TickRate, TickRateError, Time};

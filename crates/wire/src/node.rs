@@ -9,6 +9,8 @@ pub const IP_UDP_LEN: usize = 28;
 pub struct Path {
     /// Room for a remote and a local IPv6 address, so that a driver needs no table of strangers.
     pub id: [u8; Self::ID_LEN],
+    /// The longest datagram worth trying on it.
+    pub max_len: u16,
 }
 
 impl Path {
@@ -17,7 +19,30 @@ impl Path {
 
     /// The path with this id.
     pub const fn new(id: [u8; Self::ID_LEN]) -> Self {
-        Self { id }
+        Self { id, max_len: Transmit::MAX_LEN as u16 }
+    }
+}
+
+/// A core's request for the paths that lead to an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Lookup {
+    /// Which of the core's peers it is for.
+    pub id: u64,
+    /// What the game or a server gave: for sockets, one or more `HOST:PORT` with commas between.
+    pub address: String,
+    /// The paths that have stopped working, the last good one first. If there are any, the driver
+    /// should answer with them again on a new socket, and look the address up anew.
+    pub stale: Vec<Path>,
+}
+
+impl Lookup {
+    /// The most paths of an answer that are used.
+    pub const MAX_PATHS: usize = 8;
+
+    /// A request with these fields.
+    pub const fn new(id: u64, address: String, stale: Vec<Path>) -> Self {
+        Self { id, address, stale }
     }
 }
 
@@ -50,4 +75,12 @@ pub trait Node {
 
     /// When `poll_transmit` next has work: in the past if it has some now, [`Time::NEVER`] if none.
     fn poll_deadline(&self) -> Time;
+
+    /// The next address that the node wants paths to. Ask after each round of `poll_transmit`.
+    fn poll_lookup(&mut self) -> Option<Lookup> {
+        None
+    }
+
+    /// Answers a lookup, with paths or the reason for none. A later answer replaces an earlier one.
+    fn handle_lookup(&mut self, _lookup: &Lookup, _paths: Result<&[Path], &str>) {}
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use cpu_time::ThreadTime;
 use tickwire::link::Sim;
-use tickwire::net::{Host, Swarm};
+use tickwire::net::{Host, Options, Swarm};
 use tickwire::transport::{Endpoint, Reason, Trust};
 use tickwire::wire::Time;
 
@@ -23,22 +23,31 @@ const POLL_GAP: Duration = Duration::from_millis(8);
 /// does not when they are on other machines.
 const CLIENT_POLL_GAP: Duration = Duration::from_micros(250);
 
+fn server_options(args: &Stream, own: usize) -> Options {
+    let mut options = args.network.options();
+    // The link is each own client's if there are any, and otherwise the server's.
+    options.link = options.link.filter(|_| own == 0);
+    // They all come at once, before there is any play to protect.
+    options.transport.handshakes_per_second += own;
+    options
+}
+
 pub(super) fn on_virtual_time<'a>(
     args: &Stream,
     show: &'a Show,
     own: usize,
 ) -> anyhow::Result<(Totals, Audience<'a>)> {
-    let (key, config) = (args.identity.key()?, args.network.options().transport);
-    let trust = Trust::pin(key.public_key());
+    let (keys, config) = (args.identity.keys()?, server_options(args, own).transport);
+    let trust = Trust::pin(keys[0].public_key());
     let mut sim = Sim::new(args.network.seed);
-    let hub = sim.add(Endpoint::server(config.clone(), key, [0; 32])?);
+    let hub = sim.add(Endpoint::server(config.clone(), keys, [0; 32])?);
     let mut clients = Vec::new();
     for number in 0..own {
         let mut seed = [0; 32];
         fastrand::Rng::with_seed(number as u64).fill(&mut seed);
         let node = sim.add(Endpoint::client(config.clone(), seed)?);
         sim.link(node, hub, &args.network.link.clone().unwrap_or_default());
-        sim[node].connect(hub.path(), trust.clone())?;
+        sim[node].connect(&hub.name(), trust.clone())?;
         clients.push(node);
     }
     let (mut server, mut audience) = (Server::new(show, own), Audience::new(show, own));
@@ -84,12 +93,10 @@ pub(super) fn on_sockets<'a>(
     show: &'a Show,
     own: usize,
 ) -> anyhow::Result<(Totals, Audience<'a>)> {
-    let mut options = args.network.options();
-    // The link is each own client's if there are any, and otherwise the server's.
-    options.link = options.link.filter(|_| own == 0);
+    let options = server_options(args, own);
     let mut host = match &args.listen {
         Some(address) => args.identity.listen(address, options)?,
-        None => Host::server("127.0.0.1:0", args.identity.key()?, options)?,
+        None => Host::server("127.0.0.1:0", args.identity.keys()?, options)?,
     };
     let outside = args.wait.unwrap_or((own == 0).into()) as usize;
     if outside > 0 {

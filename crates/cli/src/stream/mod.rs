@@ -7,7 +7,7 @@ mod server;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::Args;
 use serde_json::json;
 use tickwire::snapshot::recording::Recording;
@@ -73,6 +73,10 @@ impl Show {
 
 impl Stream {
     pub(crate) fn run(self) -> anyhow::Result<Report> {
+        ensure!(
+            self.identity.signer.is_empty() || self.listen.is_some() && self.clients.is_none(),
+            "the stream's own clients have no tokens; with --signer, give --listen and no --clients"
+        );
         let recording = Recording::open(&self.file, self.precision)
             .with_context(|| format!("cannot read {:?}", self.file))?;
         let most = self.seconds.map_or(u64::MAX, |limit| self.tick_rate.ticks_in(limit).saturating_sub(1));

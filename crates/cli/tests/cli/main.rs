@@ -4,3 +4,4 @@ mod lab;
 mod ping;
 mod process;
 mod stream;
+mod token;

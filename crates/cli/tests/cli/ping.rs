@@ -48,11 +48,22 @@ fn a_key_from_keygen_can_be_pinned_and_no_other_passes() {
 }
 
 #[test]
+fn a_ping_goes_on_through_an_outage_and_a_narrow_path_by_the_address_that_answers() {
+    let echo = Listener::start("echo", &[]);
+    let words = format!(
+        "ping 127.0.0.1:1,{} --size 3000 --rate 20 --count 60 --link mtu=700,outage=1s..4s",
+        echo.address
+    );
+    let result = json(&words, &[]);
+    assert!(result["received"] == 60 && result["interruptions"].as_u64() >= Some(1), "{result}");
+}
+
+#[test]
 fn mistakes_are_named_and_every_command_has_an_example() {
     assert!(failure("ping nowhere", &[]).contains("HOST:PORT"));
     assert!(failure("ping 1 --link 3g", &[]).contains("no such preset"));
-    assert!(failure("echo --key {}", &[SAMPLE]).contains("expected a secret key"));
-    for command in ["stream", "watch", "echo", "ping", "lab", "keygen"] {
+    assert!(failure("echo --key {}", &[SAMPLE]).contains("expected a server's secret key"));
+    for command in ["stream", "watch", "echo", "ping", "lab", "keygen", "token"] {
         let help = String::from_utf8(run(&format!("{command} --help"), &[]).stdout).unwrap();
         assert!(help.contains(&format!("\n  tickwire {command} ")), "{command}");
     }

@@ -4,7 +4,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6, UdpSocket};
 use std::os::fd::AsRawFd;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use std::{io, mem, ptr};
 
 use libc::{
@@ -12,6 +12,7 @@ use libc::{
 };
 
 use super::{BATCH, Datagram};
+use crate::random::since_1970;
 
 /// What the kernel reads or writes for one datagram, besides its bytes. All zeros is a valid value.
 #[repr(C)]
@@ -29,20 +30,30 @@ union Address {
 }
 
 pub(super) fn prepare(socket: &UdpSocket, address: SocketAddr) -> io::Result<()> {
-    enable(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS)?;
+    set(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, 1)?;
+    // The transport finds the path's MTU itself, so nothing may be fragmented. An IPv6 socket sends both.
+    set(socket, libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, libc::IP_PMTUDISC_PROBE)?;
+    if address.is_ipv6() {
+        set(socket, libc::IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER, libc::IPV6_PMTUDISC_PROBE)?;
+    }
     // A socket on one address can only answer from it. An IPv6 socket reports IPv4 calls as mapped.
     match address.ip() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => enable(socket, libc::IPPROTO_IP, libc::IP_PKTINFO),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => enable(socket, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO),
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => set(socket, libc::IPPROTO_IP, libc::IP_PKTINFO, 1),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => set(socket, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, 1),
         _ => Ok(()),
     }
 }
 
-fn enable(socket: &UdpSocket, level: c_int, option: c_int) -> io::Result<()> {
-    let on: c_int = 1;
-    // SAFETY: the pointer and length describe `on`, which outlives the call.
+fn set(socket: &UdpSocket, level: c_int, option: c_int, value: c_int) -> io::Result<()> {
+    // SAFETY: the pointer and length describe `value`, which outlives the call.
     let result = unsafe {
-        libc::setsockopt(socket.as_raw_fd(), level, option, (&raw const on).cast(), size_of_val(&on) as _)
+        libc::setsockopt(
+            socket.as_raw_fd(),
+            level,
+            option,
+            (&raw const value).cast(),
+            size_of_val(&value) as _,
+        )
     };
     count(result).map(drop)
 }
@@ -76,7 +87,7 @@ pub(crate) fn receive(socket: &UdpSocket, batch: &mut [Datagram]) -> io::Result<
     let received = count(unsafe {
         libc::recvmmsg(socket.as_raw_fd(), headers.as_mut_ptr(), wanted, 0, ptr::null_mut())
     })?;
-    let wall_clock = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let wall_clock = since_1970();
     for (header, datagram) in headers.iter().zip(batch).take(received) {
         datagram.len = header.msg_len as usize;
         // SAFETY: the kernel has just filled this header, and its envelope is still alive.

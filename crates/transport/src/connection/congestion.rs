@@ -7,7 +7,7 @@ use tickwire_wire::Time;
 
 use super::flight::Sent;
 use super::policer::Policer;
-use crate::packet::PACKET_LEN;
+use crate::packet::FIRST_PACKET_LEN;
 
 const FIRST_WINDOW: f32 = 32_000.0;
 const LARGEST_WINDOW: f32 = 8e6;
@@ -109,7 +109,7 @@ impl Congestion {
         match lane {
             Lane::Play if self.play_in_flight() < self.window() + PLAY_HEADROOM => {
                 // A policer's bucket may be small, and drops what a queue would only delay.
-                let burst = if self.policer.ceiling().is_some() { PACKET_LEN } else { PLAY_BURST };
+                let burst = if self.policer.ceiling().is_some() { FIRST_PACKET_LEN } else { PLAY_BURST };
                 self.pacer.minus_micros(self.micros_for(burst, false))
             }
             Lane::Bulk if self.in_flight < self.window() => self.pacer,

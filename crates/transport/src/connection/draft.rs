@@ -4,18 +4,19 @@ use super::Lane;
 use super::flight::Flight;
 use crate::cipher::TAG_LEN;
 use crate::frame::Symbol;
-use crate::packet::{MAX_HEADER_LEN, PACKET_LEN};
+use crate::packet::{MAX_HEADER_LEN, whole_message_len};
 use crate::repair::Load;
 use crate::session::Cargo;
-
-/// The most bytes of frames whose symbol still fits a packet.
-const MAX_SOURCE_LEN: usize = PACKET_LEN - MAX_HEADER_LEN - TAG_LEN - Symbol::MAX_HEADER_LEN;
 
 /// A packet that a session is filling.
 pub(crate) struct Draft<'a, 'f> {
     pub(crate) writer: Writer<'a>,
     /// The session says here what it has written, for repair to go by.
     pub(crate) load: Load,
+    /// A longer message may be cut.
+    pub(crate) whole_message_len: usize,
+    /// The most bytes of frames whose symbol still fits a packet.
+    max_len: usize,
     start: usize,
     flight: &'f mut Flight,
 }
@@ -23,7 +24,10 @@ pub(crate) struct Draft<'a, 'f> {
 impl<'a, 'f> Draft<'a, 'f> {
     pub(super) fn new(writer: Writer<'a>, flight: &'f mut Flight, lane: Option<Lane>) -> Self {
         let load = Load { bulk: lane == Some(Lane::Bulk), ..Load::default() };
-        Self { start: writer.written().len(), writer, load, flight }
+        let packet_len = flight.mtu.len;
+        let max_len = packet_len - MAX_HEADER_LEN - TAG_LEN - Symbol::MAX_HEADER_LEN;
+        let whole_message_len = whole_message_len(packet_len);
+        Self { start: writer.written().len(), writer, load, whole_message_len, max_len, flight }
     }
 
     fn len(&self) -> usize {
@@ -32,7 +36,7 @@ impl<'a, 'f> Draft<'a, 'f> {
 
     /// The bytes that still fit. One is kept to mark the packet as a source.
     pub(crate) fn room(&self) -> usize {
-        self.writer.room().saturating_sub(1).min(MAX_SOURCE_LEN - self.len())
+        self.writer.room().saturating_sub(1).min(self.max_len - self.len())
     }
 
     /// Notes something in the packet whose fate the session must learn.

@@ -1,10 +1,11 @@
 use std::collections::VecDeque;
 
-use tickwire_wire::{IP_UDP_LEN, Time};
+use tickwire_wire::{IP_UDP_LEN, Path, Time};
 
 use super::Settle;
 use super::congestion::Congestion;
 use super::loss::LossModel;
+use super::mtu::Mtu;
 use super::received::ACK_DELAY_US;
 use super::rtt::Rtt;
 use crate::error::Violation;
@@ -39,6 +40,8 @@ pub(crate) struct Sent {
     /// The largest number in the ack that it carried, or 0.
     pub(crate) reported: u64,
     pub(crate) bulk: bool,
+    /// It tests whether a larger size passes.
+    pub(crate) is_size_probe: bool,
     /// How long its loss is left to repair.
     pub(crate) grace_us: u32,
     /// The bytes in flight with it, and the window then.
@@ -97,10 +100,13 @@ pub(crate) struct Flight {
     pub(crate) rebuilt: u64,
     pub(crate) loss: LossModel,
     pub(crate) congestion: Congestion,
+    pub(crate) mtu: Mtu,
+    /// The packets below this were sent into a cut, so their loss says nothing of the path.
+    excused_end: u64,
 }
 
 impl Flight {
-    pub(crate) fn new(now: Time) -> Self {
+    pub(crate) fn new(now: Time, path: Path) -> Self {
         let rtt = Rtt::default();
         Self {
             records: VecDeque::new(),
@@ -123,7 +129,38 @@ impl Flight {
             lost: 0,
             rebuilt: 0,
             loss: LossModel::default(),
+            mtu: Mtu::new(path),
+            excused_end: 0,
         }
+    }
+
+    /// Takes all that is in flight for lost.
+    pub(crate) fn abandon(&mut self, settle: &mut impl Settle) {
+        for index in 0..self.records.len() {
+            if self.records[index].state == State::InFlight {
+                self.resolve(index, State::Lost, settle);
+            }
+        }
+    }
+
+    /// The same, and forgets all that was known of the path.
+    pub(crate) fn restart(&mut self, now: Time, path: Path, settle: &mut impl Settle) {
+        self.abandon(settle);
+        let Self { acked_end, lost, rebuilt, .. } = *self;
+        let first = self.next_number();
+        *self = Self {
+            first,
+            unresolved: first,
+            acked_end,
+            lost,
+            rebuilt,
+            has_landings: true,
+            ..Self::new(now, path)
+        };
+    }
+
+    pub(crate) fn excuse_all(&mut self) {
+        self.excused_end = self.next_number();
     }
 
     pub(crate) fn conditions(&self) -> Conditions {
@@ -150,6 +187,7 @@ impl Flight {
         let cargo_start = self.first_cargo + self.cargo.len() as u64 - u64::from(cargo_len);
         self.records.push_back(Record { sent, state: State::InFlight, cargo_start, cargo_len });
         self.congestion.on_sent(&sent);
+        self.mtu.on_sent(&sent);
 
         self.resendable += u32::from(sent.resendable);
     }
@@ -202,6 +240,9 @@ impl Flight {
                 }
                 if was_lost && !is_rebuilt {
                     self.on_false_loss(&sent);
+                }
+                if !is_rebuilt {
+                    self.mtu.on_acked(&sent);
                 }
                 // The ack in a packet is no part of its source, so a rebuilt one has told the peer nothing.
                 reported = reported.max(Some(if is_rebuilt { 0 } else { sent.reported }));
@@ -256,10 +297,12 @@ impl Flight {
     fn pop(&mut self, now: Time) {
         let record = self.records.pop_front().expect("callers have looked at it");
         let lost = record.state != State::Acked;
-        self.lost += u64::from(lost);
+        self.lost += u64::from(lost && !record.sent.is_size_probe);
         self.rebuilt += u64::from(record.state == State::Rebuilt);
-        self.loss.observe(record.sent.at, lost);
-        self.congestion.on_outcome(now, &record.sent, lost);
+        if self.first >= self.excused_end && !record.sent.is_size_probe {
+            self.loss.observe(record.sent.at, lost);
+            self.congestion.on_outcome(now, &record.sent, lost);
+        }
         self.cargo.drain(..usize::from(record.cargo_len));
         self.first_cargo += u64::from(record.cargo_len);
         self.first += 1;
@@ -272,6 +315,7 @@ impl Flight {
                 if now < self.loss_deadline() {
                     break;
                 }
+                self.mtu.on_lost(now, &record.sent);
                 self.resolve((self.unresolved - self.first) as usize, State::Lost, settle);
                 // The window shrinks again, slowly, on a path that has stopped reordering.
                 self.reorder_window_us -= self.reorder_window_us.div_ceil(64);
@@ -317,18 +361,21 @@ impl Flight {
         })
     }
 
-    /// When to ask the peer what has become of the packets in flight.
-    pub(crate) fn probe_deadline(&self) -> Time {
+    /// When the oldest packet that still awaits its ack was sent.
+    pub(crate) fn waiting_since(&self) -> Time {
         if self.congestion.in_flight == 0 {
             return Time::NEVER;
         }
-        let oldest =
-            &self.records[self.oldest_in_flight(|sent| sent.awaited).expect("it counts as in flight")].sent;
+        self.records[self.oldest_in_flight(|sent| sent.awaited).expect("it counts as in flight")].sent.at
+    }
+
+    /// When to ask the peer what has become of the packets in flight.
+    pub(crate) fn probe_deadline(&self) -> Time {
         // With nothing to resend, one lost ack is no reason to ask: the next says the same.
         let doublings = (self.probes.saturating_sub(1) + u32::from(self.resendable == 0)).min(16);
         let wait_us =
             (self.answer_time_us() << doublings).min(LONGEST_PROBE_WAIT_US.max(self.answer_time_us()));
-        oldest.at.max(self.last_probe).plus_micros(wait_us)
+        self.waiting_since().max(self.last_probe).plus_micros(wait_us)
     }
 
     /// Backs off, and offers the oldest resendable cargo for the probe to carry.

@@ -5,29 +5,38 @@
 mod congestion;
 mod draft;
 mod flight;
+mod liveness;
 mod loss;
+mod mtu;
 mod policer;
 mod received;
+mod routes;
 mod rtt;
+mod send;
 
 use std::time::Duration;
 
-use tickwire_wire::{IP_UDP_LEN, Path, Time, Writer};
+use tickwire_wire::{IP_UDP_LEN, Path, Time};
 
 pub(crate) use self::congestion::{Lane, PLAY_BURST};
 pub(crate) use self::draft::Draft;
-use self::flight::{Flight, Sent};
+use self::flight::Flight;
+use self::liveness::Liveness;
 use self::received::Received;
-use crate::buffers::{Pool, Shared};
-use crate::cipher::{PacketKey, TAG_LEN};
+use self::routes::Proof;
+use self::routes::Routes;
+pub(crate) use self::routes::Signals;
+use crate::buffers::Pool;
+use crate::cipher::TrafficKeys;
 use crate::error::Violation;
-use crate::frame::{self, Ack, Symbol};
+use crate::frame::{Ack, Symbol};
 use crate::handshake::Agreement;
-use crate::packet::{Header, PACKET_LEN, Urgency, WHOLE_MESSAGE_LEN};
+use crate::packet::{Header, LEAST_PACKET_LEN, Urgency, whole_message_len};
 use crate::repair::{Controller, Decoder, Encoder, MAX_SYMBOLS, Recipe};
 use crate::session::{Cargo, Fate};
+use crate::shared::Shared;
 use crate::stats::{DropCause, Meter};
-use crate::{Config, Repair, Stats};
+use crate::{Repair, Stats};
 
 /// A packet that has been unsealed.
 pub(crate) struct Opened<'a> {
@@ -35,6 +44,7 @@ pub(crate) struct Opened<'a> {
     pub(crate) frames: &'a [u8],
     /// It was rebuilt before it came, so only its ack and symbols are news.
     pub(crate) late: bool,
+    pub(crate) is_newest: bool,
     /// If its sender wants to hear of a gap at once, the first packet that it has skipped.
     gap_start: Option<u64>,
 }
@@ -44,10 +54,11 @@ pub(crate) trait Settle: FnMut(Cargo, Fate) {}
 impl<F: FnMut(Cargo, Fate)> Settle for F {}
 
 pub(crate) struct Connection {
-    pub(crate) path: Path,
+    pub(crate) routes: Routes,
+    pub(crate) liveness: Liveness,
     remote_id: u32,
-    seal_key: PacketKey,
-    open_key: PacketKey,
+    seal_keys: TrafficKeys,
+    open_keys: TrafficKeys,
     received: Received,
     flight: Flight,
     controller: Controller,
@@ -59,26 +70,24 @@ pub(crate) struct Connection {
     probe: bool,
     /// The last packet would be resent as soon as it is missed, so the next asks to hear of a gap.
     last_was_urgent: bool,
+    /// Until then messages leave only beside a Challenge, to the client's new address.
+    diverted_until: Time,
     heartbeat_us: u64,
-    timeout_us: u64,
-    last_awaited_send: Time,
     next_timer: Time,
-    last_heard: Time,
-    /// When the oldest packet since the last news of an ack was sent.
-    unanswered_since: Time,
     outgoing: Meter,
     incoming: Meter,
 }
 
 impl Connection {
-    pub(crate) fn new(now: Time, path: Path, agreement: Agreement, config: &Config) -> Self {
+    pub(crate) fn new(now: Time, path: Path, agreement: Agreement, shared: &Shared) -> Self {
         Self {
-            path,
+            routes: Routes::new(path, agreement.is_client),
+            liveness: Liveness::new(now),
             remote_id: agreement.theirs.connection,
-            seal_key: agreement.seal_key,
-            open_key: agreement.open_key,
+            seal_keys: agreement.seal_keys,
+            open_keys: agreement.open_keys,
             received: Received::new(),
-            flight: Flight::new(now),
+            flight: Flight::new(now, path),
             controller: Controller::new(),
             encoder: Encoder::default(),
             decoder: Decoder::default(),
@@ -87,18 +96,28 @@ impl Connection {
             // The first packet confirms the keys and measures the round trip.
             probe: true,
             last_was_urgent: false,
-            heartbeat_us: (Time::ZERO + config.heartbeat).as_micros(),
-            timeout_us: (Time::ZERO + config.timeout).as_micros(),
-            last_awaited_send: now,
+            diverted_until: Time::ZERO,
+            heartbeat_us: shared.patience.heartbeat_us,
             next_timer: now,
-            last_heard: now,
-            unanswered_since: Time::NEVER,
             outgoing: Meter::new(now),
             incoming: Meter::new(now),
         }
     }
 
-    /// Unseals a packet in place.
+    /// Unseals a packet in place, and gives its frames.
+    pub(crate) fn unseal<'a>(
+        &mut self,
+        header: &Header,
+        datagram: &'a mut [u8],
+    ) -> Result<&'a [u8], DropCause> {
+        let (clear, sealed) = datagram.split_at_mut(header.len());
+        let (body, tag) = sealed.split_last_chunk_mut().ok_or(DropCause::Malformed)?;
+        let is_authentic =
+            self.open_keys.open(header.number_near(self.received.expected), clear[0], body, *tag);
+        if is_authentic { Ok(body) } else { Err(DropCause::Unauthentic) }
+    }
+
+    /// The same for a packet that is new, which is then noted.
     pub(crate) fn open<'a>(
         &mut self,
         arrival: Time,
@@ -110,21 +129,17 @@ impl Connection {
         if !is_new && !self.received.was_rebuilt(number) {
             return Err(DropCause::Replayed);
         }
-        let (clear, sealed) = datagram.split_at_mut(header.len());
-        let (body, tag) = sealed.split_last_chunk_mut().ok_or(DropCause::Malformed)?;
-        if !self.open_key.open(number, clear[0], body, *tag) {
-            return Err(DropCause::Unauthentic);
-        }
-
-        self.last_heard = self.last_heard.max(arrival);
+        let body = self.unseal(header, datagram)?;
+        self.liveness.on_heard(arrival);
         self.incoming.count(len);
+        let is_newest = number >= self.received.expected;
         let gap_start = (header.urgency == Urgency::OnGap).then_some(self.received.expected);
         if is_new {
             self.received.insert(number, arrival, header.urgency);
         } else {
             self.received.insert_original(number);
         }
-        Ok(Opened { number, frames: body, late: !is_new, gap_start })
+        Ok(Opened { number, frames: body, late: !is_new, is_newest, gap_start })
     }
 
     /// Call once repair has done what it can with this packet.
@@ -179,16 +194,46 @@ impl Connection {
         arrival: Time,
         settle: &mut impl Settle,
     ) -> Result<(), Violation> {
+        if arrival >= self.liveness.cut_at() {
+            self.flight.excuse_all();
+        }
         if let Some(reported) = self.flight.on_ack(ack, arrival, settle)? {
             self.received.forget_below(reported);
-            self.unanswered_since = if self.flight.congestion.in_flight > 0 { arrival } else { Time::NEVER };
+            self.liveness.on_answer(arrival, self.flight.congestion.in_flight > 0);
+            self.liveness.set_answer_time(self.flight.answer_time_us(), self.flight.rtt.sampled);
         }
         Ok(())
     }
 
-    /// A peer is lost when it is not heard, and also when it is heard but does not hear us.
-    pub(crate) fn timeout_at(&self) -> Time {
-        self.last_heard.min(self.unanswered_since).plus_micros(self.timeout_us)
+    /// Acts on what a packet has shown of paths.
+    pub(crate) fn handle_signals(&mut self, signals: &Signals, settle: &mut impl Settle) {
+        match self.routes.handle(signals) {
+            Proof::NewPath => self.restart(signals.arrival, settle),
+            Proof::Stranger => self.divert_if_dead(signals.arrival, settle),
+            Proof::Nothing => {}
+        }
+    }
+
+    /// Messages go to an address that is being proved only if the old one has stopped taking them, since
+    /// anyone who can copy a packet can name a new one.
+    fn divert_if_dead(&mut self, now: Time, settle: &mut impl Settle) {
+        let answer_us = self.answer_time_us();
+        if now.micros_since(self.flight.waiting_since().max(self.diverted_until)) > answer_us {
+            self.flight.abandon(settle);
+            self.diverted_until = now.plus_micros(2 * answer_us);
+        }
+    }
+
+    /// Takes all that is in flight for lost, since this connection will hear no more.
+    pub(crate) fn abandon(&mut self, settle: &mut impl Settle) {
+        self.flight.abandon(settle);
+    }
+
+    /// The same, for a connection that goes on over a path of which nothing is known.
+    pub(crate) fn restart(&mut self, now: Time, settle: &mut impl Settle) {
+        self.flight.restart(now, self.routes.current, settle);
+        (self.controller, self.liveness) = (Controller::new(), Liveness::new(now));
+        (self.probe, self.next_timer, self.diverted_until) = (true, now, Time::ZERO);
     }
 
     pub(crate) fn answer_time_us(&self) -> u64 {
@@ -197,6 +242,10 @@ impl Connection {
 
     /// Runs the timers. Returns whether the connection has been quiet for a whole heartbeat.
     pub(crate) fn handle_time(&mut self, now: Time, settle: &mut impl Settle) -> bool {
+        if self.flight.mtu.has_collapsed() {
+            self.restart(now, settle);
+            self.flight.mtu.len = LEAST_PACKET_LEN;
+        }
         self.flight.trim(now, settle);
         self.outgoing.roll(now);
         self.incoming.roll(now);
@@ -211,7 +260,8 @@ impl Connection {
             self.flight.on_probe(now, settle);
             self.probe = true;
         }
-        let quiet = now >= self.last_awaited_send.plus_micros(self.heartbeat_us);
+        self.probe |= self.liveness.take_missed_stream(now);
+        let quiet = now >= self.liveness.last_asked.plus_micros(self.heartbeat_us);
         if quiet {
             self.probe = true;
             self.flight.shrink();
@@ -224,16 +274,20 @@ impl Connection {
         quiet
     }
 
+    pub(crate) fn whole_message_len(&self) -> usize {
+        whole_message_len(self.flight.mtu.len)
+    }
+
     /// The bytes of messages that a lane can send in one tick, once headers and repair have their share.
     pub(crate) fn budget(&self, lane: Lane, mode: Repair, tick_us: u64) -> usize {
-        let share = WHOLE_MESSAGE_LEN as f32 / (PACKET_LEN + IP_UDP_LEN) as f32;
+        let share = self.whole_message_len() as f32 / (self.flight.mtu.len + IP_UDP_LEN) as f32;
         let expansion = self.controller.expansion(mode, &self.flight.conditions());
         (self.flight.congestion.budget(lane, tick_us) as f32 * share / expansion) as usize
     }
 
     /// When a lane may next send: [`Time::NEVER`] if that takes an ack.
     pub(crate) fn opens_at(&self, lane: Lane) -> Time {
-        if self.probe { Time::ZERO } else { self.flight.congestion.opens_at(lane) }
+        self.diverted_until.max(if self.probe { Time::ZERO } else { self.flight.congestion.opens_at(lane) })
     }
 
     /// When a packet must leave for repair's sake.
@@ -256,111 +310,25 @@ impl Connection {
         }
     }
 
+    /// Asks for a sign of life now, by every path that is being tried.
+    pub(crate) fn ask_now(&mut self) {
+        (self.probe, self.liveness.next_probe) = (true, Time::ZERO);
+    }
+
     /// Whether a packet must leave now, even an empty one.
     pub(crate) fn must_send(&self, now: Time) -> bool {
         self.probe || now >= self.received.ack_due
     }
 
-    /// Makes the next packet a probe, whose ack tells the peer what did arrive, and leaves it room.
-    pub(crate) fn prepare_last_word(&mut self) {
-        self.controller.forgive();
-        self.probe = true;
-    }
-
     pub(crate) fn deadline(&mut self) -> Time {
-        let housekeeping = self.last_awaited_send.min(self.last_source_heard).plus_micros(self.heartbeat_us);
-        self.next_timer = housekeeping.min(self.flight.loss_deadline()).min(self.flight.probe_deadline());
-        self.next_timer.min(self.received.ack_due).min(self.timeout_at()).min(self.repair_at())
-    }
-
-    /// Writes the symbols that are due into packet `number`. Only a packet with no messages takes large ones.
-    fn write_symbols(&mut self, now: Time, number: u64, has_messages: bool, writer: &mut Writer<'_>) {
-        let alone = if has_messages { 0 } else { self.controller.take_alone(now) };
-        let written =
-            (0..alone).take_while(|index| self.encoder.write(writer, number, *index, false)).count() as u8;
-        if (1..alone).contains(&written) {
-            self.controller.put_back(now, alone - written);
-        }
-        let riding = self.controller.take_riding(now);
-        (written..written + riding).all(|index| self.encoder.write(writer, number, index, true));
-    }
-
-    /// Writes and seals one packet: an ack, symbols, and what `fill` adds for `lane`. Returns its length.
-    pub(crate) fn send(
-        &mut self,
-        now: Time,
-        buffer: &mut [u8],
-        lane: Option<Lane>,
-        shared: &mut Shared,
-        fill: impl FnOnce(&mut Draft<'_, '_>, &mut Shared),
-    ) -> usize {
-        let number = self.flight.next_number();
-        let mut header = Header::new(self.remote_id, number, number - self.flight.acked_end);
-        let end = buffer.len().min(PACKET_LEN) - TAG_LEN;
-        let mut writer = Writer::new(&mut buffer[header.len()..end]);
-        let for_repair = lane.is_none() && now >= self.repair_at();
-        let (probe, chases) = (std::mem::take(&mut self.probe), self.controller.take_chase());
-
-        // A symbol may need the whole packet, so only an ack that is due goes before it.
-        let acks = probe || now >= self.received.ack_due || !for_repair && self.received.wants_ride();
-        let reported = if acks { self.received.write_ack(now, &mut writer) } else { 0 };
-        let ack_len = writer.written().len();
-        if self.controller.deadline() != Time::NEVER && now >= self.flight.congestion.opens_for_repair_at() {
-            self.write_symbols(now, number, lane.is_some() || acks, &mut writer);
-        }
-        let symbols_len = writer.written().len() - ack_len;
-
-        let mut draft = Draft::new(writer, &mut self.flight, lane);
-        fill(&mut draft, shared);
-        let (mut writer, load) = draft.finish();
-        let protection =
-            (load.len > 0).then(|| self.controller.on_load(now, &load, &self.flight.conditions())).flatten();
-        if let Some(protection) = protection {
-            self.encoder.add(
-                number,
-                &writer.written()[ack_len + symbols_len..],
-                protection.small,
-                &mut shared.pool,
-            );
-            frame::write_source(&mut writer);
-        }
-        let body_len = writer.written().len();
-        header.urgency = match load.len + symbols_len > 0 || chases {
-            _ if probe => Urgency::Now,
-            true if self.last_was_urgent => Urgency::OnGap,
-            true => Urgency::Lazy,
-            false => Urgency::None,
-        };
-
-        let (clear, rest) = buffer.split_at_mut(header.len());
-        header.write(&mut Writer::new(clear));
-        let (body, tag) =
-            rest[..body_len + TAG_LEN].split_last_chunk_mut().expect("the tag is in that length");
-        self.seal_key.seal(number, clear[0], body, tag);
-
-        let (len, awaited) = (header.len() + body_len + TAG_LEN, header.urgency != Urgency::None);
-        self.flight.on_sent(Sent {
-            at: now,
-            len: len as u16,
-            awaited,
-            resendable: load.resendable,
-            reported,
-            bulk: load.bulk,
-            grace_us: protection.map_or(0, |protection| protection.grace_us.min(1_000_000) as u32),
-            in_flight: (self.flight.congestion.in_flight + len) as u32,
-            window: self.flight.congestion.window() as u32,
-        });
-        self.repair_bytes += if for_repair && !acks { len } else { symbols_len } as u64;
-        self.outgoing.count(len);
-        if awaited {
-            if load.len > 0 || symbols_len == 0 {
-                self.last_was_urgent =
-                    load.resendable && protection.is_none_or(|protection| protection.grace_us == 0);
-            }
-            self.last_awaited_send = now;
-            self.unanswered_since = self.unanswered_since.min(now);
-        }
-        len
+        let housekeeping =
+            self.liveness.last_asked.min(self.last_source_heard).plus_micros(self.heartbeat_us);
+        let missed =
+            self.flight.loss_deadline().min(self.flight.probe_deadline()).min(self.liveness.stream_missed_at);
+        self.next_timer = housekeeping.min(missed);
+        let sends =
+            self.received.ack_due.min(self.repair_at()).min(self.size_probe_at()).min(self.control_at());
+        if self.probe { Time::ZERO } else { self.next_timer.min(sends) }
     }
 
     pub(crate) fn stats(&self) -> Stats {
@@ -369,6 +337,7 @@ impl Connection {
             jitter: Duration::from_micros(self.flight.rtt.deviation_us),
             loss: self.flight.loss.measured(),
             burst: Duration::from_micros(self.flight.loss.burst_us),
+            packet_len: self.flight.mtu.len,
             rate_limit: self.flight.congestion.rate() as u64,
             bytes_repair: self.repair_bytes,
             packets_rebuilt: self.flight.rebuilt,

@@ -4,7 +4,7 @@ pub(crate) struct Rtt {
     pub(crate) smoothed_us: u64,
     pub(crate) deviation_us: u64,
     pub(crate) latest_us: u64,
-    sampled: bool,
+    pub(crate) sampled: bool,
 }
 
 impl Default for Rtt {

@@ -1,15 +1,21 @@
 use blake2::Blake2sMac;
 use blake2::digest::consts::U16;
 use blake2::digest::{KeyInit, Mac};
-use tickwire_wire::{Path, Time};
+use snow::HandshakeState;
+use tickwire_wire::{Path, Reader, Time, Writer};
 
 use super::noise::{self, Secrets};
 use super::packet::{Echo, Versions};
-use super::{Agreement, Body, Cookie, Packet, SmallDatagram, Terms, VERSIONS};
+use super::{ADMITTED, Agreement, Body, Cookie, Packet, REFUSED, SmallDatagram, Terms, Ticket, VERSIONS};
+use crate::error::check_range;
+use crate::keys::MAX_SERVER_KEYS;
 use crate::stats::DropCause;
-use crate::{PublicKey, Reason, SecretKey};
+use crate::{ConfigError, PublicKey, Reason, SecretKey};
 
 const COOKIE_LIFETIME_S: u32 = 20;
+/// Key exchanges that may come at once. They hold up play for a few milliseconds.
+const BURST: u64 = 16;
+const LONGEST_RETRY_AFTER_US: u64 = 2_000_000;
 
 /// A client's first Noise message, with what it came in.
 pub(crate) struct Init<'a> {
@@ -20,9 +26,15 @@ pub(crate) struct Init<'a> {
 
 /// The server's half of the handshake. It keeps nothing about any client.
 pub(crate) struct Listener {
-    key: SecretKey,
-    public_key: PublicKey,
+    keys: Vec<SecretKey>,
+    public_keys: Vec<[u8; 32]>,
     cookie_key: [u8; 32],
+    /// The share of time that one key exchange has.
+    turn_us: u64,
+    /// When the exchanges so far have had their turns.
+    busy_until: Time,
+    /// When those who were put off will have had theirs.
+    promised_until: Time,
 }
 
 fn seconds(now: Time) -> u32 {
@@ -30,12 +42,29 @@ fn seconds(now: Time) -> u32 {
 }
 
 impl Listener {
-    pub(crate) fn new(key: SecretKey, secrets: &mut Secrets) -> Self {
-        Self { public_key: key.public_key(), key, cookie_key: secrets.bytes() }
+    pub(crate) fn new(handshakes_per_second: usize, secrets: &mut Secrets) -> Self {
+        Self {
+            keys: Vec::new(),
+            public_keys: Vec::new(),
+            cookie_key: secrets.bytes(),
+            turn_us: 1_000_000 / handshakes_per_second as u64,
+            busy_until: Time::ZERO,
+            promised_until: Time::ZERO,
+        }
     }
 
-    pub(crate) fn public_key(&self) -> PublicKey {
-        self.public_key
+    pub(crate) fn set_keys(&mut self, keys: Vec<SecretKey>) -> Result<(), ConfigError> {
+        check_range("the number of server keys", keys.len(), 1..=MAX_SERVER_KEYS)?;
+        (self.public_keys, self.keys) = (keys.iter().map(|key| key.public_key().0).collect(), keys);
+        Ok(())
+    }
+
+    pub(crate) fn public_key(&self) -> Option<PublicKey> {
+        self.public_keys.first().copied().map(PublicKey)
+    }
+
+    pub(crate) const fn is_listening(&self) -> bool {
+        !self.keys.is_empty()
     }
 
     fn mac(&self, issued: [u8; 4], path: Path, attempt: u64) -> Blake2sMac<U16> {
@@ -52,7 +81,7 @@ impl Listener {
         let mut cookie = Cookie::default();
         cookie[..4].copy_from_slice(&issued);
         cookie[4..].copy_from_slice(&self.mac(issued, path, attempt).finalize().into_bytes());
-        Body::Challenge { version, cookie, keys: std::slice::from_ref(&self.public_key.0) }
+        Body::Challenge { version, cookie, keys: &self.public_keys }
     }
 
     /// Whether this server gave the Init's cookie to this address, not long ago.
@@ -62,22 +91,60 @@ impl Listener {
             && self.mac(*issued, path, init.attempt).verify_slice(mac).is_ok()
     }
 
-    /// Runs Noise, and gives the keys and the Accept to send.
-    pub(crate) fn accept(
-        &self,
-        init: &Init<'_>,
-        ours: Terms,
-        secrets: &mut Secrets,
-    ) -> Result<(Agreement, SmallDatagram), DropCause> {
-        // Any version but the highest shared one means that the Hello was tampered with.
-        if VERSIONS.highest_shared(init.echo.offered) != Some(init.echo.version) || init.echo.key_index != 0 {
-            return Err(DropCause::Malformed);
+    /// Takes the time for one key exchange, or says when to come back: after those who were told before.
+    pub(crate) fn take_turn(&mut self, now: Time) -> Result<(), Body<'static>> {
+        if self.busy_until.micros_since(now) < BURST * self.turn_us {
+            self.busy_until = self.busy_until.max(now).plus_micros(self.turn_us);
+            return Ok(());
         }
-        let mut noise = noise::responder(&init.echo.to_bytes(), &self.key, secrets);
-        let theirs = Terms::open(&mut noise, init.noise)?;
-        let ours = Terms { cipher: theirs.cipher, ..ours };
-        let message = ours.seal(&mut noise);
-        let accept = Packet { attempt: init.attempt, body: Body::Accept { noise: message.bytes() } };
-        Ok((Agreement::new(&mut noise, ours, theirs), accept.encode()))
+        let turn = self.promised_until.max(now).plus_micros(self.turn_us);
+        self.promised_until = turn.min(now.plus_micros(LONGEST_RETRY_AFTER_US));
+        Err(Body::Busy { retry_after_ms: self.promised_until.micros_since(now).div_ceil(1000) as u16 })
+    }
+
+    /// Runs the first half of Noise.
+    pub(crate) fn open(&self, init: &Init<'_>, secrets: &mut Secrets) -> Result<Request, DropCause> {
+        // Any version but the highest shared one means that the Hello was tampered with.
+        let is_highest = VERSIONS.highest_shared(init.echo.offered) == Some(init.echo.version);
+        let place = usize::from(init.echo.key_index);
+        let key = self.keys.get(place).filter(|_| is_highest).ok_or(DropCause::Malformed)?;
+        let mut noise = noise::responder(&init.echo.to_bytes(), key, secrets);
+        let payload = noise::read(&mut noise, init.noise)?;
+        let mut reader = Reader::new(&payload);
+        let (terms, ticket) = (Terms::read(&mut reader)?, Ticket::read(&mut reader)?);
+        let (token, server_key) = (reader.blob()?.into(), PublicKey(self.public_keys[place]));
+        Ok(Request { ticket, token, server_key, terms, attempt: init.attempt, noise })
+    }
+}
+
+/// What a client asks for. The answer is sealed either way, so that nobody else can give it.
+pub(crate) struct Request {
+    pub(crate) ticket: Ticket,
+    pub(crate) token: Vec<u8>,
+    pub(crate) server_key: PublicKey,
+    pub(crate) terms: Terms,
+    attempt: u64,
+    noise: HandshakeState,
+}
+
+impl Request {
+    pub(crate) fn admit(mut self, ours: Terms) -> (Agreement, SmallDatagram) {
+        let (ours, mut verdict) = (Terms { cipher: self.terms.cipher, ..ours }, vec![ADMITTED]);
+        ours.write(&mut verdict);
+        let answer = self.answer(&verdict);
+        (Agreement::new(&mut self.noise, ours, self.terms), answer)
+    }
+
+    pub(crate) fn refuse(mut self, reason: &Reason) -> SmallDatagram {
+        let mut verdict = [0; Reason::MAX_LEN + 1];
+        let mut writer = Writer::new(&mut verdict);
+        writer.byte(REFUSED);
+        reason.write(&mut writer);
+        self.answer(writer.written())
+    }
+
+    fn answer(&mut self, verdict: &[u8]) -> SmallDatagram {
+        let noise = noise::write(&mut self.noise, verdict);
+        Packet { attempt: self.attempt, body: Body::Verdict { noise: &noise } }.encode()
     }
 }

@@ -7,6 +7,7 @@ use snow::resolvers::{CryptoResolver, DefaultResolver};
 use snow::types::{Cipher, Dh, Hash, Random};
 use snow::{Builder, HandshakeState};
 
+use crate::stats::DropCause;
 use crate::{PublicKey, SecretKey};
 
 const PATTERN: &str = "Noise_NK_25519_ChaChaPoly_BLAKE2s";
@@ -23,6 +24,15 @@ impl Secrets {
         let mut bytes = [0; N];
         self.0.fill_bytes(&mut bytes);
         bytes
+    }
+
+    pub(crate) fn number(&mut self) -> u64 {
+        self.0.next_u64()
+    }
+
+    /// Within a quarter of `wait_us` either way, so that clients cut off together do not come back together.
+    pub(crate) fn jittered(&mut self, wait_us: u64) -> u64 {
+        wait_us * 3 / 4 + self.number() % (wait_us / 2 + 1)
     }
 }
 
@@ -67,6 +77,20 @@ pub(super) fn responder(prologue: &[u8], key: &SecretKey, secrets: &mut Secrets)
     let built =
         builder(prologue, secrets).and_then(|noise| noise.local_private_key(&key.0)?.build_responder());
     built.expect("NK needs only the server's secret key")
+}
+
+pub(super) fn write(noise: &mut HandshakeState, payload: &[u8]) -> Vec<u8> {
+    // A key goes before the payload, and a tag after it.
+    let mut message = vec![0; 32 + payload.len() + 16];
+    noise.write_message(payload, &mut message).expect("it is our turn, and it fits");
+    message
+}
+
+pub(super) fn read(noise: &mut HandshakeState, message: &[u8]) -> Result<Vec<u8>, DropCause> {
+    let mut payload = vec![0; message.len()];
+    let len = noise.read_message(message, &mut payload).map_err(|_| DropCause::Unauthentic)?;
+    payload.truncate(len);
+    Ok(payload)
 }
 
 pub(crate) fn public_key(secret: &[u8; 32]) -> [u8; 32] {

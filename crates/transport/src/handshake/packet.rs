@@ -43,7 +43,11 @@ impl Echo {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Body<'a> {
-    Hello(Versions),
+    Hello {
+        offered: Versions,
+        /// The client has a session, and so needs no free seat.
+        resumes: bool,
+    },
     Challenge {
         version: u8,
         cookie: Cookie,
@@ -53,12 +57,16 @@ pub(crate) enum Body<'a> {
         echo: Echo,
         noise: &'a [u8],
     },
-    Accept {
+    Verdict {
         noise: &'a [u8],
     },
     Refuse(Reason),
     /// The cookie is not, or no longer, good: start again.
     Restart,
+    /// The server has no time for this Init now.
+    Busy {
+        retry_after_ms: u16,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,12 +81,15 @@ impl<'a> Packet<'a> {
         let (content, crc) = datagram.split_last_chunk().ok_or(DecodeError::Truncated)?;
         let mut reader = Reader::new(content);
         let (kind, attempt) = (reader.byte()?, reader.uint(8)?);
-        if !(0x41..=0x46).contains(&kind) || crc32fast::hash(content) != u32::from_le_bytes(*crc) {
+        if !(0x41..=0x47).contains(&kind) || crc32fast::hash(content) != u32::from_le_bytes(*crc) {
             return Err(DecodeError::Invalid("handshake"));
         }
         let body = match kind {
             0x41 if datagram.len() < HELLO_LEN => return Err(DecodeError::Truncated),
-            0x41 => Body::Hello(Versions { min: reader.byte()?, max: reader.byte()? }),
+            0x41 => {
+                let [min, max, resumes] = reader.array()?;
+                Body::Hello { offered: Versions { min, max }, resumes: resumes & 1 == 1 }
+            }
             0x42 => {
                 let (version, cookie) = (reader.byte()?, reader.array()?);
                 Body::Challenge { version, cookie, keys: reader.remaining().as_chunks().0 }
@@ -89,70 +100,67 @@ impl<'a> Packet<'a> {
                     Echo { offered: Versions { min, max }, version, key_index, cookie: reader.array()? };
                 Body::Init { echo, noise: reader.remaining() }
             }
-            0x44 => Body::Accept { noise: reader.remaining() },
+            0x44 => Body::Verdict { noise: reader.remaining() },
             0x45 => Body::Refuse(Reason::read(&mut reader)?),
-            _ => Body::Restart,
+            0x46 => Body::Restart,
+            _ => Body::Busy { retry_after_ms: u16::from_le_bytes(reader.array()?) },
         };
         Ok(Self { attempt, body })
     }
 
-    pub(crate) fn encode(&self) -> SmallDatagram {
-        SmallDatagram::with(|buffer| {
-            let mut writer = Writer::new(buffer);
-            writer.byte(match self.body {
-                Body::Hello(_) => 0x41,
-                Body::Challenge { .. } => 0x42,
-                Body::Init { .. } => 0x43,
-                Body::Accept { .. } => 0x44,
-                Body::Refuse(_) => 0x45,
-                Body::Restart => 0x46,
-            });
-            writer.uint(self.attempt, 8);
-            match &self.body {
-                Body::Hello(versions) => {
-                    writer.bytes(&[versions.min, versions.max]);
-                    writer.reserve(HELLO_LEN - CRC_LEN - writer.written().len());
-                }
-                Body::Challenge { version, cookie, keys } => {
-                    writer.byte(*version);
-                    writer.bytes(cookie);
-                    writer.bytes(keys.as_flattened());
-                }
-                Body::Init { echo, noise } => {
-                    writer.bytes(&echo.to_bytes());
-                    writer.bytes(noise);
-                }
-                Body::Accept { noise } => writer.bytes(noise),
-                Body::Refuse(reason) => reason.write(&mut writer),
-                Body::Restart => {}
+    /// Returns its length.
+    pub(crate) fn write(&self, buffer: &mut [u8]) -> usize {
+        let mut writer = Writer::new(buffer);
+        writer.byte(match self.body {
+            Body::Hello { .. } => 0x41,
+            Body::Challenge { .. } => 0x42,
+            Body::Init { .. } => 0x43,
+            Body::Verdict { .. } => 0x44,
+            Body::Refuse(_) => 0x45,
+            Body::Restart => 0x46,
+            Body::Busy { .. } => 0x47,
+        });
+        writer.uint(self.attempt, 8);
+        match &self.body {
+            Body::Hello { offered, resumes } => {
+                writer.bytes(&[offered.min, offered.max, (*resumes).into()]);
+                writer.reserve(HELLO_LEN - CRC_LEN - writer.written().len()).fill(0);
             }
-            writer.uint(crc32fast::hash(writer.written()).into(), CRC_LEN);
-            writer.written().len()
-        })
+            Body::Challenge { version, cookie, keys } => {
+                writer.byte(*version);
+                writer.bytes(cookie);
+                writer.bytes(keys.as_flattened());
+            }
+            Body::Init { echo, noise } => {
+                writer.bytes(&echo.to_bytes());
+                writer.bytes(noise);
+            }
+            Body::Verdict { noise } => writer.bytes(noise),
+            Body::Refuse(reason) => reason.write(&mut writer),
+            Body::Restart => {}
+            Body::Busy { retry_after_ms } => writer.bytes(&retry_after_ms.to_le_bytes()),
+        }
+        writer.uint(crc32fast::hash(writer.written()).into(), CRC_LEN);
+        writer.written().len()
+    }
+
+    /// A server's answer, to send later.
+    pub(crate) fn encode(&self) -> SmallDatagram {
+        let mut buffer = [0; _];
+        SmallDatagram { len: self.write(&mut buffer), buffer }
     }
 }
 
-/// A datagram that waits its turn without an allocation: a handshake packet or a last word.
+/// A server's answer that waits its turn without an allocation.
 #[derive(Clone, Debug)]
 pub(crate) struct SmallDatagram {
-    buffer: [u8; 512],
+    buffer: [u8; Reason::MAX_LEN + 64],
     len: usize,
 }
 
 impl SmallDatagram {
-    /// `write` fills zeroed bytes, and returns how many.
-    pub(crate) fn with(write: impl FnOnce(&mut [u8]) -> usize) -> Self {
-        let mut buffer = [0; 512];
-        let len = write(&mut buffer);
-        Self { buffer, len }
-    }
-
-    pub(crate) fn bytes(&self) -> &[u8] {
-        &self.buffer[..self.len]
-    }
-
     pub(crate) fn copy_to(&self, buffer: &mut [u8]) -> usize {
-        buffer[..self.len].copy_from_slice(self.bytes());
+        buffer[..self.len].copy_from_slice(&self.buffer[..self.len]);
         self.len
     }
 }

@@ -3,8 +3,10 @@
 //! A message is paid for whole when its first byte leaves, so every message that has started can
 //! finish, and no mix of half-sent ones can deadlock. The receiver hands credit back as its game reads.
 
-use crate::handshake::Terms;
-use crate::packet::WHOLE_MESSAGE_LEN;
+use crate::handshake::Limits;
+
+/// A message longer than this is large, and leaves some credit for the small ones.
+pub(super) const SMALL_LEN: usize = 1024;
 
 /// What a message's place in a channel, and its event, each add to its cost.
 pub(super) const OVERHEAD: usize = 32;
@@ -13,26 +15,26 @@ pub(super) const fn cost(len: usize) -> usize {
     len + 2 * OVERHEAD
 }
 
-const fn capacity(terms: &Terms) -> u64 {
-    (terms.max_message + terms.window) as u64
+const fn capacity(limits: &Limits) -> u64 {
+    (limits.max_message + limits.window) as u64
 }
 
 /// What this side may still send.
 #[derive(Debug)]
 pub(super) struct Credit {
-    limit: u64,
-    spent: u64,
+    pub(super) limit: u64,
+    pub(super) spent: u64,
     /// Large messages leave this much, so that they never stall small ones.
     reserve: usize,
 }
 
 impl Credit {
-    pub(super) const fn new(theirs: &Terms) -> Self {
+    pub(super) const fn new(theirs: &Limits) -> Self {
         Self { limit: capacity(theirs), spent: 0, reserve: theirs.window / 4 }
     }
 
     pub(super) fn covers(&self, len: usize) -> bool {
-        let reserve = if len > WHOLE_MESSAGE_LEN { self.reserve } else { 0 };
+        let reserve = if len > SMALL_LEN { self.reserve } else { 0 };
         self.spent + (cost(len) + reserve) as u64 <= self.limit
     }
 
@@ -50,14 +52,14 @@ impl Credit {
 pub(super) struct Window {
     capacity: u64,
     step: u64,
-    held: u64,
-    released: u64,
+    pub(super) held: u64,
+    pub(super) released: u64,
     announced: u64,
     announcement_lost: bool,
 }
 
 impl Window {
-    pub(super) const fn new(ours: &Terms) -> Self {
+    pub(super) const fn new(ours: &Limits) -> Self {
         let (capacity, step) = (capacity(ours), ours.window as u64 / 4);
         Self { capacity, step, held: 0, released: 0, announced: 0, announcement_lost: false }
     }

@@ -1,10 +1,12 @@
 //! The channels between two peers and the messages on them. A session knows nothing of keys or packets'
 //! numbers: it fills the packets that a connection offers, and is told what became of them.
 
+mod export;
 mod flow;
 mod inbox;
 mod outbox;
 mod reassembly;
+mod stall;
 
 use std::cmp::Reverse;
 
@@ -13,12 +15,13 @@ use tickwire_wire::Time;
 use self::flow::{Credit, OVERHEAD, Window};
 use self::inbox::{Inbox, Intake};
 use self::outbox::{Outbox, Piece};
-use crate::buffers::Shared;
+use self::stall::Stall;
 use crate::channel::MAX_CHANNELS;
-use crate::connection::{Draft, Lane};
+use crate::connection::{Draft, Lane, Settle};
 use crate::error::Violation;
 use crate::frame::{self, Message};
-use crate::handshake::Terms;
+use crate::handshake::Limits;
+use crate::shared::Shared;
 use crate::{Channel, ChannelOptions, Config, MessageId, PeerId, Repair, SendError, Stats};
 
 /// Something in a packet whose fate the session must learn.
@@ -48,23 +51,25 @@ pub(crate) struct Session {
     guaranteed: Window,
     /// For the other classes, which are discarded when it is full.
     best_effort: Window,
-    max_outgoing_len: usize,
-    max_incoming_len: usize,
+    ours: Limits,
+    theirs: Limits,
+    stall: Stall,
     discarded: u64,
 }
 
 impl Session {
-    pub(crate) fn new(peer: PeerId, ours: &Terms, theirs: &Terms) -> Self {
+    pub(crate) fn new(peer: PeerId, ours: Limits, theirs: Limits) -> Self {
         Self {
             peer,
             outboxes: Vec::new(),
             inboxes: Vec::new(),
             turn: 0,
-            credit: Credit::new(theirs),
-            guaranteed: Window::new(ours),
-            best_effort: Window::new(ours),
-            max_outgoing_len: theirs.max_message,
-            max_incoming_len: ours.max_message,
+            credit: Credit::new(&theirs),
+            guaranteed: Window::new(&ours),
+            best_effort: Window::new(&ours),
+            ours,
+            theirs,
+            stall: Stall::default(),
             discarded: 0,
         }
     }
@@ -95,13 +100,12 @@ impl Session {
         channel: Channel,
         data: &[u8],
         wants_receipt: bool,
-        config: &Config,
         shared: &mut Shared,
     ) -> Result<MessageId, SendError> {
-        if data.len() > self.max_outgoing_len {
-            return Err(SendError::TooLarge { len: data.len(), limit: self.max_outgoing_len });
+        if data.len() > self.theirs.max_message {
+            return Err(SendError::TooLarge { len: data.len(), limit: self.theirs.max_message });
         }
-        self.outbox(channel, config)?.push(data, wants_receipt, shared)
+        self.outbox(channel, &shared.config)?.push(data, wants_receipt, shared)
     }
 
     pub(crate) fn expire(&mut self, now: Time, answer_us: u64, shared: &mut Shared) {
@@ -147,7 +151,7 @@ impl Session {
     /// Fills a packet, by priority; among equals, the channel that has waited longest goes first. A
     /// packet is repaired as a whole, so channels share one only if they share a mode.
     pub(crate) fn write(&mut self, now: Time, lane: Lane, draft: &mut Draft<'_, '_>, shared: &mut Shared) {
-        if self.guaranteed.has_news() {
+        if self.guaranteed.has_news() && draft.room() >= frame::SIGNAL_LEN {
             frame::write_credit(&mut draft.writer, self.guaranteed.announce());
             draft.carry(Cargo::Credit, true);
         }
@@ -170,10 +174,18 @@ impl Session {
         draft.load.mode = mode.unwrap_or(Repair::Off);
     }
 
-    pub(crate) fn settle(&mut self, cargo: Cargo, fate: Fate, shared: &mut Shared) {
+    /// What a connection tells of its cargo.
+    pub(crate) fn settler(&mut self, shared: &mut Shared) -> impl Settle {
+        |cargo, fate| self.settle(cargo, fate, shared)
+    }
+
+    fn settle(&mut self, cargo: Cargo, fate: Fate, shared: &mut Shared) {
         match cargo {
             Cargo::Message { outbox, piece } => {
-                self.outboxes[usize::from(outbox)].settle(piece, fate, shared)
+                // A session that is abandoned or exported has none.
+                if let Some(outbox) = self.outboxes.get_mut(usize::from(outbox)) {
+                    outbox.settle(piece, fate, shared);
+                }
             }
             Cargo::Credit if fate != Fate::Acked => self.guaranteed.announce_again(),
             Cargo::Credit => {}
@@ -190,7 +202,7 @@ impl Session {
         frame: &Message<'_>,
         shared: &mut Shared,
     ) -> Result<bool, Violation> {
-        if frame.total_len > self.max_incoming_len {
+        if frame.total_len > self.ours.max_message {
             return Err(Violation("a message over the agreed size"));
         }
         let place = self
@@ -222,15 +234,26 @@ impl Session {
         Ok(intake == Intake::Taken || !frame.watched)
     }
 
+    fn window_of(&mut self, channel: Channel) -> &mut Window {
+        if channel.is_guaranteed() { &mut self.guaranteed } else { &mut self.best_effort }
+    }
+
     /// The game has read a message. Returns whether there is now credit to announce.
     pub(crate) fn on_read(&mut self, channel: Channel, len: usize) -> bool {
-        let window = if channel.is_guaranteed() { &mut self.guaranteed } else { &mut self.best_effort };
-        window.release(len + OVERHEAD);
+        self.window_of(channel).release(len + OVERHEAD);
         self.guaranteed.has_news()
     }
 
-    pub(crate) fn abandon(&self, shared: &mut Shared) {
-        self.outboxes.iter().for_each(|outbox| outbox.abandon(shared));
+    /// Frees its messages, and hands the game those that were never confirmed.
+    pub(crate) fn abandon(&mut self, shared: &mut Shared) {
+        self.inboxes = Vec::new();
+        std::mem::take(&mut self.outboxes).into_iter().for_each(|outbox| outbox.abandon(shared));
+    }
+
+    /// The memory that its messages take, near enough.
+    pub(crate) fn held(&self) -> usize {
+        (self.guaranteed.held + self.best_effort.held) as usize
+            + self.outboxes.iter().map(Outbox::held).sum::<usize>()
     }
 
     /// Gives back the memory that a burst took.

@@ -1,12 +1,12 @@
 use rangemap::RangeSet;
 
 use crate::error::Violation;
-use crate::packet::WHOLE_MESSAGE_LEN;
+use crate::packet::UNCUT_LEN;
 
 /// A message that is arriving in fragments. Its memory follows the bytes that came, not the length claimed.
 #[derive(Debug)]
 pub(super) struct Reassembly {
-    total_len: usize,
+    pub(super) total_len: usize,
     /// Each byte once, in the order of arrival.
     bytes: Vec<u8>,
     /// The offset and length, in the message, of each stretch of `bytes`.
@@ -21,7 +21,7 @@ impl Reassembly {
 
     /// What it counts for in a window, once `more` bytes are added. The floor pays for the bookkeeping.
     pub(super) fn held(&self, more: usize) -> usize {
-        (self.bytes.len() + more).max(WHOLE_MESSAGE_LEN)
+        (self.bytes.len() + more).max(UNCUT_LEN)
     }
 
     pub(super) fn is_complete(&self) -> bool {
@@ -53,15 +53,20 @@ impl Reassembly {
         Ok(())
     }
 
+    /// What has come, as offsets and bytes.
+    pub(super) fn fragments(&self) -> impl ExactSizeIterator<Item = (usize, &[u8])> {
+        let mut rest = &self.bytes[..];
+        self.stretches
+            .iter()
+            .map(move |(offset, len)| (*offset, rest.split_off(..*len).expect("they add up")))
+    }
+
     pub(super) fn finish(self) -> Vec<u8> {
         if self.stretches.len() == 1 {
             return self.bytes;
         }
-        let (mut message, mut rest) = (vec![0; self.total_len], &self.bytes[..]);
-        for (offset, len) in self.stretches {
-            message[offset..offset + len].copy_from_slice(&rest[..len]);
-            rest = &rest[len..];
-        }
+        let mut message = vec![0; self.total_len];
+        self.fragments().for_each(|(offset, data)| message[offset..][..data.len()].copy_from_slice(data));
         message
     }
 }

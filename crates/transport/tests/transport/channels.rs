@@ -170,6 +170,40 @@ fn a_slow_game_loop_is_not_read_as_a_slow_network() {
 }
 
 #[test]
+fn frames_of_uneven_length_discard_no_update() {
+    let (mut pair, mut rng) = (Pair::new("delay=1ms"), fastrand::Rng::with_seed(1));
+    let (mut inboxes, mut frames, mut sent) = ([Vec::new(), Vec::new()], [Time::ZERO; 2], [0, 0]);
+    let start = pair.sim.now();
+    // Each end reads and sends only at its own frames, which the simulator's prompt driver would hide.
+    while let Some(side) = [CLIENT, SERVER]
+        .into_iter()
+        .min_by_key(|side| frames[*side])
+        .filter(|_| frames[0] < Time::ZERO + ms(600_000))
+    {
+        let (now, path) = (start + (frames[side] - Time::ZERO), pair.nodes[1 - side].path());
+        for (arrival, mut datagram) in
+            inboxes[side].extract_if(.., |(arrival, _): &mut (Time, Vec<u8>)| *arrival <= now)
+        {
+            pair.end(side).handle_datagram(arrival, path, &mut datagram);
+        }
+        while let Some(event) = pair.end(side).poll_event() {
+            pair.events[side].push((now, event));
+        }
+        while sent[side] * 1_000_000 / 60 <= frames[side].as_micros() {
+            pair.send(side, Channel::Unreliable(0), &[0; 100]).unwrap();
+            sent[side] += 1;
+        }
+        inboxes[1 - side]
+            .extend(drain(pair.end(side), now).into_iter().map(|datagram| (now + ms(1), datagram)));
+        frames[side] += ms(rng.u64(8..=33));
+    }
+    for side in [CLIENT, SERVER] {
+        assert_eq!((pair.stats(side).messages_expired, pair.notices(side)), (0, vec![]));
+        assert!(pair.received(side, Channel::Unreliable(0)).len() > 35_990);
+    }
+}
+
+#[test]
 fn a_repeat_of_a_delivered_timely_message_is_confirmed() {
     let (mut pair, voice) = (Pair::new("delay=10ms"), Channel::Timely(0));
     pair.set_link("delay=10ms,down.loss=100%");

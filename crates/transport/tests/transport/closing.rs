@@ -35,30 +35,34 @@ fn a_close_that_does_not_wait_names_what_it_cut_off() {
 
 #[test]
 fn heartbeats_keep_a_quiet_connection_and_silence_ends_it_on_time() {
-    for (heartbeat, timeout) in [(2000, 15_000), (200, 3000)] {
-        let config = config(|config| (config.heartbeat, config.timeout) = (ms(heartbeat), ms(timeout)));
+    for (heartbeat, timeout, grace) in [(2000, 15_000, 60_000), (200, 3000, 0)] {
+        let config = config(|config| {
+            (config.heartbeat, config.timeout, config.grace) = (ms(heartbeat), ms(timeout), ms(grace))
+        });
         let mut pair = Pair::with("4g", 1, config);
         pair.run(ms(600_000));
         assert!(pair.stats(CLIENT).packets_sent < 600_000 / heartbeat * 5 / 2);
         pair.set_link("loss=100%");
         let cut = pair.sim.now();
-        pair.run(ms(timeout + 100));
+        pair.run(ms(timeout + grace + 100));
         for side in [CLIENT, SERVER] {
             assert_eq!(pair.closed(side), Some((Reason::TimedOut, false)));
-            assert!(pair.events[side][1].0 - cut > ms(timeout - 2 * heartbeat));
+            assert!(pair.events[side].last().unwrap().0 - cut > ms(timeout + grace - 2 * heartbeat));
         }
     }
 }
 
 #[test]
 fn a_link_that_works_one_way_only_is_closed_at_both_ends() {
-    let mut pair = Pair::new("delay=10ms");
-    pair.set_link("delay=10ms,up.loss=100%");
-    pair.run(ms(15_200));
-    assert_eq!(
-        [CLIENT, SERVER].map(|side| pair.closed(side).unwrap().0),
-        [Reason::TimedOut, Reason::TimedOut]
-    );
+    for way in ["up", "down"] {
+        let mut pair = Pair::new("delay=10ms");
+        pair.set_link(&format!("delay=10ms,{way}.loss=100%"));
+        pair.run(ms(77_200));
+        assert_eq!(
+            [CLIENT, SERVER].map(|side| pair.closed(side).unwrap().0),
+            [Reason::TimedOut, Reason::TimedOut]
+        );
+    }
 }
 
 #[test]
@@ -67,7 +71,7 @@ fn the_id_of_a_closed_peer_never_reaches_its_successor() {
     client.close(old, Reason::Finished);
     shuttle(&mut client, &mut server, Time::ZERO);
     assert!(matches!(client.poll_event(), Some(Event::Closed { .. })));
-    let new = client.connect(HERE, pinned()).unwrap();
+    let new = client.connect_by(HERE, pinned()).unwrap();
     shuttle(&mut client, &mut server, Time::ZERO);
     assert_eq!((new.index(), client.send(old, ORDERED, b"")), (old.index(), Err(SendError::NotConnected)));
     assert!(client.send(new, ORDERED, b"").is_ok());

@@ -20,7 +20,7 @@ fn a_warm_endpoint_allocates_nothing_even_under_loss() {
     let mut sim = Sim::new(1);
     let fast = config(|config| config.channel_defaults.repair = Repair::Fast);
     let nodes = [sim.add(client(fast, 2)), sim.add(server(Config::default()))];
-    sim[nodes[CLIENT]].connect(nodes[SERVER].path(), pinned()).unwrap();
+    sim[nodes[CLIENT]].connect(&nodes[SERVER].name(), pinned()).unwrap();
     let (mut peers, mut messages) = ([None; 2], 0);
     let mut play = |link: &str, ticks: u32| {
         sim.link(nodes[CLIENT], nodes[SERVER], &link.parse().unwrap());
@@ -56,10 +56,14 @@ fn an_idle_connection_holds_under_8_kib_even_after_a_burst() {
     const CLIENTS: i64 = 200;
     let mut kept = None;
     let held = measure(|| {
-        let (mut clients, mut server) = (client(Config::default(), 2), server(Config::default()));
-        (0..CLIENTS).for_each(|_| _ = clients.connect(HERE, pinned()).unwrap());
-        shuttle(&mut clients, &mut server, Time::ZERO);
+        let (mut clients, mut server) =
+            (client(Config::default(), 2), server(config(|config| config.handshakes_per_second = 1_000_000)));
+        (0..CLIENTS).for_each(|_| _ = clients.connect_by(HERE, pinned()).unwrap());
         let mut now = Time::ZERO;
+        while server.peers().count() < CLIENTS as usize {
+            now += ms(2);
+            shuttle(&mut clients, &mut server, now);
+        }
         for peer in server.peers().collect::<Vec<_>>() {
             for channel in CLASSES.map(|class| class(0)).repeat(100) {
                 server.send(peer, channel, &[0; 20]).unwrap();

@@ -60,7 +60,7 @@ fn a_fifth_client_hears_that_four_seats_are_full_within_a_second() {
                 server,
                 &if number < 4 { "perfect" } else { "delay=50ms,loss=10%" }.parse().unwrap(),
             );
-            sim[last].connect(server.path(), pinned()).unwrap();
+            sim[last].connect(&server.name(), pinned()).unwrap();
         }
         while sim.step(Time::ZERO + ms(1000)) {}
         matches!(sim[last].poll_event(), Some(Event::Closed { reason: Reason::Full, by_peer: true, .. }))
@@ -78,7 +78,7 @@ fn silence_and_a_client_at_the_address_each_have_their_reason() {
     );
 
     let (mut a, mut b) = (client(Config::default(), 1), client(Config::default(), 2));
-    a.connect(HERE, pinned()).unwrap();
+    a.connect_by(HERE, pinned()).unwrap();
     shuttle(&mut a, &mut b, Time::ZERO);
     assert!(matches!(a.poll_event(), Some(Event::Closed { reason: Reason::NotListening, .. })));
 }
@@ -87,7 +87,7 @@ fn silence_and_a_client_at_the_address_each_have_their_reason() {
 fn a_cookie_is_good_only_from_its_address_and_for_a_while() {
     for (from, delay, peers) in [(HERE, 0, 1), (Path::new([2; 40]), 0, 0), (HERE, 22_000, 0)] {
         let (mut client, mut server) = (client(Config::default(), 2), server(Config::default()));
-        client.connect(HERE, pinned()).unwrap();
+        client.connect_by(HERE, pinned()).unwrap();
         let mut hello = drain(&mut client, Time::ZERO).remove(0);
         server.handle_datagram(Time::ZERO, HERE, &mut hello);
         let mut challenge = drain(&mut server, Time::ZERO).remove(0);
@@ -104,18 +104,77 @@ fn a_cookie_is_good_only_from_its_address_and_for_a_while() {
 }
 
 #[test]
-fn a_client_that_never_finishes_frees_its_seat_unseen() {
-    let mut pair = Pair::dialing("delay=10ms,up.outage=35ms..100s", 1, Config::default(), pinned());
-    pair.run(ms(9000));
-    assert_eq!(pair.end(SERVER).peers().count(), 1);
-    pair.run(ms(2000));
-    assert_eq!((pair.end(SERVER).peers().count(), pair.events[SERVER].len()), (0, 0));
+fn a_client_that_never_finishes_gives_way_to_the_next_unseen() {
+    for (wait, is_admitted) in [(5000, false), (11_000, true)] {
+        let one_seat = config(|config| config.max_peers = 1);
+        let mut pair = Pair::dialing("delay=10ms,up.outage=35ms..100s", 1, one_seat, pinned());
+        pair.run(ms(wait));
+        let (next, server) = (pair.sim.add(client(Config::default(), 3)), pair.nodes[SERVER]);
+        pair.sim.link(next, server, &"perfect".parse().unwrap());
+        pair.sim[next].connect(&server.name(), pinned()).unwrap();
+        pair.run(ms(100));
+        assert_eq!(matches!(pair.sim[next].poll_event().unwrap(), Event::Connected { .. }), is_admitted);
+        assert_eq!(pair.events[SERVER].len(), usize::from(is_admitted));
+    }
+}
+
+#[test]
+fn the_first_of_several_addresses_to_take_us_wins_and_an_unknown_name_is_reported() {
+    let mut sim = Sim::new(1);
+    let other_key = Endpoint::server(Config::default(), SecretKey::from_bytes([8; 32]), [1; 32]).unwrap();
+    let [dead, wrong, right] =
+        [server(Config::default()), other_key, server(Config::default())].map(|end| sim.add(end));
+    let player = sim.add(client(Config::default(), 2));
+    sim.link(player, wrong, &"delay=1ms".parse().unwrap());
+    sim.link(player, right, &"delay=50ms".parse().unwrap());
+    let mut dial = |names: &[String]| {
+        sim[player].connect(&names.join(","), pinned()).unwrap();
+        let start = sim.now();
+        while !sim[player].has_event() {
+            sim.step(Time::NEVER);
+        }
+        let reason = if let Some(Event::Closed { reason, .. }) = sim[player].poll_event() {
+            Some(reason)
+        } else {
+            None
+        };
+        (reason, (sim.now() - start).as_millis())
+    };
+    assert_eq!(dial(&[dead.name(), wrong.name(), right.name()]), (None, 200));
+    assert!(matches!(dial(&[dead.name(), wrong.name()]), (Some(Reason::WrongKey(_)), 1002)));
+    assert_eq!(dial(&["nowhere".into()]).0, Some(Reason::Unreachable("no node has that name".into())));
+}
+
+#[test]
+fn a_crowd_is_admitted_at_the_budgeted_rate_by_coming_back_when_told() {
+    let mut sim = Sim::new(1);
+    let server = sim.add(server(config(|config| config.handshakes_per_second = 100)));
+    let crowd = sim.add(client(Config::default(), 2));
+    sim.link(crowd, server, &"delay=10ms".parse().unwrap());
+    (0..200).for_each(|_| _ = sim[crowd].connect(&server.name(), pinned()).unwrap());
+    let admitted = [1000, 3000].map(|millis| {
+        while sim.step(Time::ZERO + ms(millis)) {}
+        sim[server].peers().count()
+    });
+    assert!(matches!(admitted, [70..=116, 200]), "{admitted:?}");
+    // Repeating on their own timers they would have been put off over a thousand times.
+    assert!(sim[server].dropped().overload < 250, "{:?}", sim[server].dropped());
+}
+
+#[test]
+fn a_client_that_is_put_off_for_too_long_is_told_that_the_server_is_busy() {
+    let mut pair =
+        Pair::dialing("delay=10ms", 1, config(|config| config.handshakes_per_second = 1), pinned());
+    let server = pair.nodes[SERVER].name();
+    (0..40).for_each(|_| _ = pair.end(CLIENT).connect(&server, pinned()).unwrap());
+    pair.run(ms(10_100));
+    assert_eq!(pair.closed(CLIENT), Some((Reason::Busy, true)));
 }
 
 #[test]
 fn one_endpoint_dials_and_accepts() {
     let mut ends = [1, 2].map(|seed| Endpoint::server(Config::default(), KEY, [seed; 32]).unwrap());
-    ends.iter_mut().for_each(|end| _ = end.connect(HERE, pinned()).unwrap());
+    ends.iter_mut().for_each(|end| _ = end.connect_by(HERE, pinned()).unwrap());
     let [a, b] = &mut ends;
     shuttle(a, b, Time::ZERO);
     for end in &mut ends {
@@ -136,7 +195,7 @@ fn settings_that_cannot_work_are_named() {
     );
     let mut single = client(config(|config| config.max_peers = 1), 1);
     assert_eq!(
-        [(); 2].map(|()| single.connect(HERE, pinned()).err()),
+        [(); 2].map(|()| single.connect_by(HERE, pinned()).err()),
         [None, Some(ConnectError::TooManyPeers)]
     );
 }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use tickwire_link::{NodeId, Sim};
 use tickwire_transport::{
-    Channel, Config, Endpoint, Event, MessageId, PeerId, Reason, SecretKey, SendError, Stats, Trust,
+    Absence, Channel, Config, Endpoint, Event, MessageId, PeerId, Reason, SecretKey, SendError, Stats, Trust,
 };
 use tickwire_wire::{Node, Path, Time, Transmit};
 
@@ -59,7 +59,7 @@ pub(crate) fn shuttle(a: &mut Endpoint, b: &mut Endpoint, now: Time) {
 /// A client and a server with no simulator between them, and each one's id for the other.
 pub(crate) fn wired() -> ([Endpoint; 2], [PeerId; 2]) {
     let (mut client, mut server) = (client(Config::default(), 2), server(Config::default()));
-    client.connect(HERE, pinned()).unwrap();
+    client.connect_by(HERE, pinned()).unwrap();
     shuttle(&mut client, &mut server, Time::ZERO);
     let mut ends = [client, server];
     let peers = ends.each_mut().map(|end| match end.poll_event() {
@@ -82,7 +82,7 @@ impl Pair {
     pub(crate) fn dialing(link: &str, seed: u64, config: Config, trust: Trust) -> Self {
         let mut sim = Sim::new(seed);
         let nodes = [sim.add(client(config.clone(), 2)), sim.add(server(config))];
-        sim[nodes[CLIENT]].connect(nodes[SERVER].path(), trust).unwrap();
+        sim[nodes[CLIENT]].connect(&nodes[SERVER].name(), trust).unwrap();
         let mut pair = Self { sim, nodes, events: Default::default(), reading: [true; 2] };
         pair.set_link(link);
         pair
@@ -156,6 +156,34 @@ impl Pair {
             self.send_with_receipt(CLIENT, channel, &message);
             self.run(gap);
         }
+    }
+
+    /// Both sides send a numbered message every 16 ms.
+    pub(crate) fn play(&mut self, channel: Channel, len: usize, span: Duration) {
+        for _ in 0..span.as_millis() / 16 {
+            let message = [&self.sim.now().as_micros().to_le_bytes()[..], &vec![7; len - 8]].concat();
+            [CLIENT, SERVER].into_iter().for_each(|side| _ = self.send(side, channel, &message).unwrap());
+            self.run(ms(16));
+        }
+    }
+
+    pub(crate) fn change_address(&mut self, side: usize) {
+        self.sim.change_address(self.nodes[side]);
+    }
+
+    /// How long after `start` a side first received something on a channel.
+    pub(crate) fn first_after(&self, side: usize, on: Channel, start: Time) -> Duration {
+        self.received(side, on).iter().find(|(at, _)| *at > start).unwrap().0 - start
+    }
+
+    /// Each interruption with its cause, and each restoration.
+    pub(crate) fn notices(&self, side: usize) -> Vec<(Time, Option<Absence>)> {
+        let notices = self.events[side].iter().filter_map(|(at, event)| match event {
+            Event::Interrupted { cause, .. } => Some((*at, Some(*cause))),
+            Event::Restored { .. } => Some((*at, None)),
+            _ => None,
+        });
+        notices.collect()
     }
 
     /// How long those that arrived took, shortest first.

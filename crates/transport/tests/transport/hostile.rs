@@ -3,7 +3,7 @@
 use allocation_counter::measure;
 use fastrand::Rng;
 use tickwire_transport::{Config, Event, Reason};
-use tickwire_wire::{Node, Time};
+use tickwire_wire::{Node, Path, Time};
 
 use crate::harness::*;
 use crate::stranger::{Stranger, varint};
@@ -12,7 +12,7 @@ use crate::stranger::{Stranger, varint};
 fn random_cut_altered_and_replayed_datagrams_are_counted_and_change_nothing() {
     let mut rng = Rng::with_seed(1);
     let mut ends = [client(Config::default(), 2), server(Config::default())];
-    ends[CLIENT].connect(HERE, pinned()).unwrap();
+    ends[CLIENT].connect_by(HERE, pinned()).unwrap();
     let (mut junk, mut messages) = (0, 0);
     for turn in 0..200 {
         let (from, now) = (turn % 2, Time::ZERO + ms(turn as u64));
@@ -100,7 +100,11 @@ fn random_frames_under_valid_keys_never_panic() {
             let (parts, class) = (rng.u64(2..4), rng.u8(1..6) << 5 | rng.u8(..2) << 4);
             let (offset, sequence) =
                 (varint(rng.u64(..parts) * 600), varint(rng.u64(..8) << [0, 0, 0, 11][rng.usize(..4)]));
-            let mut frames = match rng.u8(..5) {
+            let mut frames = match rng.u8(..6) {
+                5 => {
+                    stranger.path = Path::new([rng.u8(..12); 40]);
+                    [vec![rng.u8(6..8)], vec![rng.u8(..); 8], vec![0x08; rng.usize(..2)]].concat()
+                }
                 4 => {
                     stranger.skip(3);
                     vec![rng.u8(4..6), rng.u8(..8), 3, if rng.u8(..30) == 0 { rng.u8(..) } else { 0 }, 0, 0]

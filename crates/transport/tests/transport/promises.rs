@@ -7,7 +7,7 @@ use tickwire_transport::{Channel, Repair, SendError};
 
 use crate::harness::*;
 
-fn random_link(rng: &mut Rng) -> String {
+pub(crate) fn random_link(rng: &mut Rng) -> String {
     let faults = [
         format!("jitter={}ms", rng.u32(..40)),
         format!("shuffle={}ms", rng.u32(..60)),
@@ -18,6 +18,7 @@ fn random_link(rng: &mut Rng) -> String {
         format!("corrupt={}%", rng.u32(..10)),
         format!("rate={}kbit", rng.u32(200..5000)),
         format!("police={}kbit", rng.u32(200..5000)),
+        format!("mtu={}", rng.u32(576..1600)),
     ];
     let blackout = ["", "", "", "", "", "up.loss=100%", "down.loss=100%", "loss=100%"][rng.usize(..8)];
     let chosen: Vec<String> = faults.into_iter().filter(|_| rng.bool()).collect();
@@ -25,7 +26,7 @@ fn random_link(rng: &mut Rng) -> String {
 }
 
 /// A message that starts with its id, and whose every byte depends on that.
-fn message(id: u64, len: usize) -> Vec<u8> {
+pub(crate) fn message(id: u64, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
     Rng::with_seed(id).fill(&mut bytes);
     bytes[..8].copy_from_slice(&id.to_le_bytes());

@@ -1,13 +1,15 @@
 //! A second client, written from `docs/protocol.md` with none of the crate's code. It checks the
 //! document, and can break the rules with valid keys.
 
+use blake2::Blake2sMac256;
+use blake2::digest::Mac;
 use chacha20poly1305::aead::AeadInOut;
 use chacha20poly1305::{ChaCha20Poly1305, KeyInit};
 use snow::params::{CipherChoice, DHChoice, HashChoice};
 use snow::resolvers::{CryptoResolver, DefaultResolver};
 use snow::types::{Cipher, Dh, Hash, Random};
-use tickwire_transport::{Channel, Config, Endpoint, Event, PeerId};
-use tickwire_wire::{Node, Time};
+use tickwire_transport::{Channel, Claims, Config, Endpoint, Event, PeerId, SigningKey, Token, TokenPolicy};
+use tickwire_wire::{Node, Path, Time};
 
 use crate::harness::*;
 
@@ -58,14 +60,19 @@ pub(crate) struct Stranger {
     pub(crate) server: Endpoint,
     pub(crate) peer: PeerId,
     pub(crate) now: Time,
-    keys: [ChaCha20Poly1305; 2],
+    /// Where it sends from.
+    pub(crate) path: Path,
+    secrets: [[u8; 32]; 2],
     sent: u64,
     received: u64,
 }
 
 impl Stranger {
     pub(crate) fn connect() -> Self {
-        let mut server = server(Config::default());
+        Self::connect_to(server(Config::default()), &[])
+    }
+
+    pub(crate) fn connect_to(mut server: Endpoint, token: &[u8]) -> Self {
         let (kind, challenge) = hello(&mut server, 1, 9);
         assert_eq!((kind, challenge[0], challenge.len()), (0x42, 1, 1 + 20 + 32));
         let prologue = [&[1, 9, 1, 0], &challenge[1..21]].concat();
@@ -73,24 +80,30 @@ impl Stranger {
         let builder = snow::Builder::with_resolver(pattern, Box::new(NotRandom)).prologue(&prologue).unwrap();
         let mut noise = builder.remote_public_key(&challenge[21..]).unwrap().build_initiator().unwrap();
 
-        let mut buffer = [0; 200];
+        let mut buffer = [0; 1000];
+        let ticket = [&[3; 16][..], &[1, 0], &varint(token.len() as u64), token].concat();
         let terms =
-            [varint(5), vec![0], varint(1 << 20), varint(1 << 20), b"from the future".to_vec()].concat();
+            [varint(5), vec![0], varint(1 << 20), varint(1 << 20), ticket, b"from the future".to_vec()]
+                .concat();
         let len = noise.write_message(&terms, &mut buffer).unwrap();
         let (kind, accept) = ask(&mut server, 0x43, &[&prologue, &buffer[..len]].concat());
         let len = noise.read_message(&accept, &mut buffer).unwrap();
         assert_eq!(
             (kind, &buffer[..len]),
-            (0x44, &[vec![0, 0], varint(64 << 10), varint(1 << 20)].concat()[..])
+            (0x44, &[vec![0, 0, 0], varint(64 << 10), varint(1 << 20)].concat()[..])
         );
 
-        let keys =
-            <[_; 2]>::from(noise.dangerously_get_raw_split()).map(|key| ChaCha20Poly1305::new(&key.into()));
+        let secrets = noise.dangerously_get_raw_split().into();
         let peer = server.peers().next().unwrap();
-        let mut stranger = Self { server, peer, now: Time::ZERO, keys, sent: 0, received: 0 };
+        let mut stranger = Self { server, peer, now: Time::ZERO, path: HERE, secrets, sent: 0, received: 0 };
         stranger.send(&[]);
         assert!(matches!(stranger.server.poll_event(), Some(Event::Connected { .. })));
         stranger
+    }
+
+    fn key(&self, way: usize, number: u64) -> ChaCha20Poly1305 {
+        let mac = Blake2sMac256::new(&self.secrets[way].into()).chain_update((number / 65_536).to_le_bytes());
+        ChaCha20Poly1305::new(&mac.finalize().into_bytes())
     }
 
     fn nonce(flags: u8, number: u64) -> chacha20poly1305::Nonce {
@@ -100,12 +113,12 @@ impl Stranger {
     /// Sends frames in a packet that asks for an ack at once.
     pub(crate) fn send(&mut self, frames: &[u8]) {
         let (header, mut body) = ([0b1011_0001, 0, self.sent as u8, (self.sent >> 8) as u8], frames.to_vec());
-        let tag = self.keys[0].encrypt_inout_detached(
+        let tag = self.key(0, self.sent).encrypt_inout_detached(
             &Self::nonce(header[0], self.sent),
             &[],
             (&mut body[..]).into(),
         );
-        self.server.handle_datagram(self.now, HERE, &mut [&header, &body[..], &tag.unwrap()].concat());
+        self.server.handle_datagram(self.now, self.path, &mut [&header, &body[..], &tag.unwrap()].concat());
         self.sent += 1;
     }
 
@@ -123,17 +136,20 @@ impl Stranger {
 
     /// The frames of each packet that the server has to send.
     pub(crate) fn receive(&mut self) -> Vec<Vec<u8>> {
+        let packets = drain(&mut self.server, self.now);
         let open = |mut packet: Vec<u8>| {
             assert_eq!((packet[0] & 0b1100_1100, packet[1], packet[2]), (0x80, 5, self.received as u8));
             let header_len = 3 + usize::from(packet[0] & 3);
             let (header, sealed) = packet.split_at_mut(header_len);
             let (body, tag) = sealed.split_last_chunk_mut::<16>().unwrap();
             let nonce = Self::nonce(header[0], self.received);
-            self.keys[1].decrypt_inout_detached(&nonce, &[], body.into(), &(*tag).into()).unwrap();
+            self.key(1, self.received)
+                .decrypt_inout_detached(&nonce, &[], body.into(), &(*tag).into())
+                .unwrap();
             self.received += 1;
             body.to_vec()
         };
-        drain(&mut self.server, self.now).into_iter().map(open).collect()
+        packets.into_iter().map(open).collect()
     }
 }
 
@@ -185,13 +201,60 @@ fn symbols_made_from_the_document_rebuild_two_lost_packets() {
 }
 
 #[test]
+fn the_key_changes_with_the_packet_number_as_the_document_says() {
+    let mut stranger = Stranger::connect();
+    for _ in 0..7 {
+        stranger.skip(30_000);
+        stranger.send(&[0x20, 0]);
+        assert!(matches!(stranger.server.poll_event(), Some(Event::Message { .. })));
+    }
+}
+
+#[test]
+fn a_challenge_answered_as_the_document_says_moves_the_connection() {
+    let mut stranger = Stranger::connect();
+    stranger.receive();
+    let (old, new) = (stranger.path, Path::new([2; 40]));
+    stranger.path = new;
+    stranger.send(&[&[0x06][..], b"my nonce", &[0; 20]].concat());
+    let answer = stranger.receive().remove(0);
+    assert_eq!((&answer[..9], answer[9], answer.len()), (&b"\x07my nonce"[..], 0x06, 18));
+    // Neither a guess nor the right answer from elsewhere will do.
+    for (from, nonce, path) in
+        [(new, &b"a guess!"[..], old), (old, &answer[10..], old), (new, &answer[10..], new)]
+    {
+        stranger.path = from;
+        stranger.send(&[&[0x07], nonce].concat());
+        assert_eq!(stranger.server.path(stranger.peer), Some(path));
+    }
+}
+
+#[test]
+fn a_token_made_from_the_document_opens_a_session() {
+    use ed25519_dalek::Signer;
+    let key = ed25519_dalek::SigningKey::from_bytes(&[5; 32]);
+    let server_key = hex::decode(&KEY.public_key().to_string()[4..]).unwrap();
+    let head = [&b"twt\x01"[..], key.verifying_key().as_bytes(), &30u64.to_le_bytes(), &[6; 16]].concat();
+    let signed = [&head[..], b"\x04game\x05alice\x20", &server_key, b"\x02hi"].concat();
+    let token = [&signed[..], &key.sign(&signed).to_bytes()].concat();
+
+    let (signer, mut claims) =
+        (SigningKey::from_bytes([5; 32]), Claims::new("game", "alice", KEY.public_key()));
+    claims.data = b"hi".into();
+    let ours = Token::new(&signer, claims, 30, [6; 16]).unwrap();
+    assert_eq!(ours.to_secret_text(), format!("tw1-token-{}", hex::encode(&token)));
+    let policy = TokenPolicy::new("game", signer.public_key());
+    Stranger::connect_to(server(config(|config| config.tokens = Some(policy))), &token);
+}
+
+#[test]
 fn a_client_with_no_shared_version_is_told_the_servers_range() {
     let mut server = server(Config::default());
     let (kind, refusal) = hello(&mut server, 2, 9);
     assert_eq!((kind, &refusal[..]), (0x45, &[6, 0x81, 2, 0][..]));
 
     let mut client = client(Config::default(), 2);
-    client.connect(HERE, pinned()).unwrap();
+    client.connect_by(HERE, pinned()).unwrap();
     let mut answer = [&[0x45], &drain(&mut client, Time::ZERO)[0][1..9], &[6, 0x82, 6, 0]].concat();
     answer.extend(crc32fast::hash(&answer).to_le_bytes());
     client.handle_datagram(Time::ZERO, HERE, &mut answer);

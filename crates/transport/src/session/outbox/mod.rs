@@ -1,14 +1,15 @@
+mod export;
+
 use std::collections::VecDeque;
 
 use rangemap::RangeSet;
 use tickwire_wire::Time;
 
-use super::flow::{Credit, cost};
+use super::flow::{Credit, SMALL_LEN, cost};
 use super::{Cargo, Fate};
-use crate::buffers::Shared;
 use crate::connection::{Draft, Lane, PLAY_BURST};
 use crate::frame::Message;
-use crate::packet::WHOLE_MESSAGE_LEN;
+use crate::shared::Shared;
 use crate::{Channel, ChannelOptions, Event, MessageId, PeerId, SendError};
 
 /// A fragment smaller than this is not worth its header.
@@ -62,6 +63,8 @@ pub(super) struct Outbox {
     pub(super) unsent_bytes: usize,
     pub(super) resent_bytes: u64,
     pub(super) expired: u64,
+    /// How many pieces have been acked.
+    pub(super) landings: u64,
 }
 
 impl Outbox {
@@ -84,7 +87,12 @@ impl Outbox {
             unsent_bytes: 0,
             resent_bytes: 0,
             expired: 0,
+            landings: 0,
         }
+    }
+
+    const fn is_ordered(&self) -> bool {
+        matches!(self.channel, Channel::Ordered(_))
     }
 
     fn end(&self) -> u64 {
@@ -98,8 +106,8 @@ impl Outbox {
 
     /// The bytes of packet-sized messages that the queue still takes.
     pub(super) fn room(&self) -> usize {
-        (self.options.queue_bytes.saturating_sub(self.queued) / cost(WHOLE_MESSAGE_LEN))
-            .saturating_mul(WHOLE_MESSAGE_LEN * 15 / 16)
+        (self.options.queue_bytes.saturating_sub(self.queued) / cost(SMALL_LEN))
+            .saturating_mul(SMALL_LEN * 15 / 16)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -112,22 +120,32 @@ impl Outbox {
         wants_receipt: bool,
         shared: &mut Shared,
     ) -> Result<MessageId, SendError> {
-        let sequence = self.end();
-        if cost(data.len()) > self.options.queue_bytes && self.oversized.is_none() {
-            self.oversized = Some(sequence);
-        } else if self.queued + cost(data.len()) > self.options.queue_bytes {
+        let (sequence, cost) = (self.end(), cost(data.len()));
+        if !self.takes_as_oversized(cost) && self.queued + cost > self.options.queue_bytes {
             return Err(SendError::Full);
-        } else {
-            self.queued += cost(data.len());
         }
         let predecessor_waits =
             self.next_unsent < sequence && self.messages.back().is_some_and(|last| last.sent == 0);
-        let data = shared.pool.copy_of(data);
+        self.append(data, wants_receipt, shared);
+        if predecessor_waits && matches!(self.channel, Channel::Latest(_)) {
+            self.finish(sequence - 1, false, shared);
+        }
+        Ok(MessageId(sequence))
+    }
+
+    fn takes_as_oversized(&self, cost: usize) -> bool {
+        cost > self.options.queue_bytes && self.oversized.is_none()
+    }
+
+    fn append(&mut self, data: &[u8], wants_receipt: bool, shared: &mut Shared) {
+        if self.takes_as_oversized(cost(data.len())) {
+            self.oversized = Some(self.end());
+        } else {
+            self.queued += cost(data.len());
+        }
         self.queued_bytes += data.len();
         self.unsent_bytes += data.len();
-        if self.channel.is_guaranteed() && self.unsent_bytes > PLAY_BURST {
-            self.bulk_end = sequence + 1;
-        }
+        let data = shared.pool.copy_of(data);
         self.messages.push_back(Outgoing {
             data,
             sent: 0,
@@ -136,10 +154,14 @@ impl Outbox {
             wants_receipt,
             done: false,
         });
-        if predecessor_waits && matches!(self.channel, Channel::Latest(_)) {
-            self.finish(sequence - 1, false, shared);
+        if self.channel.is_guaranteed() && self.unsent_bytes > PLAY_BURST {
+            self.bulk_end = self.end();
         }
-        Ok(MessageId(sequence))
+    }
+
+    /// The memory that it takes, near enough.
+    pub(super) fn held(&self) -> usize {
+        self.queued_bytes + self.messages.len() * cost(0)
     }
 
     /// Gives up what has waited past its deadline, and what has had `answer_us` more to be acked.
@@ -230,7 +252,7 @@ impl Outbox {
         };
         let room = draft.room();
         if frame.header_len() + frame.data.len() > room {
-            if frame.total_len <= WHOLE_MESSAGE_LEN {
+            if frame.total_len <= draft.whole_message_len {
                 return None;
             }
             frame.data = &frame.data[..room.min(frame.data.len() - 1)];
@@ -249,6 +271,7 @@ impl Outbox {
 
     pub(super) fn settle(&mut self, piece: Piece, fate: Fate, shared: &mut Shared) {
         let resends = self.channel.resends();
+        self.landings += u64::from(fate == Fate::Acked);
         let Some(message) = self.live(piece.sequence) else { return };
         let (whole, range) = (0..message.data.len() as u32, piece.offset..piece.offset + piece.len);
         match fate {
@@ -272,38 +295,46 @@ impl Outbox {
 
     /// Ends a message's life, if it still has one, and tells the game what it should know.
     fn finish(&mut self, sequence: u64, arrived: bool, shared: &mut Shared) {
-        let (peer, channel) = (self.peer, self.channel);
+        let (peer, channel, id) = (self.peer, self.channel, MessageId(sequence));
         let Some(message) = self.live(sequence) else { return };
         message.done = true;
-        // An ordered message is handed over only when all before it are, so its receipt waits too.
-        if !arrived && (message.wants_receipt || channel.resends()) {
-            shared.events.push_back(Event::Unconfirmed { peer, channel, id: MessageId(sequence) });
-        } else if message.wants_receipt && !matches!(channel, Channel::Ordered(_)) {
-            shared.events.push_back(Event::Receipt { peer, channel, id: MessageId(sequence) });
-        }
-        message.wants_receipt &= arrived && matches!(channel, Channel::Ordered(_));
-        let (data, sent) = (std::mem::take(&mut message.data), message.sent as usize);
+        let (wants_receipt, sent, len) = (message.wants_receipt, message.sent as usize, message.data.len());
         self.expired += u64::from(sent == 0 && sequence >= self.next_unsent);
+        self.unsent_bytes -= len - sent;
+        self.skip_done();
+        // An ordered message is handed over only when all before it are, so it is unconfirmed until then.
+        if !self.is_ordered() {
+            let data = self.take_data(sequence);
+            if !arrived && (wants_receipt || channel.resends()) {
+                let data = shared.arena.adopt(data, &mut shared.pool);
+                shared.events.push_back(Event::Unconfirmed { peer, channel, id, data });
+            } else {
+                shared.events.extend(wants_receipt.then_some(Event::Receipt { peer, channel, id }));
+                shared.pool.recycle(data);
+            }
+        }
+        while let Some(oldest) = self.messages.front().filter(|oldest| oldest.done) {
+            if self.is_ordered() {
+                let id = MessageId(self.first);
+                shared.events.extend(oldest.wants_receipt.then_some(Event::Receipt { peer, channel, id }));
+                shared.pool.recycle(self.take_data(self.first));
+            }
+            self.messages.pop_front();
+            self.first += 1;
+            self.queued -= cost(0);
+        }
+        while self.resends.pop_front_if(|piece| piece.sequence < self.first).is_some() {}
+    }
+
+    fn take_data(&mut self, sequence: u64) -> Vec<u8> {
+        let data = std::mem::take(&mut self.messages[(sequence - self.first) as usize].data);
         self.queued_bytes -= data.len();
-        self.unsent_bytes -= data.len() - sent;
         if self.oversized == Some(sequence) {
             (self.oversized, self.queued) = (None, self.queued + cost(0));
         } else {
             self.queued -= data.len();
         }
-        shared.pool.recycle(data);
-
-        self.skip_done();
-        while let Some(oldest) = self.messages.pop_front_if(|oldest| oldest.done) {
-            if oldest.wants_receipt {
-                shared.events.push_back(Event::Receipt { peer, channel, id: MessageId(self.first) });
-            }
-            self.first += 1;
-            self.queued -= cost(0);
-        }
-        while self.resends.front().is_some_and(|piece| piece.sequence < self.first) {
-            self.resends.pop_front();
-        }
+        data
     }
 
     fn skip_done(&mut self) {
@@ -313,13 +344,13 @@ impl Outbox {
         }
     }
 
-    /// Reports all that a close cuts off.
-    pub(super) fn abandon(&self, shared: &mut Shared) {
+    /// Hands back all that a close cuts off.
+    pub(super) fn abandon(self, shared: &mut Shared) {
         let (peer, channel) = (self.peer, self.channel);
-        for (message, id) in self.messages.iter().zip((self.first..).map(MessageId)) {
+        for (message, id) in self.messages.into_iter().zip((self.first..).map(MessageId)) {
             let pending = !message.done || matches!(channel, Channel::Ordered(_));
             if pending && (message.wants_receipt || channel.resends()) {
-                shared.events.push_back(Event::Unconfirmed { peer, channel, id });
+                shared.events.push_back(Event::Unconfirmed { peer, channel, id, data: message.data.into() });
             }
         }
     }

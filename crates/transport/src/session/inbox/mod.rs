@@ -1,13 +1,15 @@
+mod export;
+
 use std::collections::VecDeque;
 
 use bytes::Bytes;
 
 use super::flow::{OVERHEAD, Window};
 use super::reassembly::Reassembly;
-use crate::buffers::Shared;
 use crate::error::Violation;
 use crate::frame::Message;
-use crate::packet::{PACKET_LEN, WHOLE_MESSAGE_LEN};
+use crate::packet::UNCUT_LEN;
+use crate::shared::Shared;
 use crate::{Channel, Event, PeerId};
 
 /// How far behind the newest a `Timely` message may be and still be told from a duplicate.
@@ -49,11 +51,24 @@ pub(super) struct Inbox {
     /// From here to `first`, all are delivered.
     given_up_end: u64,
     slots: VecDeque<Slot>,
+    /// Where the slots ended at the last [`sweep`](Self::sweep).
+    swept_end: u64,
 }
 
 impl Inbox {
     pub(super) const fn new(peer: PeerId, channel: Channel) -> Self {
-        Self { channel, peer, first: 0, given_up_end: 0, slots: VecDeque::new() }
+        Self { channel, peer, first: 0, given_up_end: 0, slots: VecDeque::new(), swept_end: 0 }
+    }
+
+    /// Whether some message is missing or incomplete.
+    pub(super) fn is_waiting(&self) -> bool {
+        !self.slots.is_empty()
+    }
+
+    /// Gives up what was incomplete at the last sweep too.
+    pub(super) fn sweep(&mut self, window: &mut Window) {
+        self.give_up_below(self.swept_end, window);
+        self.swept_end = self.first + self.slots.len() as u64;
     }
 
     /// A slot holds [`OVERHEAD`] of `window` while it exists. A message holds its bytes from their
@@ -120,7 +135,7 @@ impl Inbox {
         let slot = &mut self.slots[index];
         let (before, after) = match slot {
             Slot::Missing if frame.is_whole() => (0, frame.total_len),
-            Slot::Missing => (0, frame.data.len().max(WHOLE_MESSAGE_LEN)),
+            Slot::Missing => (0, frame.data.len().max(UNCUT_LEN)),
             Slot::Partial(partial) => {
                 (partial.held(0), partial.held(partial.missing(frame.offset, frame.data.len())))
             }
@@ -190,11 +205,7 @@ impl Inbox {
     }
 
     fn deliver_owned(&self, message: Vec<u8>, shared: &mut Shared) {
-        if message.len() > PACKET_LEN {
-            return self.deliver(message.into(), shared);
-        }
-        let data = shared.arena.copy_of(&message);
-        shared.pool.recycle(message);
+        let data = shared.arena.adopt(message, &mut shared.pool);
         self.deliver(data, shared);
     }
 

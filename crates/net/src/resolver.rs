@@ -1,0 +1,159 @@
+//! Answers an endpoint's lookups. Names are resolved on threads of their own, since that blocks.
+
+use std::collections::BTreeMap;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use tickwire_transport::Endpoint;
+use tickwire_wire::{Lookup, Node, Path};
+
+use crate::address::Route;
+use crate::sockets::Sockets;
+
+const MAX_THREADS: usize = 64;
+/// An older query may be stuck on a network that is gone, so a new lookup does not join it.
+const STILL_NEW: Duration = Duration::from_secs(1);
+
+type Resolve = dyn Fn(&str) -> io::Result<Vec<SocketAddr>> + Send + Sync;
+
+/// What turns one `HOST:PORT` into addresses. The default asks the system.
+#[derive(Clone)]
+pub struct NameService(Arc<Resolve>);
+
+impl NameService {
+    /// One of the game's own, such as DNS over HTTPS. It may block.
+    pub fn new(resolve: impl Fn(&str) -> io::Result<Vec<SocketAddr>> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(resolve))
+    }
+
+    /// It fails only if no part of the list leads anywhere.
+    fn resolve_list(&self, list: &str) -> io::Result<Vec<SocketAddr>> {
+        let (mut found, mut failure) = (Vec::new(), io::ErrorKind::NotFound.into());
+        for part in parts(list) {
+            match part.parse().map(|literal| vec![literal]).or_else(|_| self.0(part)) {
+                Ok(addresses) => found.extend(addresses),
+                Err(error) => failure = error,
+            }
+        }
+        if found.is_empty() { Err(failure) } else { Ok(found) }
+    }
+}
+
+impl Default for NameService {
+    fn default() -> Self {
+        Self::new(|name| name.to_socket_addrs().map(Vec::from_iter))
+    }
+}
+
+impl fmt::Debug for NameService {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("NameService")
+    }
+}
+
+fn parts(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).take(Lookup::MAX_PATHS)
+}
+
+struct Query {
+    address: String,
+    started: Instant,
+    thread: JoinHandle<io::Result<Vec<SocketAddr>>>,
+    waiting: BTreeMap<u64, Lookup>,
+}
+
+pub(crate) struct Resolver {
+    service: NameService,
+    queries: Vec<Query>,
+}
+
+impl Resolver {
+    pub(crate) const fn new(service: NameService) -> Self {
+        Self { service, queries: Vec::new() }
+    }
+
+    pub(crate) const fn is_busy(&self) -> bool {
+        !self.queries.is_empty()
+    }
+
+    /// Returns whether the endpoint was told anything.
+    pub(crate) fn serve(&mut self, endpoint: &mut Endpoint, sockets: &mut Sockets) -> bool {
+        let mut has_answered = false;
+        while let Some(lookup) = endpoint.poll_lookup() {
+            // What needs no name service is tried at once.
+            let literals = || parts(&lookup.address).map(str::parse::<SocketAddr>);
+            let known: Vec<_> = literals().flatten().chain(lookup.stale.iter().map(remote_of)).collect();
+            let asked = if literals().all(|literal| literal.is_ok()) { Ok(()) } else { self.ask(&lookup) };
+            if !known.is_empty() || asked.is_err() {
+                answer(
+                    &lookup,
+                    asked.as_ref().err().filter(|_| known.is_empty()).map_or(Ok(&known), Err),
+                    true,
+                    endpoint,
+                    sockets,
+                );
+                has_answered = true;
+            }
+        }
+        for query in self.queries.extract_if(.., |query| query.thread.is_finished()) {
+            let found =
+                query.thread.join().unwrap_or_else(|_| Err(io::Error::other("the name service panicked")));
+            query
+                .waiting
+                .values()
+                .for_each(|lookup| answer(lookup, found.as_deref(), false, endpoint, sockets));
+            has_answered = true;
+        }
+        has_answered
+    }
+
+    fn ask(&mut self, lookup: &Lookup) -> io::Result<()> {
+        let is_same = |query: &Query| query.address == lookup.address && query.started.elapsed() < STILL_NEW;
+        let place = self.queries.iter().position(is_same).unwrap_or(self.queries.len());
+        if place == MAX_THREADS {
+            return Err(io::Error::other(format!("{MAX_THREADS} names are being looked up already")));
+        }
+        if place == self.queries.len() {
+            let (service, address) = (self.service.clone(), lookup.address.clone());
+            let thread = thread::Builder::new()
+                .name("tickwire-names".into())
+                .spawn(move || service.resolve_list(&address))?;
+            self.queries.push(Query {
+                address: lookup.address.clone(),
+                started: Instant::now(),
+                thread,
+                waiting: BTreeMap::new(),
+            });
+        }
+        self.queries[place].waiting.insert(lookup.id, lookup.clone());
+        Ok(())
+    }
+}
+
+fn remote_of(path: &Path) -> SocketAddr {
+    Route::of(path).remote
+}
+
+/// The address that last worked stays first, whatever its name now stands for.
+fn answer(
+    lookup: &Lookup,
+    found: Result<&[SocketAddr], &io::Error>,
+    renew: bool,
+    endpoint: &mut Endpoint,
+    sockets: &mut Sockets,
+) {
+    let (mut paths, mut failure) = (Vec::new(), found.err().map(io::Error::to_string));
+    let last_good = lookup.stale.first().map(remote_of).filter(|_| found.is_ok());
+    for remote in last_good.into_iter().chain(found.unwrap_or_default().iter().copied()) {
+        let first_choice = sockets.route_from_listener(remote).filter(|_| lookup.stale.is_empty());
+        match first_choice.map_or_else(|| sockets.route(remote, renew && !lookup.stale.is_empty()), Ok) {
+            Ok(route) if paths.contains(&route.path()) => {}
+            Ok(route) => paths.push(route.path()),
+            Err(error) => failure = Some(format!("cannot open a socket: {error}")),
+        }
+    }
+    endpoint.handle_lookup(lookup, failure.as_deref().filter(|_| paths.is_empty()).map_or(Ok(&paths), Err));
+}

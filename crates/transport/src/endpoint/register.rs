@@ -1,0 +1,48 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use tickwire_wire::Time;
+
+use crate::handshake::{Cookie, SessionId};
+use crate::{PeerId, Reason};
+
+/// The most last words kept. Past it a client that comes back is told only that its session is lost.
+const MAX_LAST_WORDS: usize = 16_384;
+
+/// How a server finds the client that a handshake is about.
+#[derive(Default)]
+pub(super) struct Register {
+    pub(super) by_session: BTreeMap<SessionId, PeerId>,
+    /// So that a repeated Init costs no second key exchange.
+    pub(super) by_cookie: BTreeMap<Cookie, PeerId>,
+    /// Clients that have not finished their first handshake, oldest first.
+    pub(super) unfinished: BTreeSet<(Time, PeerId)>,
+    /// Why sessions ended here, for clients that were away at the time. The number is a place in `ages`.
+    last_words: BTreeMap<SessionId, (u64, Reason)>,
+    ages: BTreeMap<u64, SessionId>,
+}
+
+impl Register {
+    pub(super) fn enter(&mut self, session: SessionId, id: PeerId) {
+        self.by_session.insert(session, id);
+        self.last_words.remove(&session).map(|(age, _)| self.ages.remove(&age));
+    }
+
+    pub(super) fn leave(&mut self, session: SessionId, id: PeerId, last_word: Option<Reason>) {
+        // The session may have been exported and imported again since, under another id.
+        if self.by_session.get(&session) != Some(&id) {
+            return;
+        }
+        self.by_session.remove(&session);
+        let Some(reason) = last_word else { return };
+        let age = self.ages.last_key_value().map_or(0, |(newest, _)| newest + 1);
+        self.ages.insert(age, session);
+        self.last_words.insert(session, (age, reason));
+        if self.ages.len() > MAX_LAST_WORDS {
+            self.ages.pop_first().map(|(_, oldest)| self.last_words.remove(&oldest));
+        }
+    }
+
+    pub(super) fn last_word(&self, session: &SessionId) -> Option<&Reason> {
+        self.last_words.get(session).map(|(_, reason)| reason)
+    }
+}

@@ -1,0 +1,230 @@
+//! What a peer does as time passes.
+
+use std::time::Duration;
+
+use tickwire_wire::{Time, Transmit};
+
+use super::{Peer, Phase, Role};
+use crate::connection::{Connection, Lane};
+use crate::session::Session;
+use crate::shared::Shared;
+use crate::{Absence, Reason};
+
+/// How often a close is sent before its answer is no longer waited for.
+const CLOSE_TRIES: u32 = 8;
+/// After a sleep this long, a client's socket or address may be gone.
+const LONG_SLEEP_US: u64 = 3_000_000;
+
+impl Peer {
+    /// Time in which this side was not running is not the peer's silence.
+    pub(crate) fn forgive(&mut self, now: Time, overslept_us: u64) {
+        self.presence.lost.0 = self.presence.lost.0.plus_micros(overslept_us).min(now);
+        self.connection.iter_mut().for_each(|connection| connection.liveness.forgive(now, overslept_us));
+        self.doubts_path |= overslept_us >= LONG_SLEEP_US && matches!(self.role, Role::Client(_));
+    }
+
+    /// A peer that is being closed goes on, even in a suspension.
+    fn is_asleep(&self, shared: &Shared) -> bool {
+        shared.is_suspended && self.is_open()
+    }
+
+    fn gone_at(&self, shared: &Shared) -> Time {
+        let silent_since = self
+            .connection
+            .as_ref()
+            .map_or(self.presence.lost.0, |connection| connection.liveness.silent_since());
+        silent_since.plus_micros(if self.presence.is_paused {
+            shared.patience.paused_us
+        } else {
+            shared.patience.session_us
+        })
+    }
+
+    /// Does what is due, and writes the next packet if there is one.
+    pub(crate) fn poll_transmit(
+        &mut self,
+        now: Time,
+        buffer: &mut [u8],
+        shared: &mut Shared,
+    ) -> Option<Transmit> {
+        if self.farewell.is_none() && !self.is_asleep(shared) {
+            self.handle_time(now, shared);
+        }
+        if let Some(reason) = self.farewell.take() {
+            let sent = self.connection.as_mut().map(|connection| connection.send_close(now, buffer, &reason));
+            self.detach(shared);
+            return sent;
+        }
+        let is_asleep = self.is_asleep(shared);
+        let sent = match (&mut self.phase, &mut self.connection) {
+            (Phase::Accepting | Phase::Ended(_), _) => return None,
+            (Phase::Closing { next_try, .. }, Some(_)) if now < *next_try => return None,
+            (Phase::Closing { reason, tries: tries @ ..CLOSE_TRIES, next_try }, Some(connection)) => {
+                (*tries, *next_try) = (*tries + 1, now.plus_micros(connection.answer_time_us()));
+                return Some(connection.send_close(now, buffer, reason));
+            }
+            (Phase::Closing { reason, .. }, _) => {
+                let reason = reason.clone();
+                self.end(reason, false);
+                return None;
+            }
+            (_, Some(connection)) if is_asleep => {
+                self.presence.pauses_owed = self.presence.pauses_owed.checked_sub(1)?;
+                return Some(connection.send_pause(now, buffer));
+            }
+            (_, None) if is_asleep => return None,
+            (_, None) => None,
+            (_, Some(connection)) if self.presence.is_paused => {
+                (now >= connection.keep_alive_at()).then(|| connection.send_keep_alive(now, buffer))
+            }
+            (_, Some(connection)) => send_next(connection, &mut self.session, now, buffer, shared),
+        };
+        match &mut self.role {
+            Role::Client(dialer) if sent.is_none() => dialer.poll_transmit(now, buffer, shared),
+            _ => sent,
+        }
+    }
+
+    fn handle_time(&mut self, now: Time, shared: &mut Shared) {
+        if let Role::Server(seat) = &mut self.role {
+            seat.offer.take_if(|offer| now >= offer.until);
+        }
+        if self.closing_reason().is_some() {
+            return;
+        }
+        // An imported session first sees the clock here.
+        self.presence.lost.0 = self.presence.lost.0.min(now);
+        let is_over = now >= self.gone_at(shared);
+        self.search(now, is_over, shared);
+        if is_over && self.ending().is_none() {
+            self.farewell = Some(Reason::TimedOut);
+            self.end(Reason::TimedOut, false);
+        }
+        if !matches!(self.phase, Phase::Open | Phase::Draining { .. }) {
+            return;
+        }
+        let absence = self.tend_connection(now, shared);
+        self.presence.report(self.id, absence, shared);
+        self.session.expire(now, self.answer_time_us(), shared);
+        if self.session.is_stalled(now, shared.patience.stall_us, absence.is_none()) {
+            self.close(Reason::Stalled, Duration::ZERO);
+        }
+        if let Phase::Draining { reason, patience, until } = &mut self.phase
+            && (now >= *until.get_or_insert(now + *patience) || self.session.is_drained())
+        {
+            self.phase = Phase::Closing { reason: reason.clone(), tries: 0, next_try: now };
+        }
+    }
+
+    /// Starts a client's search when it is due, and keeps it going.
+    fn search(&mut self, now: Time, is_over: bool, shared: &mut Shared) {
+        let doubts_path = std::mem::take(&mut self.doubts_path);
+        if doubts_path && let Some(connection) = &mut self.connection {
+            // Should each side have slept through the other's return, the client speaks first.
+            if matches!(self.role, Role::Client(_)) && std::mem::take(&mut self.presence.is_paused) {
+                connection.restart(now, &mut self.session.settler(shared));
+            }
+            connection.ask_now();
+        }
+        let Role::Client(dialer) = &mut self.role else { return };
+        let search_at =
+            self.connection.as_ref().map_or(Time::ZERO, |connection| connection.liveness.search_at());
+        if doubts_path || now >= search_at && !dialer.is_searching() {
+            dialer.search(now, shared);
+            self.connection.iter_mut().for_each(|connection| connection.routes.try_paths(dialer.paths()));
+        }
+        if let Some(outcome) = dialer.handle_time(now, is_over, shared) {
+            self.handle_outcome(now, outcome, shared);
+        }
+    }
+
+    /// Runs the connection's timers. Returns why the peer is out of reach, if it is.
+    fn tend_connection(&mut self, now: Time, shared: &mut Shared) -> Option<Absence> {
+        let Some(connection) = &mut self.connection else { return Some(self.presence.lost.1) };
+        if self.presence.is_paused {
+            return Some(Absence::Suspended);
+        }
+        if now >= connection.liveness.silent_since().plus_micros(shared.patience.connection_us) {
+            self.detach(shared);
+            return Some(Absence::Silent);
+        }
+        if connection.handle_time(now, &mut self.session.settler(shared)) {
+            self.session.shrink();
+        }
+        connection.review_repair(&mut shared.pool);
+        (now >= connection.liveness.cut_at()).then_some(Absence::Silent)
+    }
+
+    fn answer_time_us(&self) -> u64 {
+        self.connection.as_ref().map_or(0, Connection::answer_time_us)
+    }
+
+    /// When there is next work. Valid after a call to [`poll_transmit`](Self::poll_transmit).
+    pub(crate) fn deadline(&mut self, now: Time, shared: &Shared) -> Time {
+        let (gone_at, (role_at, is_searching)) = (
+            self.gone_at(shared),
+            match &self.role {
+                Role::Client(dialer) => (dialer.deadline(), dialer.is_searching()),
+                Role::Server(seat) => (seat.offer.as_ref().map_or(Time::NEVER, |offer| offer.until), true),
+            },
+        );
+        let limit = match self.phase {
+            Phase::Open if shared.is_suspended => {
+                return if self.presence.pauses_owed > 0 && self.connection.is_some() {
+                    now
+                } else {
+                    Time::NEVER
+                };
+            }
+            Phase::Accepting if shared.is_suspended => return Time::NEVER,
+            Phase::Accepting => return gone_at.min(role_at),
+            Phase::Closing { next_try, .. } => return next_try,
+            Phase::Ended(_) => return now,
+            Phase::Draining { until, .. } => until.filter(|_| !self.session.is_drained()).unwrap_or(now),
+            Phase::Open => Time::NEVER,
+        };
+        let limit = limit.min(gone_at).min(role_at).min(self.session.deadline(self.answer_time_us()));
+        let connection = match &mut self.connection {
+            None => return limit,
+            Some(connection) if self.presence.is_paused => return limit.min(connection.keep_alive_at()),
+            Some(connection) => connection,
+        };
+        let liveness = &connection.liveness;
+        let turns = [if is_searching { liveness.cut_at() } else { liveness.search_at() }, liveness.cut_at()];
+        let timeout_at = liveness.silent_since().plus_micros(shared.patience.connection_us);
+        let limit = turns.into_iter().filter(|turn| *turn > now).fold(limit.min(timeout_at), Time::min);
+        let waiting = [Lane::Play, Lane::Bulk].into_iter().filter(|lane| self.session.is_ready(*lane));
+        let limit = limit.min(connection.deadline());
+        waiting.map(|lane| connection.opens_at(lane)).fold(limit, Time::min)
+    }
+}
+
+/// What concerns the path goes first, then play, then repair, then bulk.
+fn send_next(
+    connection: &mut Connection,
+    session: &mut Session,
+    now: Time,
+    buffer: &mut [u8],
+    shared: &mut Shared,
+) -> Option<Transmit> {
+    if now >= connection.control_at() {
+        let sent = connection.send_control(now, buffer, shared, |draft, shared| {
+            [Lane::Play, Lane::Bulk].into_iter().for_each(|lane| session.write(now, lane, draft, shared));
+        });
+        if sent.is_some() {
+            return sent;
+        }
+    }
+    let may_send = |lane| session.is_ready(lane) && now >= connection.opens_at(lane);
+    let lane = match may_send(Lane::Play) {
+        true => Some(Lane::Play),
+        false if now >= connection.repair_at() => None,
+        false if now >= connection.size_probe_at() => return Some(connection.send_size_probe(now, buffer)),
+        false if may_send(Lane::Bulk) => Some(Lane::Bulk),
+        false if connection.must_send(now) => None,
+        false => return None,
+    };
+    Some(connection.send(now, buffer, lane, shared, |draft, shared| {
+        lane.into_iter().for_each(|lane| session.write(now, lane, draft, shared));
+    }))
+}
