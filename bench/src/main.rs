@@ -6,6 +6,8 @@ mod chart;
 mod congestion;
 mod contenders;
 mod cpu;
+#[cfg(target_os = "linux")]
+mod flood;
 mod latency;
 #[cfg(target_os = "linux")]
 mod sockets;
@@ -24,6 +26,9 @@ enum Command {
         #[arg(long, default_value = "")]
         only: String,
     },
+    /// Connected players' delay under a flood of handshakes, on loopback
+    #[cfg(target_os = "linux")]
+    Flood(flood::Flood),
     /// The CPU of `tickwire stream`, beside a bare loop of system calls
     #[cfg(target_os = "linux")]
     Sockets(sockets::Sockets),
@@ -34,6 +39,8 @@ fn main() -> anyhow::Result<()> {
         Command::Latency(command) => command.run()?,
         Command::Congestion(command) => command.run()?,
         Command::Cpu { only } => cpu::run(&only),
+        #[cfg(target_os = "linux")]
+        Command::Flood(command) => command.run()?,
         #[cfg(target_os = "linux")]
         Command::Sockets(command) => command.run()?,
     }

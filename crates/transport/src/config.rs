@@ -29,7 +29,7 @@ pub struct Config {
     /// How long a handshake may take. Default 10 s.
     pub connect_timeout: Duration,
     /// The most key exchanges that a server does in a second; other clients are told when to try again.
-    /// Default 1,000, which takes about a fifth of a core.
+    /// Default 500, which takes about a sixth of a core.
     pub handshakes_per_second: usize,
     /// The most that all peers together may hold in messages that are unconfirmed, incomplete or
     /// unread: at least 64 KiB. Past it those that hold the most are closed. Default 1 GiB.
@@ -61,7 +61,7 @@ impl Default for Config {
             pause_timeout: Duration::from_secs(300),
             stall_timeout: Duration::from_secs(60),
             connect_timeout: Duration::from_secs(10),
-            handshakes_per_second: 1000,
+            handshakes_per_second: 500,
             memory_budget: 1 << 30,
             tokens: None,
             max_message_from_server: 16 << 20,

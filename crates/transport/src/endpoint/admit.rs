@@ -122,7 +122,7 @@ impl Endpoint {
         };
         let seat = self.slots.peer_mut(id).and_then(Peer::seat).expect("the register lists only seats");
         let serial = request.ticket.serial;
-        if serial <= seat.newest_serial {
+        if serial <= seat.serial {
             return Err(DropCause::Replayed);
         }
         seat.cookie.replace(init.echo.cookie).map(|old| self.register.by_cookie.remove(&old));
@@ -131,8 +131,8 @@ impl Endpoint {
         let (agreement, verdict) = request.admit(Terms::new(id, config.max_message_from_client, config));
         let (connection, until) =
             (Connection::new(arrival, path, agreement, &self.shared), arrival + config.connect_timeout);
-        (seat.newest_serial, seat.offer) =
-            (serial, Some(Offer { connection, serial, verdict: verdict.clone(), until }.into()));
+        (seat.serial, seat.offer) =
+            (serial, Some(Offer { connection, verdict: verdict.clone(), until }.into()));
         self.slots.wake(id.index);
         Ok(verdict)
     }
@@ -144,7 +144,7 @@ impl Endpoint {
             let peer = self.slots.peer_mut(id).expect("the register lists only live peers");
             return match peer.closing_reason().cloned() {
                 Some(reason) => Err(reason),
-                None if heard > peer.seat().map(|seat| seat.taken_serial) => Err(Reason::SessionLost),
+                None if heard > peer.seat().map(|seat| seat.serial) => Err(Reason::SessionLost),
                 None => Ok(id),
             };
         }

@@ -13,8 +13,9 @@ use crate::slots::State;
 use crate::stats::DropCause;
 use crate::{Event, PeerId};
 
-/// The most handshake answers that wait for the driver.
-const MAX_ANSWERS: usize = 1024;
+/// The most handshake answers that wait for the driver. It bounds how long sending them holds up play,
+/// and a server that falls behind in a flood drops the rest for the price of a checksum.
+const MAX_ANSWERS: usize = 128;
 /// A poll this late means that this side was blocked or asleep.
 const OVERSLEPT_US: u64 = 250_000;
 

@@ -14,7 +14,7 @@ use crate::{ConfigError, PublicKey, Reason, SecretKey};
 
 const COOKIE_LIFETIME_S: u32 = 20;
 /// Key exchanges that may come at once. They hold up play for a few milliseconds.
-const BURST: u64 = 16;
+const BURST: u64 = 8;
 const LONGEST_RETRY_AFTER_US: u64 = 2_000_000;
 
 /// A client's first Noise message, with what it came in.

@@ -127,15 +127,14 @@ impl Peer {
 
     /// Starts to close, once what is queued is confirmed or `patience` has run out.
     pub(crate) fn close(&mut self, reason: Reason, patience: Duration) {
-        match (&mut self.phase, &mut self.role) {
-            (Phase::Accepting, Role::Server(seat)) => {
-                (self.connection, self.farewell) =
-                    (seat.offer.take().map(|offer| offer.connection), Some(reason.clone()));
-                self.phase = Phase::Ended(Ending { reason, by_peer: false, is_news: false });
+        match &mut self.phase {
+            Phase::Accepting => {
+                self.farewell = Some(reason.clone());
+                self.end(reason, false);
             }
-            (Phase::Open, _) => self.phase = Phase::Draining { reason, patience, until: None },
+            Phase::Open => self.phase = Phase::Draining { reason, patience, until: None },
             // The first reason stands.
-            (Phase::Draining { patience: left, until, .. }, _) if patience.is_zero() => {
+            Phase::Draining { patience: left, until, .. } if patience.is_zero() => {
                 (*left, *until) = (patience, None)
             }
             _ => {}

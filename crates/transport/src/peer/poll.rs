@@ -50,6 +50,10 @@ impl Peer {
         if self.farewell.is_none() && !self.is_asleep(shared) {
             self.handle_time(now, shared);
         }
+        if self.connection.is_none() && self.closing_reason().is_some() {
+            // The client may be about to take this one, and should hear of the close on it.
+            self.connection = self.seat().and_then(|seat| seat.offer.take()).map(|offer| offer.connection);
+        }
         if let Some(reason) = self.farewell.take() {
             let sent = self.connection.as_mut().map(|connection| connection.send_close(now, buffer, &reason));
             self.detach(shared);

@@ -9,7 +9,6 @@ use crate::packet::Header;
 /// client has, too, so an Init that was overtaken by events does no harm.
 pub(crate) struct Offer {
     pub(crate) connection: Connection,
-    pub(crate) serial: u64,
     /// To repeat if asked.
     pub(crate) verdict: SmallDatagram,
     pub(crate) until: Time,
@@ -22,9 +21,7 @@ pub(crate) struct Seat {
     pub(crate) since: Time,
     /// Of the newest Init.
     pub(crate) cookie: Option<Cookie>,
-    pub(crate) newest_serial: u64,
-    /// Of the newest Init whose connection was taken.
-    pub(crate) taken_serial: u64,
+    pub(crate) serial: u64,
     pub(crate) offer: Option<Box<Offer>>,
     /// Until the game has been told.
     pub(crate) claims: Option<Box<Claims>>,
@@ -32,7 +29,7 @@ pub(crate) struct Seat {
 
 impl Seat {
     pub(crate) const fn new(session: SessionId, since: Time, claims: Option<Box<Claims>>) -> Self {
-        Self { session, since, cookie: None, newest_serial: 0, taken_serial: 0, offer: None, claims }
+        Self { session, since, cookie: None, serial: 0, offer: None, claims }
     }
 
     /// The offered connection, if this packet is from it. Old and new have one id, so only the keys can tell.
@@ -42,7 +39,7 @@ impl Seat {
             copy.copy_from_slice(datagram);
             offer.connection.unseal(header, copy).is_ok()
         })?;
-        self.taken_serial = offer.serial;
+
         Some(offer.connection)
     }
 }

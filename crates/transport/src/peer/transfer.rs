@@ -17,7 +17,7 @@ impl Peer {
             return Err(TransferError::NotAClient);
         };
         let mut bytes = [&MAGIC[..], &[VERSION, self.presence.is_paused.into()], &seat.session].concat();
-        [seat.newest_serial, seat.taken_serial].into_iter().for_each(|serial| bytes.varint(serial));
+        bytes.varint(seat.serial);
         self.connection
             .iter_mut()
             .for_each(|connection| connection.abandon(&mut self.session.settler(shared)));
@@ -37,7 +37,7 @@ impl Peer {
             _ => return Err(TransferError::Damaged),
         }
         let (is_paused, mut seat) = (reader.byte()? == 1, Seat::new(reader.array()?, Time::ZERO, None));
-        (seat.newest_serial, seat.taken_serial) = (reader.varint()?, reader.varint()?);
+        seat.serial = reader.varint()?;
         let mut peer =
             Self::new(Time::NEVER, id, Session::import(id, &mut reader, shared)?, Role::Server(seat));
         (peer.phase, peer.presence.is_paused, peer.presence.lost.1) =

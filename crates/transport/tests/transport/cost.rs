@@ -61,7 +61,7 @@ fn an_idle_connection_holds_under_8_kib_even_after_a_burst() {
         (0..CLIENTS).for_each(|_| _ = clients.connect_by(HERE, pinned()).unwrap());
         let mut now = Time::ZERO;
         while server.peers().count() < CLIENTS as usize {
-            now += ms(2);
+            now += ms(10);
             shuttle(&mut clients, &mut server, now);
         }
         for peer in server.peers().collect::<Vec<_>>() {

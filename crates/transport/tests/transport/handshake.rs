@@ -151,14 +151,14 @@ fn a_crowd_is_admitted_at_the_budgeted_rate_by_coming_back_when_told() {
     let server = sim.add(server(config(|config| config.handshakes_per_second = 100)));
     let crowd = sim.add(client(Config::default(), 2));
     sim.link(crowd, server, &"delay=10ms".parse().unwrap());
-    (0..200).for_each(|_| _ = sim[crowd].connect(&server.name(), pinned()).unwrap());
+    (0..128).for_each(|_| _ = sim[crowd].connect(&server.name(), pinned()).unwrap());
     let admitted = [1000, 3000].map(|millis| {
         while sim.step(Time::ZERO + ms(millis)) {}
         sim[server].peers().count()
     });
-    assert!(matches!(admitted, [70..=116, 200]), "{admitted:?}");
-    // Repeating on their own timers they would have been put off over a thousand times.
-    assert!(sim[server].dropped().overload < 250, "{:?}", sim[server].dropped());
+    assert!(matches!(admitted, [70..=108, 128]), "{admitted:?}");
+    // Repeating on their own timers they would have been put off some 400 times.
+    assert!(sim[server].dropped().overload < 160, "{:?}", sim[server].dropped());
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn a_cut_is_not_taken_for_a_lossy_path() {
 fn clients_that_are_cut_off_together_try_less_and_less_often_and_not_in_step() {
     let (mut clients, mut server) = (client(Config::default(), 2), server(Config::default()));
     (0..16).for_each(|_| _ = clients.connect_by(HERE, pinned()).unwrap());
-    shuttle(&mut clients, &mut server, Time::ZERO);
+    (0..30).for_each(|millis| shuttle(&mut clients, &mut server, Time::ZERO + ms(millis)));
     let mut hellos = Vec::new();
     while let now = clients.poll_deadline()
         && now < Time::ZERO + ms(60_000)

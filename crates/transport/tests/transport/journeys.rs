@@ -212,7 +212,7 @@ fn nothing_reliable_is_lost_doubled_or_reordered() {
 }
 
 #[test]
-#[ignore = "takes a minute; .ci/run runs it"]
+#[ignore = "takes two minutes; .ci/run runs it"]
 fn nor_in_ten_thousand_journeys() {
     travel_all(300..10_000);
 }

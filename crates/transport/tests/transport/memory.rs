@@ -107,7 +107,7 @@ fn half_finished_handshakes_hold_flat_memory_and_keep_nobody_out() {
     let mut flood = |rounds: std::ops::Range<u64>| {
         measure(|| {
             for round in rounds {
-                let (mut seed, now) = ([0; 32], Time::ZERO + ms(round));
+                let (mut seed, now) = ([0; 32], Time::ZERO + ms(2 * round));
                 seed[..8].copy_from_slice(&round.to_le_bytes());
                 let mut client = tickwire_transport::Endpoint::client(Config::default(), seed).unwrap();
                 client.connect_by(HERE, pinned()).unwrap();

@@ -42,7 +42,7 @@ impl Door {
         self.1 += 1;
         let mut client = client(Config::default(), self.1);
         client.connect_by(HERE, trust).unwrap();
-        shuttle(&mut client, &mut self.0, Time::ZERO + ms(self.1.into()));
+        shuttle(&mut client, &mut self.0, Time::ZERO + ms(2 * u64::from(self.1)));
         match (client.poll_event(), self.0.poll_event()) {
             (Some(Event::Closed { reason, .. }), None) => Err(reason),
             (_, Some(Event::Connected { claims, .. })) => Ok(*claims.unwrap()),

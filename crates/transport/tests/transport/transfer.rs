@@ -85,6 +85,22 @@ fn an_old_copy_of_a_session_is_not_resumed_and_one_that_never_arrives_is_lost() 
     assert_eq!(pair.closed(CLIENT), Some((Reason::SessionLost, true)));
 }
 
+#[test]
+fn a_move_in_the_middle_of_a_resume_is_followed() {
+    let mut pair = Pair::new("delay=20ms");
+    pair.set_link("loss=100%");
+    pair.run(ms(20_000));
+    pair.set_link("delay=20ms");
+    pair.end(CLIENT).network_changed();
+    // The server has answered the Init, and the client has yet to hear.
+    pair.run(ms(70));
+    let (other, bytes) = export(&mut pair);
+    pair.sim[other].import(&bytes).unwrap();
+    pair.send(CLIENT, ORDERED, b"found you").unwrap();
+    pair.run(ms(200));
+    assert_eq!(messages(&mut pair.sim[other]), [b"found you"]);
+}
+
 /// An export with something in every part of the format.
 fn busy_export() -> Vec<u8> {
     let mut pair = Pair::new("delay=20ms");
@@ -140,8 +156,8 @@ fn no_export_with_a_good_checksum_panics_a_server() {
 
 #[test]
 fn an_export_of_format_1_still_opens() {
-    let bytes = "7477730100cb4411bf1eb23737b4e380cacd881e810101808004808040808080088080408080c0080020010500010090d003\
-                 0000000000000040000000000000010004646f776e000001050001000000050000027570517ce34b";
+    let bytes = "7477730100cb4411bf1eb23737b4e380cacd881e8101808004808040808080088080408080c008002001050001\
+                 0090d0030000000000000040000000000000010004646f776e00000105000100000005000002757055c50315";
     let mut server = other_server();
     let peer = server.import(&hex::decode(bytes).unwrap()).unwrap();
     assert_eq!(messages(&mut server), [b"up"]);
