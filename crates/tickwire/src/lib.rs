@@ -22,4 +22,5 @@ pub use tickwire_wire as wire;
 #[cfg(all(doctest, feature = "net", feature = "snapshot"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/sessions.md")]
 struct ExamplesInTheDocs;

@@ -72,6 +72,7 @@ impl TrafficKeys {
         self.key.seal(number, flags, body, tag);
     }
 
+    #[inline]
     pub(crate) fn open(&mut self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
         let epoch = number / PACKETS_PER_KEY;
         let is_authentic = if epoch == self.epoch {

@@ -182,6 +182,7 @@ impl Flight {
         self.loaded += 1;
     }
 
+    #[inline]
     pub(crate) fn on_sent(&mut self, sent: Sent) {
         let cargo_len = std::mem::take(&mut self.loaded);
         let cargo_start = self.first_cargo + self.cargo.len() as u64 - u64::from(cargo_len);

@@ -92,7 +92,7 @@ impl Liveness {
     }
 
     /// When an answer is late enough to ask again. In play, the next packet's ack usually makes up for it.
-    pub(super) fn overdue_at(&self) -> Time {
+    pub(crate) fn overdue_at(&self) -> Time {
         self.unanswered_since.plus_micros(self.answer_us << u32::from(self.in_play))
     }
 

@@ -105,6 +105,7 @@ impl Connection {
     }
 
     /// Unseals a packet in place, and gives its frames.
+    #[inline]
     pub(crate) fn unseal<'a>(
         &mut self,
         header: &Header,
@@ -216,6 +217,7 @@ impl Connection {
 
     /// Messages go to an address that is being proved only if the old one has stopped taking them, since
     /// anyone who can copy a packet can name a new one.
+    #[cold]
     fn divert_if_dead(&mut self, now: Time, settle: &mut impl Settle) {
         let answer_us = self.answer_time_us();
         if now.micros_since(self.flight.waiting_since().max(self.diverted_until)) > answer_us {
@@ -230,6 +232,7 @@ impl Connection {
     }
 
     /// The same, for a connection that goes on over a path of which nothing is known.
+    #[cold]
     pub(crate) fn restart(&mut self, now: Time, settle: &mut impl Settle) {
         self.flight.restart(now, self.routes.current, settle);
         (self.controller, self.liveness) = (Controller::new(), Liveness::new(now));

@@ -81,10 +81,16 @@ impl Routes {
         self.is_client && !self.candidates.is_empty()
     }
 
+    #[inline]
     pub(super) fn handle(&mut self, signals: &Signals) -> Proof {
-        if self.is_client { self.handle_at_client(signals) } else { self.handle_at_server(signals) }
+        match signals.challenge.or(signals.response) {
+            None if self.is_client || signals.path == self.current => Proof::Nothing,
+            _ if self.is_client => self.handle_at_client(signals),
+            _ => self.handle_at_server(signals),
+        }
     }
 
+    #[cold]
     fn handle_at_client(&mut self, signals: &Signals) -> Proof {
         let before = (self.current, self.last_challenge);
         if signals.response.is_some() {
@@ -101,6 +107,7 @@ impl Routes {
         if before == (self.current, self.last_challenge) { Proof::Nothing } else { Proof::NewPath }
     }
 
+    #[cold]
     fn handle_at_server(&mut self, signals: &Signals) -> Proof {
         if signals.path == self.current {
             self.echo = signals.challenge.or(self.echo);

@@ -33,6 +33,7 @@ impl Connection {
         Header::new(self.remote_id, number, number - self.flight.acked_end)
     }
 
+    #[inline(always)]
     fn seal(
         &mut self,
         now: Time,
@@ -215,6 +216,7 @@ impl Connection {
     }
 
     /// Sends that. `fill` may add messages for a client at a new address.
+    #[cold]
     pub(crate) fn send_control(
         &mut self,
         now: Time,

@@ -58,6 +58,7 @@ impl Endpoint {
         Ok(())
     }
 
+    #[inline(never)]
     fn handle_handshake(&mut self, arrival: Time, path: Path, datagram: &[u8]) -> Result<(), DropCause> {
         let Packet { attempt, body } = Packet::read(datagram)?;
         let answer = match body {
@@ -80,6 +81,7 @@ impl Endpoint {
         Ok(())
     }
 
+    #[cold]
     fn handle_outcome(&mut self, now: Time, id: PeerId, outcome: Outcome) {
         self.slots.wake(id.index);
         match (self.slots.peer_mut(id), outcome) {
@@ -125,14 +127,14 @@ impl Endpoint {
             }
             State::Live(peer) => {
                 overslept_us.into_iter().for_each(|span_us| peer.forgive(now, span_us));
-                let sent = peer.poll_transmit(now, buffer, shared);
+                let (sent, deadline) = peer.poll(now, buffer, shared);
                 if let (None, Some(ending)) = (sent, peer.ending()) {
                     let ending = ending.clone();
                     self.end(id, ending);
                     return None;
                 }
                 peer.account(&mut self.held);
-                (sent, peer.deadline(now, shared))
+                (sent, deadline)
             }
             State::Ended | State::Vacant => return None,
         };

@@ -146,6 +146,7 @@ impl Peer {
     }
 
     /// Lets the connection go. What it had in flight is sent again on the next.
+    #[cold]
     fn detach(&mut self, shared: &mut Shared) {
         if let Some(mut connection) = self.connection.take() {
             connection.abandon(&mut self.session.settler(shared));
@@ -161,6 +162,7 @@ impl Peer {
     }
 
     /// Acts on what a client's search has come to.
+    #[cold]
     pub(crate) fn handle_outcome(&mut self, now: Time, outcome: Outcome, shared: &mut Shared) {
         if self.closing_reason().is_some() {
             return;
@@ -186,6 +188,19 @@ impl Peer {
         (self.presence.is_paused, self.presence.lost.1) = (false, Absence::Moving);
     }
 
+    /// Takes the connection that is on offer, if this packet is from it.
+    #[cold]
+    fn try_offer(&mut self, header: &Header, datagram: &[u8], shared: &mut Shared) {
+        let Some(seat) = self.seat() else { return };
+        let Some(connection) = seat.take_offer_for(header, datagram) else { return };
+        let claims = seat.claims.take();
+        if let Phase::Accepting = self.phase {
+            self.phase = Phase::Open;
+            shared.events.push_back(Event::Connected { peer: self.id, server_key: None, claims });
+        }
+        self.attach(connection, shared);
+    }
+
     pub(crate) fn handle_packet(
         &mut self,
         arrival: Time,
@@ -194,18 +209,8 @@ impl Peer {
         datagram: &mut [u8],
         shared: &mut Shared,
     ) -> Result<(), DropCause> {
-        if let Role::Server(seat @ Seat { offer: Some(_), .. }) = &mut self.role
-            && let Some(connection) = seat.take_offer_for(header, datagram)
-        {
-            if let Phase::Accepting = self.phase {
-                self.phase = Phase::Open;
-                shared.events.push_back(Event::Connected {
-                    peer: self.id,
-                    server_key: None,
-                    claims: seat.claims.take(),
-                });
-            }
-            self.attach(connection, shared);
+        if let Role::Server(Seat { offer: Some(_), .. }) = self.role {
+            self.try_offer(header, datagram, shared);
         }
         let (len, takes_messages) = (datagram.len(), self.is_running());
         let connection = self.connection.as_mut().ok_or(DropCause::Unknown)?;
@@ -252,6 +257,7 @@ impl Peer {
     }
 
     /// A Close is answered by a Close, so one that comes while we are closing ends the exchange.
+    #[cold]
     fn handle_close(&mut self, arrival: Time, theirs: Reason, shared: &mut Shared) {
         match (&self.phase, &mut self.role, theirs) {
             _ if self.farewell.is_some() => {}

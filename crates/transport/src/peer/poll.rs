@@ -40,13 +40,37 @@ impl Peer {
         })
     }
 
-    /// Does what is due, and writes the next packet if there is one.
-    pub(crate) fn poll_transmit(
+    /// Whether the peer answers in time and nothing else is going on, as in nearly every poll. None of the
+    /// times for a search, a cut or a close can come before an answer is overdue.
+    fn is_calm(&self, now: Time, shared: &Shared) -> bool {
+        let is_settled = match &self.role {
+            Role::Client(dialer) => !dialer.is_searching(),
+            Role::Server(seat) => seat.offer.is_none(),
+        };
+        (is_settled && self.is_open() && self.presence.is_here() && self.farewell.is_none())
+            && !(self.doubts_path || shared.is_suspended)
+            && self.connection.as_ref().is_some_and(|connection| now < connection.liveness.overdue_at())
+    }
+
+    /// Does what is due. Returns the next packet if there is one, and when there is work after that.
+    pub(crate) fn poll(
         &mut self,
         now: Time,
         buffer: &mut [u8],
         shared: &mut Shared,
-    ) -> Option<Transmit> {
+    ) -> (Option<Transmit>, Time) {
+        if self.is_calm(now, shared)
+            && self.tend_messages(now, true, shared)
+            && let Some(connection) = &mut self.connection
+        {
+            let sent = send_next(connection, &mut self.session, now, buffer, shared);
+            return (sent, work_at(connection, &self.session).min(connection.liveness.overdue_at()));
+        }
+        (self.poll_in_trouble(now, buffer, shared), self.deadline(now, shared))
+    }
+
+    #[cold]
+    fn poll_in_trouble(&mut self, now: Time, buffer: &mut [u8], shared: &mut Shared) -> Option<Transmit> {
         if self.farewell.is_none() && !self.is_asleep(shared) {
             self.handle_time(now, shared);
         }
@@ -107,12 +131,9 @@ impl Peer {
         if !matches!(self.phase, Phase::Open | Phase::Draining { .. }) {
             return;
         }
-        let absence = self.tend_connection(now, shared);
+        let absence = self.judge_absence(now, shared);
         self.presence.report(self.id, absence, shared);
-        self.session.expire(now, self.answer_time_us(), shared);
-        if self.session.is_stalled(now, shared.patience.stall_us, absence.is_none()) {
-            self.close(Reason::Stalled, Duration::ZERO);
-        }
+        self.tend_messages(now, absence.is_none(), shared);
         if let Phase::Draining { reason, patience, until } = &mut self.phase
             && (now >= *until.get_or_insert(now + *patience) || self.session.is_drained())
         {
@@ -142,9 +163,9 @@ impl Peer {
         }
     }
 
-    /// Runs the connection's timers. Returns why the peer is out of reach, if it is.
-    fn tend_connection(&mut self, now: Time, shared: &mut Shared) -> Option<Absence> {
-        let Some(connection) = &mut self.connection else { return Some(self.presence.lost.1) };
+    /// Why the peer is out of reach, if it is. A connection that has been silent too long is dropped.
+    fn judge_absence(&mut self, now: Time, shared: &mut Shared) -> Option<Absence> {
+        let Some(connection) = &self.connection else { return Some(self.presence.lost.1) };
         if self.presence.is_paused {
             return Some(Absence::Suspended);
         }
@@ -152,19 +173,32 @@ impl Peer {
             self.detach(shared);
             return Some(Absence::Silent);
         }
-        if connection.handle_time(now, &mut self.session.settler(shared)) {
-            self.session.shrink();
-        }
-        connection.review_repair(&mut shared.pool);
         (now >= connection.liveness.cut_at()).then_some(Absence::Silent)
+    }
+
+    /// Runs the timers of packets and messages. Returns `false` if they have stalled, which starts a close.
+    #[inline]
+    fn tend_messages(&mut self, now: Time, is_reachable: bool, shared: &mut Shared) -> bool {
+        if let Some(connection) = self.connection.as_mut().filter(|_| !self.presence.is_paused) {
+            if connection.handle_time(now, &mut self.session.settler(shared)) {
+                self.session.shrink();
+            }
+            connection.review_repair(&mut shared.pool);
+        }
+        self.session.expire(now, self.answer_time_us(), shared);
+        let is_stalled = self.session.is_stalled(now, shared.patience.stall_us, is_reachable);
+        if is_stalled {
+            self.close(Reason::Stalled, Duration::ZERO);
+        }
+        !is_stalled
     }
 
     fn answer_time_us(&self) -> u64 {
         self.connection.as_ref().map_or(0, Connection::answer_time_us)
     }
 
-    /// When there is next work. Valid after a call to [`poll_transmit`](Self::poll_transmit).
-    pub(crate) fn deadline(&mut self, now: Time, shared: &Shared) -> Time {
+    #[cold]
+    fn deadline(&mut self, now: Time, shared: &Shared) -> Time {
         let (gone_at, (role_at, is_searching)) = (
             self.gone_at(shared),
             match &self.role {
@@ -197,10 +231,16 @@ impl Peer {
         let turns = [if is_searching { liveness.cut_at() } else { liveness.search_at() }, liveness.cut_at()];
         let timeout_at = liveness.silent_since().plus_micros(shared.patience.connection_us);
         let limit = turns.into_iter().filter(|turn| *turn > now).fold(limit.min(timeout_at), Time::min);
-        let waiting = [Lane::Play, Lane::Bulk].into_iter().filter(|lane| self.session.is_ready(*lane));
-        let limit = limit.min(connection.deadline());
-        waiting.map(|lane| connection.opens_at(lane)).fold(limit, Time::min)
+        limit.min(work_at(connection, &self.session))
     }
+}
+
+/// When a packet or a message next needs attention.
+#[inline]
+fn work_at(connection: &mut Connection, session: &Session) -> Time {
+    let timers = connection.deadline().min(session.deadline(connection.answer_time_us()));
+    let waiting = [Lane::Play, Lane::Bulk].into_iter().filter(|lane| session.is_ready(*lane));
+    waiting.map(|lane| connection.opens_at(lane)).fold(timers, Time::min)
 }
 
 /// What concerns the path goes first, then play, then repair, then bulk.

@@ -35,6 +35,11 @@ impl Presence {
         self.pauses_owed = PAUSE_COPIES;
     }
 
+    /// The peer has not said that it is away, nor has the game been told so.
+    pub(super) const fn is_here(&self) -> bool {
+        !(self.is_paused || self.is_told_away)
+    }
+
     pub(super) fn report(&mut self, peer: PeerId, absence: Option<Absence>, shared: &mut Shared) {
         if absence.is_some() != self.is_told_away && self.unread < MAX_UNREAD {
             (self.is_told_away, self.unread) = (absence.is_some(), self.unread + 1);

@@ -17,10 +17,13 @@ pub(super) struct Stall {
 impl Session {
     /// Returns whether the peer has left reliable messages unread or unfinished for `timeout_us`. The
     /// heartbeat calls this often enough.
+    #[inline]
     pub(crate) fn is_stalled(&mut self, now: Time, timeout_us: u64, is_reachable: bool) -> bool {
-        if now < self.stall.next_check {
-            return false;
-        }
+        now >= self.stall.next_check && self.check_for_stall(now, timeout_us, is_reachable)
+    }
+
+    #[cold]
+    fn check_for_stall(&mut self, now: Time, timeout_us: u64, is_reachable: bool) -> bool {
         self.stall.next_check = now.plus_micros(timeout_us / u64::from(CHECKS));
         self.stall.checks = (self.stall.checks + 1) % CHECKS;
         if self.stall.checks == 0 {

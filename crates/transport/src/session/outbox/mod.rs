@@ -309,14 +309,17 @@ impl Outbox {
                 let data = shared.arena.adopt(data, &mut shared.pool);
                 shared.events.push_back(Event::Unconfirmed { peer, channel, id, data });
             } else {
-                shared.events.extend(wants_receipt.then_some(Event::Receipt { peer, channel, id }));
+                if wants_receipt {
+                    shared.events.push_back(Event::Receipt { peer, channel, id });
+                }
                 shared.pool.recycle(data);
             }
         }
         while let Some(oldest) = self.messages.front().filter(|oldest| oldest.done) {
             if self.is_ordered() {
-                let id = MessageId(self.first);
-                shared.events.extend(oldest.wants_receipt.then_some(Event::Receipt { peer, channel, id }));
+                if oldest.wants_receipt {
+                    shared.events.push_back(Event::Receipt { peer, channel, id: MessageId(self.first) });
+                }
                 shared.pool.recycle(self.take_data(self.first));
             }
             self.messages.pop_front();
