@@ -33,7 +33,9 @@ impl Address {
         let mut id = [0; Path::ID_LEN];
         id[..4].copy_from_slice(&self.node.0.to_le_bytes());
         id[4..8].copy_from_slice(&self.moves.to_le_bytes());
-        Path::new(id)
+        let mut path = Path::new(id);
+        path.origin = self.node.0;
+        path
     }
 
     fn of(path: Path) -> Self {
@@ -149,7 +151,8 @@ impl<N: Node> Sim<N> {
                     }
                 }
                 let Some(lookup) = node.poll_lookup() else { break };
-                let paths = self.paths_to(&lookup.address);
+                let mut paths = Vec::from_iter(lookup.stale.first().copied());
+                paths.extend(self.paths_to(&lookup.address));
                 let answer = if paths.is_empty() { Err("no node has that name") } else { Ok(&paths[..]) };
                 self.machines[place].node.handle_lookup(&lookup, answer);
             }

@@ -47,7 +47,13 @@ impl Route {
         writer.bytes(&widened(self.local).octets());
         writer.byte(self.socket);
         let mut path = Path::new(id);
-        path.max_len = max_len(self.remote.ip().to_canonical().is_ipv4());
+        let remote = self.remote.ip().to_canonical();
+        path.max_len = max_len(remote.is_ipv4());
+        path.origin = match remote {
+            IpAddr::V4(ip) => ip.to_bits(),
+            // One subscriber has a whole /64.
+            IpAddr::V6(ip) => (ip.to_bits() >> 96 ^ ip.to_bits() >> 64) as u32,
+        };
         path
     }
 

@@ -87,16 +87,12 @@ impl Resolver {
             let literals = || parts(&lookup.address).map(str::parse::<SocketAddr>);
             let known: Vec<_> = literals().flatten().chain(lookup.stale.iter().map(remote_of)).collect();
             let asked = if literals().all(|literal| literal.is_ok()) { Ok(()) } else { self.ask(&lookup) };
-            if !known.is_empty() || asked.is_err() {
-                answer(
-                    &lookup,
-                    asked.as_ref().err().filter(|_| known.is_empty()).map_or(Ok(&known), Err),
-                    true,
-                    endpoint,
-                    sockets,
-                );
-                has_answered = true;
+            match (&known[..], &asked) {
+                ([], Ok(())) => continue,
+                ([], Err(error)) => answer(&lookup, Err(error), true, endpoint, sockets),
+                (known, _) => answer(&lookup, Ok(known), true, endpoint, sockets),
             }
+            has_answered = true;
         }
         for query in self.queries.extract_if(.., |query| query.thread.is_finished()) {
             let found =
@@ -148,11 +144,10 @@ fn answer(
     let (mut paths, mut failure) = (Vec::new(), found.err().map(io::Error::to_string));
     let last_good = lookup.stale.first().map(remote_of).filter(|_| found.is_ok());
     for remote in last_good.into_iter().chain(found.unwrap_or_default().iter().copied()) {
-        let first_choice = sockets.route_from_listener(remote).filter(|_| lookup.stale.is_empty());
-        match first_choice.map_or_else(|| sockets.route(remote, renew && !lookup.stale.is_empty()), Ok) {
+        match sockets.route(remote, renew && !lookup.stale.is_empty()) {
             Ok(route) if paths.contains(&route.path()) => {}
             Ok(route) => paths.push(route.path()),
-            Err(error) => failure = Some(format!("cannot open a socket: {error}")),
+            Err(error) => failure = Some(format!("no socket for it: {error}")),
         }
     }
     endpoint.handle_lookup(lookup, failure.as_deref().filter(|_| paths.is_empty()).map_or(Ok(&paths), Err));

@@ -1,4 +1,4 @@
-//! A host's sockets: the one that it listens on, and those that it opens to dial.
+//! A host's sockets: the one that a server listens on, or those that a client opens to dial.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
@@ -68,28 +68,31 @@ impl Sockets {
         self.open.iter().try_for_each(|socket| watch(&poller, key, socket))
     }
 
-    /// A route from the listening socket, if there is one and its family allows.
-    pub(crate) fn route_from_listener(&self, remote: SocketAddr) -> Option<Route> {
-        let remote = match (remote.ip(), self.get(LISTENER)?.local.ip()) {
+    /// A server dials from where it listens, since any other socket of its would take clients too.
+    fn route_from_listener(local: IpAddr, remote: SocketAddr) -> io::Result<Route> {
+        let remote = match (remote.ip(), local) {
             (IpAddr::V4(ip), IpAddr::V6(Ipv6Addr::UNSPECIFIED)) => {
                 (ip.to_ipv6_mapped(), remote.port()).into()
             }
             (theirs, ours) if theirs.is_ipv4() == ours.is_ipv4() => remote,
-            _ => return None,
+            _ => return Err(io::Error::other(format!("{remote} is not of the listening socket's family"))),
         };
-        Some(Route::to(remote))
+        Ok(Route::to(remote))
     }
 
-    /// A route from a socket for dialling. `renew` asks for one that has not been tried yet.
+    /// `renew` asks a client for a socket that has not been tried yet.
     pub(crate) fn route(&mut self, mut remote: SocketAddr, renew: bool) -> io::Result<Route> {
         remote.set_ip(remote.ip().to_canonical());
+        if let Some(listener) = self.get(LISTENER) {
+            return Self::route_from_listener(listener.local.ip(), remote);
+        }
         let local: IpAddr = match (remote.is_ipv4(), remote.ip().is_loopback()) {
             (true, true) => Ipv4Addr::LOCALHOST.into(),
             (true, false) => Ipv4Addr::UNSPECIFIED.into(),
             (false, true) => Ipv6Addr::LOCALHOST.into(),
             (false, false) => Ipv6Addr::UNSPECIFIED.into(),
         };
-        let newest = self.open.iter().rfind(|socket| socket.number != LISTENER && socket.local.ip() == local);
+        let newest = self.open.iter().rfind(|socket| socket.local.ip() == local);
         let newest = newest.map(|socket| (socket.number, socket.opened.elapsed()));
         let socket = match newest {
             Some((number, age)) if !renew || age < STILL_NEW || self.open.len() >= MAX_SOCKETS => number,

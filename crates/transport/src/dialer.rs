@@ -34,20 +34,8 @@ struct Search {
     dial: Dial,
     next_lookup: Time,
     lookup_gap_us: u64,
-    refusal: Option<Refusal>,
-}
-
-/// One that is not yet the last word. It becomes that at `until` if it is firm, or else if it is repeated then.
-struct Refusal {
-    reason: Reason,
-    until: Time,
-    is_firm: bool,
-}
-
-impl Refusal {
-    const fn deadline(&self) -> Time {
-        if self.is_firm { self.until } else { Time::NEVER }
-    }
+    /// The latest refusal that was not the last word, and when the first one came.
+    refusal: Option<(Reason, Time)>,
 }
 
 pub(crate) struct Dialer {
@@ -172,7 +160,8 @@ impl Dialer {
         })
     }
 
-    /// One path's refusal need not be the last word: another may lead to the server that we want.
+    /// One path's refusal need not be the last word: another may lead to the server that we want. For a
+    /// session, only the path that last led to it is believed.
     fn handle_refusal(
         &mut self,
         arrival: Time,
@@ -192,18 +181,31 @@ impl Dialer {
             _ if is_sealed => return Self::refused(reason),
             _ => {}
         }
+        let since = search.refusal.as_ref().map_or(arrival, |(_, since)| *since);
         // A session is worth more than a forgeable word, or that of a server that has yet to import it.
         let is_firm = !resumes || is_sealed && !self.is_moving;
-        let patience_us = if resumes { shared.patience.connect_us } else { SECOND_OPINION_US };
-        let until = search.refusal.as_ref().map_or(arrival.plus_micros(patience_us), |first| first.until);
         if is_firm {
             search.dial.rule_out(path);
         }
-        if arrival >= until || search.dial.paths().next().is_none() {
+        let is_last_word = match resumes {
+            true => {
+                self.paths.first() == Some(&path)
+                    && (is_firm || arrival.micros_since(since) >= shared.patience.connect_us)
+            }
+            false => search.dial.paths().next().is_none(),
+        };
+        if is_last_word {
             return Self::refused(reason);
         }
-        search.refusal = Some(Refusal { reason, until, is_firm });
+        search.refusal = Some((reason, since));
         Outcome::Searching
+    }
+
+    /// When a new session stops waiting for other paths to do better than one that has refused.
+    fn refused_at(&self) -> Time {
+        let refusal =
+            self.search.as_ref().and_then(|search| search.refusal.as_ref()).filter(|_| !self.resumes());
+        refusal.map_or(Time::NEVER, |(_, since)| since.plus_micros(SECOND_OPINION_US))
     }
 
     fn refused(reason: Reason) -> Outcome {
@@ -212,10 +214,10 @@ impl Dialer {
 
     /// Runs the timers. `is_over` says that the caller will wait no longer.
     pub(crate) fn handle_time(&mut self, now: Time, is_over: bool, shared: &mut Shared) -> Option<Outcome> {
-        let resumes = self.resumes();
+        let (resumes, refused_at) = (self.resumes(), self.refused_at());
         let search = self.search.as_mut()?;
-        if let Some(refusal) = search.refusal.take_if(|refusal| is_over || now >= refusal.deadline()) {
-            return Some(Self::refused(refusal.reason));
+        if let Some((reason, _)) = search.refusal.take_if(|_| is_over || now >= refused_at) {
+            return Some(Self::refused(reason));
         }
         if is_over && !resumes {
             let by_peer = search.dial.was_put_off;
@@ -243,7 +245,7 @@ impl Dialer {
     }
 
     pub(crate) fn deadline(&self) -> Time {
-        let Some(Search { dial, next_lookup, refusal, .. }) = &self.search else { return Time::NEVER };
-        dial.deadline().min(*next_lookup).min(refusal.as_ref().map_or(Time::NEVER, Refusal::deadline))
+        let Some(Search { dial, next_lookup, .. }) = &self.search else { return Time::NEVER };
+        dial.deadline().min(*next_lookup).min(self.refused_at())
     }
 }

@@ -30,7 +30,7 @@ pub(crate) fn check_range(
     range.contains(&value).then_some(()).ok_or(error)
 }
 
-/// Why a session could not leave or enter an endpoint. Nothing has changed.
+/// Why a session could not leave or enter an endpoint. It is where it was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TransferError {

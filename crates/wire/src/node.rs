@@ -11,6 +11,8 @@ pub struct Path {
     pub id: [u8; Self::ID_LEN],
     /// The longest datagram worth trying on it.
     pub max_len: u16,
+    /// The same for all paths from one machine or household, so that a server can be fair among them.
+    pub origin: u32,
 }
 
 impl Path {
@@ -19,7 +21,7 @@ impl Path {
 
     /// The path with this id.
     pub const fn new(id: [u8; Self::ID_LEN]) -> Self {
-        Self { id, max_len: Transmit::MAX_LEN as u16 }
+        Self { id, max_len: Transmit::MAX_LEN as u16, origin: 0 }
     }
 }
 

@@ -107,7 +107,11 @@ impl Liveness {
     }
 
     pub(crate) fn cut_at(&self) -> Time {
-        self.unanswered_since.plus_micros(self.cut_us())
+        self.cut_at_from(self.unanswered_since)
+    }
+
+    pub(crate) fn cut_at_from(&self, silent_since: Time) -> Time {
+        silent_since.plus_micros(self.cut_us())
     }
 
     /// Probes start close together, so that loss is not taken for a cut, and thin out as one lasts. In

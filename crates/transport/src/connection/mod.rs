@@ -239,6 +239,11 @@ impl Connection {
         (self.probe, self.next_timer, self.diverted_until) = (true, now, Time::ZERO);
     }
 
+    /// Whether the peer has been seen to hear us on this connection.
+    pub(crate) const fn has_answered(&self) -> bool {
+        self.flight.acked_end > 0
+    }
+
     pub(crate) fn answer_time_us(&self) -> u64 {
         self.flight.answer_time_us()
     }
@@ -315,7 +320,7 @@ impl Connection {
 
     /// Asks for a sign of life now, by every path that is being tried.
     pub(crate) fn ask_now(&mut self) {
-        (self.probe, self.liveness.next_probe) = (true, Time::ZERO);
+        (self.probe, self.liveness.next_probe, self.liveness.last_asked) = (true, Time::ZERO, Time::ZERO);
     }
 
     /// Whether a packet must leave now, even an empty one.

@@ -3,11 +3,11 @@
 use tickwire_wire::{Time, Transmit, Writer};
 
 use super::flight::Sent;
-use super::{Connection, Draft, Lane};
+use super::{Connection, Draft, Lane, Settle};
 use crate::Reason;
 use crate::cipher::TAG_LEN;
 use crate::frame::{self, SIGNAL_LEN};
-use crate::packet::{FIRST_PACKET_LEN, Header, Urgency};
+use crate::packet::{Header, Urgency};
 use crate::repair::Load;
 use crate::shared::Shared;
 
@@ -137,45 +137,31 @@ impl Connection {
         sent
     }
 
-    /// A packet with only what `write` puts in it, in at most the whole buffer.
+    /// A packet with no messages: an ack, unless it tests a size, and what `write` adds.
     fn send_bare(
         &mut self,
         now: Time,
         buffer: &mut [u8],
         urgency: Urgency,
+        is_size_probe: bool,
         write: impl FnOnce(&mut Writer<'_>),
     ) -> Transmit {
         let (header, end) = (Header { urgency, ..self.next_header() }, buffer.len() - TAG_LEN);
         let mut writer = Writer::new(&mut buffer[header.len()..end]);
+        let reported = if is_size_probe { 0 } else { self.received.write_ack(now, &mut writer) };
         write(&mut writer);
         let body_len = writer.written().len();
-        let is_size_probe = header.len() + body_len + TAG_LEN > self.flight.mtu.len;
-        self.seal(now, buffer, header, body_len, Manifest { is_size_probe, ..Manifest::default() })
-    }
-
-    /// The same behind an ack.
-    fn send_with_ack(
-        &mut self,
-        now: Time,
-        buffer: &mut [u8],
-        urgency: Urgency,
-        write: impl FnOnce(&mut Writer<'_>),
-    ) -> Transmit {
-        let header = Header { urgency, ..self.next_header() };
-        let mut writer = Writer::new(&mut buffer[header.len()..FIRST_PACKET_LEN]);
-        let reported = self.received.write_ack(now, &mut writer);
-        write(&mut writer);
-        let body_len = writer.written().len();
-        self.seal(now, buffer, header, body_len, Manifest { reported, ..Manifest::default() })
+        self.seal(now, buffer, header, body_len, Manifest { reported, is_size_probe, ..Manifest::default() })
     }
 
     /// Its ack tells the peer what did arrive.
     pub(crate) fn send_close(&mut self, now: Time, buffer: &mut [u8], reason: &Reason) -> Transmit {
-        self.send_with_ack(now, buffer, Urgency::Now, |writer| frame::write_close(writer, reason))
+        self.send_bare(now, buffer, Urgency::Now, false, |writer| frame::write_close(writer, reason))
     }
 
-    pub(crate) fn send_pause(&mut self, now: Time, buffer: &mut [u8]) -> Transmit {
-        self.send_bare(now, buffer, Urgency::None, frame::write_pause)
+    pub(crate) fn send_pause(&mut self, now: Time, buffer: &mut [u8], settle: &mut impl Settle) -> Transmit {
+        self.flight.trim(now, settle);
+        self.send_bare(now, buffer, Urgency::None, false, frame::write_pause)
     }
 
     /// When a client should next hold its address open, for a server that is suspended.
@@ -189,7 +175,7 @@ impl Connection {
 
     pub(crate) fn send_keep_alive(&mut self, now: Time, buffer: &mut [u8]) -> Transmit {
         self.liveness.last_asked = now;
-        self.send_bare(now, buffer, Urgency::None, |_| {})
+        self.send_bare(now, buffer, Urgency::None, false, |writer| frame::write_padding(writer, PROBE_LEN))
     }
 
     pub(crate) fn size_probe_at(&self) -> Time {
@@ -201,7 +187,9 @@ impl Connection {
 
     pub(crate) fn send_size_probe(&mut self, now: Time, buffer: &mut [u8]) -> Transmit {
         let len = self.flight.mtu.probe_len();
-        self.send_bare(now, &mut buffer[..len], Urgency::Now, |writer| frame::write_padding(writer, len))
+        self.send_bare(now, &mut buffer[..len], Urgency::Now, true, |writer| {
+            frame::write_padding(writer, len)
+        })
     }
 
     /// When the next Response, Challenge or probe for a sign of life is due.
@@ -226,7 +214,9 @@ impl Connection {
     ) -> Option<Transmit> {
         if let Some(nonce) = self.routes.echo.take() {
             return Some(
-                self.send_with_ack(now, buffer, Urgency::Now, |writer| frame::write_response(writer, nonce)),
+                self.send_bare(now, buffer, Urgency::Now, false, |writer| {
+                    frame::write_response(writer, nonce)
+                }),
             );
         }
         if let Some(place) = self.routes.candidates.iter().position(|candidate| candidate.is_due) {
@@ -251,7 +241,7 @@ impl Connection {
         self.liveness.schedule_probe(now, &mut shared.secrets);
         let urgency = if challenge.is_some() { Urgency::None } else { Urgency::Now };
         let len = if self.routes.is_client { PROBE_LEN } else { 0 };
-        self.send_with_ack(now, buffer, urgency, |writer| {
+        self.send_bare(now, buffer, urgency, false, |writer| {
             challenge.into_iter().for_each(|nonce| frame::write_challenge(writer, nonce));
             frame::write_padding(writer, len);
         })

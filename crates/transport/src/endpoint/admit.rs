@@ -49,6 +49,9 @@ impl Endpoint {
     /// Takes in an exported session, which can be sent to at once. It is
     /// [interrupted](crate::Event::Interrupted) until its client arrives.
     pub fn import(&mut self, bytes: &[u8]) -> Result<PeerId, TransferError> {
+        if let (None, Some(&(_, oldest))) = (self.slots.vacancy(), self.register.unfinished.first()) {
+            self.forget(oldest);
+        }
         let id =
             self.slots.vacancy().filter(|_| self.listener.is_listening()).ok_or(TransferError::NoRoom)?;
         let events = self.shared.events.len();
@@ -111,7 +114,7 @@ impl Endpoint {
             let offer = self.slots.peer_mut(id).and_then(Peer::seat).and_then(|seat| seat.offer.as_ref());
             return offer.map(|offer| offer.verdict.clone()).ok_or(DropCause::Replayed);
         }
-        if let Err(busy) = self.listener.take_turn(arrival) {
+        if let Err(busy) = self.turns.take(arrival, path) {
             self.dropped.count(DropCause::Overload);
             return plain(busy);
         }

@@ -96,7 +96,7 @@ impl Endpoint {
                 };
                 let session = Session::new(id, agreement.ours.limits, agreement.theirs.limits);
                 let mut peer = Box::new(Peer::new(now, id, session, Role::Client(dialer)));
-                peer.attach(Connection::new(now, path, *agreement, &self.shared), &mut self.shared);
+                peer.attach(now, Connection::new(now, path, *agreement, &self.shared), &mut self.shared);
                 self.slots.occupy(id, State::Live(peer));
                 self.shared.events.push_back(Event::Connected {
                     peer: id,

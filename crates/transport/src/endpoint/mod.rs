@@ -13,7 +13,7 @@ use tickwire_wire::{Path, Time};
 
 use self::register::Register;
 use crate::dialer::Dialer;
-use crate::handshake::{Doorman, Listener, SmallDatagram};
+use crate::handshake::{Doorman, Listener, SmallDatagram, Turns};
 use crate::peer::{Ending, Peer, Role};
 use crate::shared::Shared;
 use crate::slots::{Slots, State};
@@ -30,6 +30,7 @@ pub struct Endpoint {
     slots: Slots,
     shared: Shared,
     listener: Listener,
+    turns: Turns,
     doorman: Doorman,
     register: Register,
     answers: VecDeque<(Path, SmallDatagram)>,
@@ -45,7 +46,8 @@ impl Endpoint {
         let mut shared = Shared::new(config, seed);
         Ok(Self {
             slots: Slots::new(shared.config.max_peers),
-            listener: Listener::new(shared.config.handshakes_per_second, &mut shared.secrets),
+            listener: Listener::new(&mut shared.secrets),
+            turns: Turns::new(shared.config.handshakes_per_second, &mut shared.secrets),
             shared,
             doorman: Doorman::default(),
             register: Register::default(),

@@ -13,9 +13,6 @@ use crate::stats::DropCause;
 use crate::{ConfigError, PublicKey, Reason, SecretKey};
 
 const COOKIE_LIFETIME_S: u32 = 20;
-/// Key exchanges that may come at once. They hold up play for a few milliseconds.
-const BURST: u64 = 8;
-const LONGEST_RETRY_AFTER_US: u64 = 2_000_000;
 
 /// A client's first Noise message, with what it came in.
 pub(crate) struct Init<'a> {
@@ -29,12 +26,6 @@ pub(crate) struct Listener {
     keys: Vec<SecretKey>,
     public_keys: Vec<[u8; 32]>,
     cookie_key: [u8; 32],
-    /// The share of time that one key exchange has.
-    turn_us: u64,
-    /// When the exchanges so far have had their turns.
-    busy_until: Time,
-    /// When those who were put off will have had theirs.
-    promised_until: Time,
 }
 
 fn seconds(now: Time) -> u32 {
@@ -42,15 +33,8 @@ fn seconds(now: Time) -> u32 {
 }
 
 impl Listener {
-    pub(crate) fn new(handshakes_per_second: usize, secrets: &mut Secrets) -> Self {
-        Self {
-            keys: Vec::new(),
-            public_keys: Vec::new(),
-            cookie_key: secrets.bytes(),
-            turn_us: 1_000_000 / handshakes_per_second as u64,
-            busy_until: Time::ZERO,
-            promised_until: Time::ZERO,
-        }
+    pub(crate) fn new(secrets: &mut Secrets) -> Self {
+        Self { keys: Vec::new(), public_keys: Vec::new(), cookie_key: secrets.bytes() }
     }
 
     pub(crate) fn set_keys(&mut self, keys: Vec<SecretKey>) -> Result<(), ConfigError> {
@@ -89,17 +73,6 @@ impl Listener {
         let (issued, mac) = init.echo.cookie.split_first_chunk().expect("a cookie starts with its time");
         seconds(now).wrapping_sub(u32::from_le_bytes(*issued)) <= COOKIE_LIFETIME_S
             && self.mac(*issued, path, init.attempt).verify_slice(mac).is_ok()
-    }
-
-    /// Takes the time for one key exchange, or says when to come back: after those who were told before.
-    pub(crate) fn take_turn(&mut self, now: Time) -> Result<(), Body<'static>> {
-        if self.busy_until.micros_since(now) < BURST * self.turn_us {
-            self.busy_until = self.busy_until.max(now).plus_micros(self.turn_us);
-            return Ok(());
-        }
-        let turn = self.promised_until.max(now).plus_micros(self.turn_us);
-        self.promised_until = turn.min(now.plus_micros(LONGEST_RETRY_AFTER_US));
-        Err(Body::Busy { retry_after_ms: self.promised_until.micros_since(now).div_ceil(1000) as u16 })
     }
 
     /// Runs the first half of Noise.

@@ -7,12 +7,14 @@ mod listen;
 pub(crate) mod noise;
 mod packet;
 mod terms;
+mod turns;
 
 pub(crate) use dial::{Credentials, Dial, Progress};
 pub(crate) use doorman::Doorman;
 pub(crate) use listen::{Init, Listener, Request};
 pub(crate) use packet::{Body, Cookie, Packet, SmallDatagram, Versions};
 pub(crate) use terms::{Agreement, Limits, SessionId, Terms, Ticket};
+pub(crate) use turns::Turns;
 
 /// The versions of the protocol that this release speaks.
 const VERSIONS: Versions = Versions { min: 1, max: 1 };

@@ -20,7 +20,7 @@ use crate::packet::{Header, UNCUT_LEN};
 use crate::session::Session;
 use crate::shared::Shared;
 use crate::stats::DropCause;
-use crate::{Absence, Budget, Channel, Config, Event, PeerId, Reason, Stats};
+use crate::{Budget, Channel, Config, Event, PeerId, Reason, Stats};
 
 enum Phase {
     /// A server waits for the first sealed packet, which shows that the client has the keys.
@@ -151,14 +151,18 @@ impl Peer {
         if let Some(mut connection) = self.connection.take() {
             connection.abandon(&mut self.session.settler(shared));
             self.past.add_counts(&connection.stats());
-            self.presence.lost.0 = connection.liveness.silent_since();
+            // A server that has exported the session acks what the next one never hears of.
+            self.session.announce_credit();
+            if connection.has_answered() && !self.presence.is_paused {
+                self.presence.away_since = connection.liveness.silent_since();
+            }
         }
     }
 
-    pub(crate) fn attach(&mut self, connection: Connection, shared: &mut Shared) {
+    pub(crate) fn attach(&mut self, now: Time, connection: Connection, shared: &mut Shared) {
         self.detach(shared);
         (self.connection, self.farewell) = (Some(connection), None);
-        (self.presence.is_paused, self.presence.lost.1) = (false, Absence::Silent);
+        self.presence.set_paused(false, now);
     }
 
     /// Acts on what a client's search has come to.
@@ -169,10 +173,13 @@ impl Peer {
         }
         match (outcome, &self.role, &mut self.connection) {
             (Outcome::Agreed { agreement, path, .. }, ..) => {
-                self.attach(Connection::new(now, path, *agreement, shared), shared)
+                self.attach(now, Connection::new(now, path, *agreement, shared), shared)
             }
             (Outcome::Failed { reason, by_peer }, ..) => self.end(reason, by_peer),
-            (Outcome::Moved, ..) => self.leave(shared),
+            (Outcome::Moved, ..) => {
+                self.detach(shared);
+                self.start_moving(now);
+            }
             (Outcome::Searching, Role::Client(dialer), Some(connection))
                 if dialer.is_searching() && self.farewell.is_none() =>
             {
@@ -183,22 +190,22 @@ impl Peer {
     }
 
     /// The session is at another server now.
-    fn leave(&mut self, shared: &mut Shared) {
-        self.detach(shared);
-        (self.presence.is_paused, self.presence.lost.1) = (false, Absence::Moving);
+    fn start_moving(&mut self, now: Time) {
+        self.presence.is_moving = true;
+        self.presence.set_paused(false, now);
     }
 
     /// Takes the connection that is on offer, if this packet is from it.
     #[cold]
-    fn try_offer(&mut self, header: &Header, datagram: &[u8], shared: &mut Shared) {
+    fn try_offer(&mut self, arrival: Time, header: &Header, datagram: &[u8], shared: &mut Shared) {
         let Some(seat) = self.seat() else { return };
         let Some(connection) = seat.take_offer_for(header, datagram) else { return };
         let claims = seat.claims.take();
         if let Phase::Accepting = self.phase {
-            self.phase = Phase::Open;
+            (self.phase, self.presence.away_since) = (Phase::Open, arrival);
             shared.events.push_back(Event::Connected { peer: self.id, server_key: None, claims });
         }
-        self.attach(connection, shared);
+        self.attach(arrival, connection, shared);
     }
 
     pub(crate) fn handle_packet(
@@ -210,7 +217,7 @@ impl Peer {
         shared: &mut Shared,
     ) -> Result<(), DropCause> {
         if let Role::Server(Seat { offer: Some(_), .. }) = self.role {
-            self.try_offer(header, datagram, shared);
+            self.try_offer(arrival, header, datagram, shared);
         }
         let (len, takes_messages) = (datagram.len(), self.is_running());
         let connection = self.connection.as_mut().ok_or(DropCause::Unknown)?;
@@ -236,9 +243,10 @@ impl Peer {
         if has_messages {
             connection.liveness.on_message(arrival);
         }
-        if opened.is_newest && std::mem::replace(&mut self.presence.is_paused, pauses) != pauses {
+        if opened.is_newest && self.presence.set_paused(pauses, arrival) {
             connection.restart(arrival, &mut self.session.settler(shared));
         }
+        self.presence.has_forgiven = false;
         if shared.is_suspended && !pauses {
             self.presence.pauses_owed = self.presence.pauses_owed.max(1);
         }
@@ -265,8 +273,8 @@ impl Peer {
             (Phase::Closing { reason, .. }, ..) => self.end(reason.clone(), false),
             (_, Role::Client(dialer), Reason::Moved(to)) => {
                 dialer.follow(*to, arrival, shared);
-                (self.farewell, self.presence.lost.1) = (Some(Reason::Finished), Absence::Moving);
-                self.presence.is_paused = false;
+                self.farewell = Some(Reason::Finished);
+                self.start_moving(arrival);
             }
             (.., theirs) => {
                 self.farewell = Some(theirs.clone());

@@ -16,11 +16,16 @@ const CLOSE_TRIES: u32 = 8;
 const LONG_SLEEP_US: u64 = 3_000_000;
 
 impl Peer {
-    /// Time in which this side was not running is not the peer's silence.
+    /// Time in which this side was not running is not the peer's silence. A loop that is always a little
+    /// late is excused once for each silence, or it would never notice one.
     pub(crate) fn forgive(&mut self, now: Time, overslept_us: u64) {
-        self.presence.lost.0 = self.presence.lost.0.plus_micros(overslept_us).min(now);
-        self.connection.iter_mut().for_each(|connection| connection.liveness.forgive(now, overslept_us));
-        self.doubts_path |= overslept_us >= LONG_SLEEP_US && matches!(self.role, Role::Client(_));
+        let was_asleep = overslept_us >= LONG_SLEEP_US;
+        if !std::mem::replace(&mut self.presence.has_forgiven, true) || was_asleep {
+            self.presence.away_since = self.presence.away_since.plus_micros(overslept_us).min(now);
+            self.connection.iter_mut().for_each(|connection| connection.liveness.forgive(now, overslept_us));
+            self.session.forgive(overslept_us);
+        }
+        self.doubts_path |= was_asleep && matches!(self.role, Role::Client(_));
     }
 
     /// A peer that is being closed goes on, even in a suspension.
@@ -28,16 +33,13 @@ impl Peer {
         shared.is_suspended && self.is_open()
     }
 
+    /// A handshake alone does not end a silence, since it may be all that a path lets through.
     fn gone_at(&self, shared: &Shared) -> Time {
-        let silent_since = self
-            .connection
-            .as_ref()
-            .map_or(self.presence.lost.0, |connection| connection.liveness.silent_since());
-        silent_since.plus_micros(if self.presence.is_paused {
-            shared.patience.paused_us
-        } else {
-            shared.patience.session_us
-        })
+        match self.connection.as_ref().filter(|connection| connection.has_answered()) {
+            _ if self.presence.is_paused => self.presence.away_since.plus_micros(shared.patience.paused_us),
+            Some(connection) => connection.liveness.silent_since().plus_micros(shared.patience.session_us),
+            None => self.presence.away_since.plus_micros(shared.patience.session_us),
+        }
     }
 
     /// Whether the peer answers in time and nothing else is going on, as in nearly every poll. None of the
@@ -98,7 +100,7 @@ impl Peer {
             }
             (_, Some(connection)) if is_asleep => {
                 self.presence.pauses_owed = self.presence.pauses_owed.checked_sub(1)?;
-                return Some(connection.send_pause(now, buffer));
+                return Some(connection.send_pause(now, buffer, &mut self.session.settler(shared)));
             }
             (_, None) if is_asleep => return None,
             (_, None) => None,
@@ -121,7 +123,7 @@ impl Peer {
             return;
         }
         // An imported session first sees the clock here.
-        self.presence.lost.0 = self.presence.lost.0.min(now);
+        self.presence.away_since = self.presence.away_since.min(now);
         let is_over = now >= self.gone_at(shared);
         self.search(now, is_over, shared);
         if is_over && self.ending().is_none() {
@@ -144,13 +146,7 @@ impl Peer {
     /// Starts a client's search when it is due, and keeps it going.
     fn search(&mut self, now: Time, is_over: bool, shared: &mut Shared) {
         let doubts_path = std::mem::take(&mut self.doubts_path);
-        if doubts_path && let Some(connection) = &mut self.connection {
-            // Should each side have slept through the other's return, the client speaks first.
-            if matches!(self.role, Role::Client(_)) && std::mem::take(&mut self.presence.is_paused) {
-                connection.restart(now, &mut self.session.settler(shared));
-            }
-            connection.ask_now();
-        }
+        self.connection.iter_mut().filter(|_| doubts_path).for_each(Connection::ask_now);
         let Role::Client(dialer) = &mut self.role else { return };
         let search_at =
             self.connection.as_ref().map_or(Time::ZERO, |connection| connection.liveness.search_at());
@@ -165,15 +161,27 @@ impl Peer {
 
     /// Why the peer is out of reach, if it is. A connection that has been silent too long is dropped.
     fn judge_absence(&mut self, now: Time, shared: &mut Shared) -> Option<Absence> {
-        let Some(connection) = &self.connection else { return Some(self.presence.lost.1) };
         if self.presence.is_paused {
             return Some(Absence::Suspended);
         }
-        if now >= connection.liveness.silent_since().plus_micros(shared.patience.connection_us) {
+        let timeout_at = |connection: &Connection| {
+            connection.liveness.silent_since().plus_micros(shared.patience.connection_us)
+        };
+        if self.connection.as_ref().is_some_and(|connection| now >= timeout_at(connection)) {
             self.detach(shared);
-            return Some(Absence::Silent);
         }
-        (now >= connection.liveness.cut_at()).then_some(Absence::Silent)
+        let presence = &mut self.presence;
+        let is_away = match &self.connection {
+            Some(connection) if connection.has_answered() => {
+                presence.is_moving = false;
+                now >= connection.liveness.cut_at()
+            }
+            Some(connection) => {
+                presence.is_told_away || now >= connection.liveness.cut_at_from(presence.away_since)
+            }
+            None => true,
+        };
+        is_away.then_some(if presence.is_moving { Absence::Moving } else { Absence::Silent })
     }
 
     /// Runs the timers of packets and messages. Returns `false` if they have stalled, which starts a close.
@@ -186,7 +194,7 @@ impl Peer {
             connection.review_repair(&mut shared.pool);
         }
         self.session.expire(now, self.answer_time_us(), shared);
-        let is_stalled = self.session.is_stalled(now, shared.patience.stall_us, is_reachable);
+        let is_stalled = self.session.is_stalled(now, &shared.patience, is_reachable);
         if is_stalled {
             self.close(Reason::Stalled, Duration::ZERO);
         }
@@ -199,13 +207,11 @@ impl Peer {
 
     #[cold]
     fn deadline(&mut self, now: Time, shared: &Shared) -> Time {
-        let (gone_at, (role_at, is_searching)) = (
-            self.gone_at(shared),
-            match &self.role {
-                Role::Client(dialer) => (dialer.deadline(), dialer.is_searching()),
-                Role::Server(seat) => (seat.offer.as_ref().map_or(Time::NEVER, |offer| offer.until), true),
-            },
-        );
+        let gone_at = self.gone_at(shared);
+        let role_at = match &self.role {
+            Role::Client(dialer) => dialer.deadline(),
+            Role::Server(seat) => seat.offer.as_ref().map_or(Time::NEVER, |offer| offer.until),
+        };
         let limit = match self.phase {
             Phase::Open if shared.is_suspended => {
                 return if self.presence.pauses_owed > 0 && self.connection.is_some() {
@@ -228,7 +234,7 @@ impl Peer {
             Some(connection) => connection,
         };
         let liveness = &connection.liveness;
-        let turns = [if is_searching { liveness.cut_at() } else { liveness.search_at() }, liveness.cut_at()];
+        let turns = [liveness.search_at(), liveness.cut_at()];
         let timeout_at = liveness.silent_since().plus_micros(shared.patience.connection_us);
         let limit = turns.into_iter().filter(|turn| *turn > now).fold(limit.min(timeout_at), Time::min);
         limit.min(work_at(connection, &self.session))

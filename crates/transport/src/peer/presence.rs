@@ -11,19 +11,24 @@ const PAUSE_COPIES: u8 = 3;
 /// Who is away, and what the game has been told of it.
 #[derive(Debug)]
 pub(super) struct Presence {
-    /// With no connection: since when the peer has been silent, and why.
-    pub(super) lost: (Time, Absence),
+    /// When the peer's pause began, or the silence that no present connection has been seen to end.
+    pub(super) away_since: Time,
+    pub(super) is_moving: bool,
     pub(super) is_paused: bool,
+    /// A late poll has been excused since the peer was last heard.
+    pub(super) has_forgiven: bool,
     /// While this side is suspended.
     pub(super) pauses_owed: u8,
-    is_told_away: bool,
+    pub(super) is_told_away: bool,
     unread: u8,
 }
 
 impl Presence {
     pub(super) const fn new(now: Time) -> Self {
         Self {
-            lost: (now, Absence::Silent),
+            away_since: now,
+            is_moving: false,
+            has_forgiven: false,
             is_paused: false,
             pauses_owed: 0,
             is_told_away: false,
@@ -31,8 +36,17 @@ impl Presence {
         }
     }
 
+    /// Returns whether that is news.
+    pub(super) fn set_paused(&mut self, is_paused: bool, now: Time) -> bool {
+        let is_news = std::mem::replace(&mut self.is_paused, is_paused) != is_paused;
+        if is_news {
+            self.away_since = now;
+        }
+        is_news
+    }
+
     pub(super) fn suspend(&mut self) {
-        self.pauses_owed = PAUSE_COPIES;
+        (self.pauses_owed, self.has_forgiven) = (PAUSE_COPIES, false);
     }
 
     /// The peer has not said that it is away, nor has the game been told so.

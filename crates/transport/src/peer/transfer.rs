@@ -5,7 +5,7 @@ use tickwire_wire::{Append, Reader, Time};
 use super::{Peer, Phase, Role, Seat};
 use crate::session::Session;
 use crate::shared::Shared;
-use crate::{Absence, Destination, PeerId, Reason, TransferError};
+use crate::{Destination, PeerId, Reason, TransferError};
 
 const MAGIC: [u8; 3] = *b"tws";
 const VERSION: u8 = 1;
@@ -40,8 +40,7 @@ impl Peer {
         seat.serial = reader.varint()?;
         let mut peer =
             Self::new(Time::NEVER, id, Session::import(id, &mut reader, shared)?, Role::Server(seat));
-        (peer.phase, peer.presence.is_paused, peer.presence.lost.1) =
-            (Phase::Open, is_paused, Absence::Moving);
+        (peer.phase, peer.presence.is_paused, peer.presence.is_moving) = (Phase::Open, is_paused, true);
         Ok(peer)
     }
 }

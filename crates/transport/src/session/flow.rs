@@ -11,6 +11,8 @@ pub(super) const SMALL_LEN: usize = 1024;
 /// What a message's place in a channel, and its event, each add to its cost.
 pub(super) const OVERHEAD: usize = 32;
 
+const FIRST_GAP_ALLOWANCE: u64 = 32 << 10;
+
 pub(super) const fn cost(len: usize) -> usize {
     len + 2 * OVERHEAD
 }
@@ -56,12 +58,23 @@ pub(super) struct Window {
     pub(super) released: u64,
     announced: u64,
     announcement_lost: bool,
+    /// For the places of messages that have not come. It is earned by those that do, so that memory
+    /// follows the bytes received, and not a sequence number.
+    gap_allowance: u64,
 }
 
 impl Window {
     pub(super) const fn new(ours: &Limits) -> Self {
         let (capacity, step) = (capacity(ours), ours.window as u64 / 4);
-        Self { capacity, step, held: 0, released: 0, announced: 0, announcement_lost: false }
+        Self {
+            capacity,
+            step,
+            held: 0,
+            released: 0,
+            announced: 0,
+            announcement_lost: false,
+            gap_allowance: FIRST_GAP_ALLOWANCE,
+        }
     }
 
     /// Returns whether it fits, and holds it only then.
@@ -69,6 +82,18 @@ impl Window {
         let fits = bytes <= self.capacity - self.held;
         self.held += if fits { bytes } else { 0 };
         fits
+    }
+
+    pub(super) fn earn_gaps(&mut self, frame_len: usize) {
+        self.gap_allowance = self.gap_allowance.saturating_add((frame_len + OVERHEAD) as u64);
+    }
+
+    /// Returns whether that many are allowed.
+    pub(super) fn spend_gaps(&mut self, slots: u64) -> bool {
+        self.gap_allowance
+            .checked_sub(slots * OVERHEAD as u64)
+            .map(|left| self.gap_allowance = left)
+            .is_some()
     }
 
     pub(super) fn release(&mut self, bytes: usize) {

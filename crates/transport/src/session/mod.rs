@@ -192,6 +192,10 @@ impl Session {
         }
     }
 
+    pub(crate) fn announce_credit(&mut self) {
+        self.guaranteed.announce_again();
+    }
+
     pub(crate) fn handle_credit(&mut self, limit: u64) {
         self.credit.raise(limit);
     }
@@ -219,7 +223,7 @@ impl Session {
         if frame.channel.is_guaranteed() {
             return match self.inboxes[place].handle(frame, &mut self.guaranteed, shared)? {
                 Intake::NoRoom => Err(Violation("messages beyond the credit given")),
-                _ => Ok(true),
+                intake => Ok(intake != Intake::TooFar),
             };
         }
         let mut intake = self.inboxes[place].handle(frame, &mut self.best_effort, shared)?;

@@ -1,30 +1,66 @@
 use tickwire_wire::Time;
 
 use super::Session;
+use crate::shared::Patience;
 
 /// The stall timeout is watched in this many steps.
 const CHECKS: u8 = 8;
 
-/// How long reliable messages have stood still, going out and coming in.
+/// How long reliable messages have stood still, in one direction.
 #[derive(Debug, Default)]
-pub(super) struct Stall {
-    next_check: Time,
-    marks: [u64; 2],
-    checks_unmoved: [u8; 2],
+struct Standstill {
+    progress: u64,
+    since: Time,
+    /// The first, and those since at which the peer was in reach.
     checks: u8,
 }
 
+impl Standstill {
+    fn is_too_long(
+        &mut self,
+        now: Time,
+        progress: u64,
+        is_waiting: bool,
+        is_reachable: bool,
+        patience: &Patience,
+    ) -> bool {
+        if !is_waiting || progress != self.progress || self.checks == 0 {
+            *self = Self { progress, since: now, checks: 1 };
+            return false;
+        }
+        self.checks = self.checks.saturating_add(is_reachable.into());
+        // One that is always away again before it gets anywhere has only so many turns at that.
+        let longest_us = patience.stall_us.saturating_add(patience.paused_us.saturating_mul(2));
+        self.checks > CHECKS + 1 || now.micros_since(self.since) > longest_us
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Stall {
+    next_check: Time,
+    checks: u8,
+    outgoing: Standstill,
+    incoming: Standstill,
+}
+
 impl Session {
-    /// Returns whether the peer has left reliable messages unread or unfinished for `timeout_us`. The
+    /// Returns whether the peer has left reliable messages unread or unfinished for too long. The
     /// heartbeat calls this often enough.
     #[inline]
-    pub(crate) fn is_stalled(&mut self, now: Time, timeout_us: u64, is_reachable: bool) -> bool {
-        now >= self.stall.next_check && self.check_for_stall(now, timeout_us, is_reachable)
+    pub(crate) fn is_stalled(&mut self, now: Time, patience: &Patience, is_reachable: bool) -> bool {
+        now >= self.stall.next_check && self.check_for_stall(now, patience, is_reachable)
+    }
+
+    /// Time in which this side was not running is no standstill of the peer's.
+    pub(crate) fn forgive(&mut self, span_us: u64) {
+        for way in [&mut self.stall.outgoing, &mut self.stall.incoming] {
+            way.since = way.since.plus_micros(span_us);
+        }
     }
 
     #[cold]
-    fn check_for_stall(&mut self, now: Time, timeout_us: u64, is_reachable: bool) -> bool {
-        self.stall.next_check = now.plus_micros(timeout_us / u64::from(CHECKS));
+    fn check_for_stall(&mut self, now: Time, patience: &Patience, is_reachable: bool) -> bool {
+        self.stall.next_check = now.plus_micros(patience.stall_us / u64::from(CHECKS));
         self.stall.checks = (self.stall.checks + 1) % CHECKS;
         if self.stall.checks == 0 {
             // Loss leaves these unfinished too, so they are no fault.
@@ -32,18 +68,12 @@ impl Session {
             best_effort.for_each(|inbox| inbox.sweep(&mut self.best_effort));
         }
         let outboxes = || self.outboxes.iter().filter(|outbox| outbox.channel.is_guaranteed());
-        let marks =
-            [outboxes().map(|outbox| outbox.landings).sum(), self.guaranteed.held + self.guaranteed.released];
-        let waiting = [
-            outboxes().any(|outbox| !outbox.is_empty()),
-            self.inboxes.iter().any(|inbox| inbox.channel.is_guaranteed() && inbox.is_waiting()),
-        ];
-        let Stall { marks: before, checks_unmoved, .. } = &mut self.stall;
-        for way in 0..2 {
-            let is_stuck = is_reachable && waiting[way] && marks[way] == before[way];
-            checks_unmoved[way] = if is_stuck { checks_unmoved[way].saturating_add(1) } else { 0 };
-        }
-        *before = marks;
-        checks_unmoved.iter().any(|checks| *checks > CHECKS)
+        let (acked, is_sending) =
+            (outboxes().map(|outbox| outbox.landings).sum(), outboxes().any(|outbox| !outbox.is_empty()));
+        let taken = self.guaranteed.held + self.guaranteed.released;
+        let is_receiving =
+            self.inboxes.iter().any(|inbox| inbox.channel.is_guaranteed() && inbox.is_waiting());
+        self.stall.outgoing.is_too_long(now, acked, is_sending, is_reachable, patience)
+            | self.stall.incoming.is_too_long(now, taken, is_receiving, is_reachable, patience)
     }
 }

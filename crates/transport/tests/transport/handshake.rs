@@ -162,6 +162,31 @@ fn a_crowd_is_admitted_at_the_budgeted_rate_by_coming_back_when_told() {
 }
 
 #[test]
+fn one_address_that_spends_the_whole_budget_keeps_no_other_waiting() {
+    let (mut server, mut rude) = (server(Config::default()), client(Config::default(), 99));
+    rude.connect_by(HERE, pinned()).unwrap();
+    server.handle_datagram(Time::ZERO, HERE, &mut drain(&mut rude, Time::ZERO)[0]);
+    rude.handle_datagram(Time::ZERO, HERE, &mut drain(&mut server, Time::ZERO)[0]);
+    let mut false_init = drain(&mut rude, Time::ZERO)[0][..33].to_vec();
+    false_init.extend(crc32fast::hash(&false_init).to_le_bytes());
+    let admitted = (1..50).filter(|&seed| {
+        let (mut player, mut home, now) =
+            (client(Config::default(), seed), HERE, Time::ZERO + ms(3 * u64::from(seed)));
+        home.origin = seed.into();
+        (0..20).for_each(|_| server.handle_datagram(now, HERE, &mut false_init.clone()));
+        drain(&mut server, now);
+        player.connect_by(HERE, pinned()).unwrap();
+        for _ in 0..2 {
+            server.handle_datagram(now, home, &mut drain(&mut player, now)[0]);
+            player.handle_datagram(now, HERE, &mut drain(&mut server, now)[0]);
+        }
+        player.has_event()
+    });
+    // One may share a bucket with another.
+    assert!(admitted.count() >= 47);
+}
+
+#[test]
 fn a_client_that_is_put_off_for_too_long_is_told_that_the_server_is_busy() {
     let mut pair =
         Pair::dialing("delay=10ms", 1, config(|config| config.handshakes_per_second = 1), pinned());

@@ -1,6 +1,6 @@
 //! What the game is told of a cut, and when.
 
-use tickwire_transport::{Absence, Channel, Config, Event};
+use tickwire_transport::{Absence, Channel, Config, Event, Reason};
 use tickwire_wire::{Node, Time};
 
 use crate::harness::*;
@@ -112,6 +112,7 @@ fn clients_that_are_cut_off_together_try_less_and_less_often_and_not_in_step() {
 #[test]
 fn a_peer_that_comes_and_goes_cannot_flood_a_game_that_is_not_reading() {
     let mut stranger = Stranger::connect();
+    stranger.keep_up();
     for frames in [&[0x08][..], &[]].repeat(100) {
         stranger.send(frames);
         stranger.receive();
@@ -126,4 +127,40 @@ fn a_peer_that_comes_and_goes_cannot_flood_a_game_that_is_not_reading() {
         events[..],
         [_, _, _, Event::Restored { .. }, Event::Interrupted { cause: Absence::Suspended, .. }]
     ));
+}
+
+#[test]
+fn a_loop_that_is_always_late_still_notices_a_dead_peer() {
+    let ([_, mut server], [_, peer]) = wired();
+    server.send(peer, ORDERED, b"anyone?").unwrap();
+    let mut told = Vec::new();
+    for second in 0..80 {
+        drain(&mut server, Time::ZERO + ms(1000 * second));
+        told.extend(std::iter::from_fn(|| server.poll_event()).map(|event| (second, event)));
+    }
+    assert!(matches!(
+        told[..],
+        [(..=2, Event::Interrupted { .. }), _, (75..=76, Event::Closed { reason: Reason::TimedOut, .. })]
+    ));
+}
+
+#[test]
+fn a_path_that_lets_only_handshakes_through_is_a_cut() {
+    let (mut ends, _) = wired();
+    let mut told = [Vec::new(), Vec::new()];
+    for now in (1..8500).map(|step| Time::ZERO + ms(10 * step)) {
+        for side in [CLIENT, SERVER] {
+            for mut datagram in drain(&mut ends[side], now)
+                .into_iter()
+                .filter(|datagram| side == CLIENT || datagram[0] < 0x80)
+            {
+                ends[1 - side].handle_datagram(now, HERE, &mut datagram);
+            }
+            told[side].extend(ends[side].poll_event());
+        }
+    }
+    assert!(
+        told.iter().all(|told| matches!(told[..], [Event::Interrupted { .. }, Event::Closed { .. }])),
+        "{told:?}"
+    );
 }

@@ -42,6 +42,32 @@ fn a_peer_that_never_reads_is_closed() {
 }
 
 #[test]
+fn pausing_does_not_save_a_peer_that_never_reads() {
+    for (awake, paused) in [(42_000, 8000), (1, 200_000)] {
+        let mut pair = Pair::with("delay=20ms", 1, config(|config| config.max_message_from_server = 1024));
+        pair.reading[CLIENT] = false;
+        (0..1100).for_each(|_| _ = pair.send(SERVER, ORDERED, &[0; 1000]).unwrap());
+        pair.run(ms(5000));
+        for _ in 0..5 {
+            pair.run(ms(awake));
+            pair.end(CLIENT).suspend();
+            pair.run(ms(paused));
+            pair.end(CLIENT).resume();
+        }
+        pair.run(ms(100));
+        assert_eq!(pair.closed(SERVER), Some((Reason::Stalled, false)));
+    }
+}
+
+#[test]
+fn a_sequence_number_reserves_no_memory() {
+    let mut stranger = Stranger::connect();
+    (1..34).for_each(|thousands| stranger.send(&[vec![0xa0], varint(1000 * thousands), vec![1, 7]].concat()));
+    stranger.receive();
+    assert!(stranger.server.memory_held() < 40_000);
+}
+
+#[test]
 fn a_slow_reader_and_a_long_cut_are_no_stall() {
     let patient = config(|config| (config.stall_timeout, config.receive_window) = (ms(5000), 16 << 10));
     let mut pair = Pair::with("4g", 1, patient);

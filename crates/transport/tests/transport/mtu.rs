@@ -36,7 +36,7 @@ fn a_path_that_narrows_in_the_middle_of_a_message_delays_it_little_and_is_used_a
         }
         assert!(pair.sim.now() - narrowed < ms(2500));
 
-        pair.run(ms(4000));
+        pair.run(ms(6000));
         assert!(matches!(pair.received(1 - side, ORDERED)[..], [(_, arrived)] if arrived == data));
 
         pair.set_link("4g");

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tickwire_transport::{Absence, Channel, Config, Endpoint, Event, Reason, SecretKey, Trust};
+use tickwire_wire::Time;
 
 use crate::harness::*;
 
@@ -87,11 +88,16 @@ fn a_server_that_blocks_without_saying_so_blames_nobody_and_is_resumed() {
 #[test]
 fn a_pause_has_a_limit_and_two_at_once_both_end() {
     let mut pair = Pair::new("delay=20ms");
-    pair.end(CLIENT).suspend();
-    pair.run(ms(299_000));
-    assert_eq!(pair.closed(SERVER), None);
+    // Neither saying it again nor the other side's change of network moves the limit.
+    for _ in 0..2 {
+        pair.end(SERVER).suspend();
+        pair.run(ms(100_000));
+        pair.end(CLIENT).network_changed();
+        pair.run(ms(49_500));
+    }
+    assert_eq!((pair.notices(CLIENT).len(), pair.closed(CLIENT)), (1, None));
     pair.run(ms(2000));
-    assert_eq!(pair.closed(SERVER), Some((Reason::TimedOut, false)));
+    assert_eq!(pair.closed(CLIENT), Some((Reason::TimedOut, false)));
 
     for first in [CLIENT, SERVER] {
         let mut pair = Pair::new("delay=20ms");
@@ -174,6 +180,20 @@ fn an_unpinned_client_resumes_only_with_the_server_that_it_met() {
     *pair.end(SERVER) = impostor;
     pair.run(ms(17_000));
     assert_eq!(pair.closed(CLIENT), Some((Reason::WrongKey(other.public_key()), false)));
+}
+
+#[test]
+fn a_sibling_of_the_server_cannot_declare_the_session_lost() {
+    let mut sim = tickwire_link::Sim::new(1);
+    let [home, sibling, player] =
+        [server(Config::default()), server(Config::default()), client(Config::default(), 2)]
+            .map(|end| sim.add(end));
+    sim.link(player, home, &"delay=10ms,outage=1s..40s".parse().unwrap());
+    sim.link(player, sibling, &"delay=20ms".parse().unwrap());
+    sim[player].connect(&format!("{},{}", sibling.name(), home.name()), pinned()).unwrap();
+    while sim.step(Time::ZERO + ms(45_000)) {}
+    let told: Vec<Event> = std::iter::from_fn(|| sim[player].poll_event()).collect();
+    assert!(matches!(told[..], [_, Event::Interrupted { .. }, Event::Restored { .. }]));
 }
 
 #[test]

@@ -101,6 +101,23 @@ fn a_move_in_the_middle_of_a_resume_is_followed() {
     assert_eq!(messages(&mut pair.sim[other]), [b"found you"]);
 }
 
+#[test]
+fn credit_that_only_the_old_server_heard_of_is_given_again() {
+    let tight = config(|config| (config.max_message_from_server, config.receive_window) = (50_000, 16 << 10));
+    let mut pair = Pair::with("delay=20ms", 1, tight);
+    pair.reading[CLIENT] = false;
+    (0..2).for_each(|_| _ = pair.send(SERVER, ORDERED, &[0; 50_000]).unwrap());
+    pair.run(ms(1000));
+    pair.set_link("loss=100%");
+    let (other, bytes) = export(&mut pair);
+    pair.sim[other].import(&bytes).unwrap();
+    pair.run(ms(1));
+    pair.set_link("delay=20ms");
+    pair.reading[CLIENT] = true;
+    pair.run(ms(2000));
+    assert_eq!(pair.received(CLIENT, ORDERED).len(), 2);
+}
+
 /// An export with something in every part of the format.
 fn busy_export() -> Vec<u8> {
     let mut pair = Pair::new("delay=20ms");

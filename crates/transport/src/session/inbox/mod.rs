@@ -39,6 +39,8 @@ pub(super) enum Intake {
     Stale,
     /// Its window is full.
     NoRoom,
+    /// It leaps further ahead than the peer has earned. It may come again when the gap has narrowed.
+    TooFar,
 }
 
 /// The receiving end of one channel.
@@ -79,6 +81,7 @@ impl Inbox {
         window: &mut Window,
         shared: &mut Shared,
     ) -> Result<Intake, Violation> {
+        window.earn_gaps(frame.data.len());
         let next_in_line = match self.channel {
             Channel::Unreliable(_) => true,
             _ => frame.sequence == self.first && self.slots.is_empty(),
@@ -106,6 +109,10 @@ impl Inbox {
         let new_slots = (frame.sequence - self.first + 1).saturating_sub(self.slots.len() as u64);
         if !window.hold(new_slots.saturating_mul(OVERHEAD as u64)) {
             return Ok(Intake::NoRoom);
+        }
+        if !window.spend_gaps(new_slots.saturating_sub(1)) {
+            window.held -= new_slots * OVERHEAD as u64;
+            return Ok(Intake::TooFar);
         }
         self.slots.resize_with(self.slots.len() + new_slots as usize, Slot::default);
         let intake = self.fill(frame, window, shared)?;
