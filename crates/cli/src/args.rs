@@ -157,9 +157,9 @@ pub(crate) struct Remote {
     /// A token from `tickwire token`, which also pins the keys that it names
     #[arg(long, conflicts_with = "server_key")]
     token: Option<Token>,
-    /// How long to go on trying to resume, after 15 s of silence [default: not at all]
-    #[arg(long, value_name = "S", value_parser = seconds)]
-    grace: Option<Duration>,
+    /// How many seconds to go on trying to resume, after 15 s of silence
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    grace: u32,
 }
 
 impl Remote {
@@ -168,7 +168,7 @@ impl Remote {
         let pinned = (!self.server_key.is_empty()).then(|| Trust::pin(self.server_key.clone()));
         let trust = self.token.clone().map(Trust::token).or(pinned);
         let is_pinned = trust.is_some();
-        options.transport.grace = self.grace.unwrap_or_default();
+        options.transport.grace = Duration::from_secs(self.grace.into());
         let (mut host, peer) =
             Host::client(&self.address, trust.unwrap_or(Trust::unpinned()), options).with_context(context)?;
         while !interrupted() {
@@ -185,7 +185,7 @@ impl Remote {
                 _ => {}
             }
         }
-        bail!("interrupted")
+        bail!("stopped by a signal")
     }
 }
 

@@ -39,7 +39,13 @@ impl Echo {
             match host.wait_event(GLANCE) {
                 Some(Event::Connected { claims, .. }) => {
                     clients += 1;
-                    claims.inspect(|claims| eprintln!("player {:?} has joined", claims.player));
+                    claims.inspect(|claims| {
+                        eprintln!(
+                            "player {:?} has joined, with data \"{}\"",
+                            claims.player,
+                            claims.data.escape_ascii()
+                        )
+                    });
                 }
                 Some(Event::Message { peer, channel, data, .. }) => match host.send(peer, channel, &data) {
                     Ok(_) => echoed += 1,

@@ -58,8 +58,18 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     report.failure.map_or(Ok(()), |cause| Err(anyhow::Error::msg(cause)))
 }
 
+/// A secret in the place of a file or a public key would be repeated by the error about it.
+fn parse() -> anyhow::Result<Cli> {
+    let is_secret = |word: &str| word.contains("tw1-secret-") || word.contains("tw1-signing-secret-");
+    anyhow::ensure!(
+        !std::env::args_os().any(|word| is_secret(&word.to_string_lossy().to_lowercase())),
+        "a secret key was given as an argument; --key takes its file, and the other options take the public half"
+    );
+    Ok(Cli::parse())
+}
+
 fn main() -> ExitCode {
-    run(Cli::parse()).map_or_else(
+    parse().and_then(run).map_or_else(
         |error| {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE

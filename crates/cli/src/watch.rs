@@ -120,6 +120,6 @@ impl Watch {
                 }
             }
         }
-        bail!("interrupted")
+        bail!("stopped by a signal")
     }
 }

@@ -91,6 +91,7 @@ impl Config {
         check_range("receive_window", self.receive_window, WINDOW_LIMITS)?;
         check_range("handshakes_per_second", self.handshakes_per_second, 1..=1_000_000)?;
         check_range("memory_budget", self.memory_budget, 64 << 10..=usize::MAX)?;
+        self.tokens.iter().try_for_each(TokenPolicy::check)?;
         if self.heartbeat < Duration::from_millis(1) || self.heartbeat > self.timeout / 2 {
             return Err(ConfigError::Heartbeat);
         }

@@ -162,7 +162,10 @@ impl fmt::Display for Reason {
             Self::NotListening => write!(f, "that address is a client, not a server"),
             Self::Protocol(text) => write!(f, "protocol violation: {text:?}"),
             Self::NoAnswer => write!(f, "no answer; is the server running, and its UDP port open?"),
-            Self::WrongKey(key) => write!(f, "the server's key is {key}, which is not the pinned one"),
+            Self::WrongKey(key) => write!(
+                f,
+                "the server's key is {key}, not the pinned one or the one first met; has it a new key?"
+            ),
             Self::Unreachable(cause) => write!(f, "cannot reach the address: {cause}"),
             Self::Busy => write!(f, "the server is too busy to take new clients; try again soon"),
             Self::Token(error) => error.fmt(f),

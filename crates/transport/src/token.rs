@@ -41,11 +41,15 @@ impl Claims {
     }
 
     fn check(&self) -> Result<(), ConfigError> {
-        check_range("the length of the audience", self.audience.len(), 1..=64)?;
+        check_audience(&self.audience)?;
         check_range("the length of the player", self.player.len(), 1..=128)?;
         check_range("the number of server keys", self.server_keys.len(), 1..=MAX_SERVER_KEYS)?;
         check_range("the length of the data", self.data.len(), 0..=256)
     }
+}
+
+fn check_audience(audience: &str) -> Result<(), ConfigError> {
+    check_range("the length of the audience", audience.len(), 1..=64)
 }
 
 /// Which tokens a server takes.
@@ -62,6 +66,12 @@ impl TokenPolicy {
     /// The policy with these fields.
     pub fn new(audience: &str, signers: impl Into<Vec<VerifyingKey>>) -> Self {
         Self { audience: audience.into(), signers: signers.into() }
+    }
+
+    /// One that no token could meet would lock every player out.
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
+        check_audience(&self.audience)?;
+        check_range("the number of signers", self.signers.len(), 1..=64)
     }
 }
 

@@ -116,7 +116,7 @@ fn report(show: &Show, totals: &Totals, audience: &Audience<'_>) -> Report {
             &format!("\nserver CPU       {percent:.1}% of a core, {micros:.1} us for each client and tick");
         json["server_cpu"] = json!({ "percent": percent, "us_per_client_tick": micros });
     }
-    let mut report = Report { text, json, failure: totals.interrupted.then(|| "interrupted".into()) };
+    let mut report = Report { text, json, failure: totals.interrupted.then(|| "stopped by a signal".into()) };
     audience.add_to(&mut report, ticks);
     report
 }

@@ -32,6 +32,8 @@ fn a_minted_token_lets_one_client_in_under_either_key() {
     assert!(failure(&ping, &[]).contains("only clients with a token"));
 
     let words = format!("token --key {{}} --audience game --player alice --server-key {}", server_keys[0]);
+    let secret = std::fs::read_to_string(signing).unwrap();
+    assert!(!failure(&words, &[secret.trim()]).contains(secret.trim()));
     assert!(failure(&words, &[old]).contains("expected a secret signing key"));
     assert!(failure(&format!("{words} --seconds 4000"), &[signing]).contains("from 1 to 3600"));
 }

@@ -266,7 +266,8 @@ impl Flight {
         let elapsed_us = arrival.micros_since(sent.at);
         self.rtt.sample(elapsed_us.saturating_sub(ack.hold_us));
         self.largest_acked_sent_at = sent.at;
-        if sent.awaited {
+        // An ack that a cut has held up says nothing of the peer's loop.
+        if sent.awaited && ack.largest >= self.excused_end {
             let hold_us = ack.hold_us.min(elapsed_us).min(LONGEST_PROBE_WAIT_US);
             self.peer_hold_us = hold_us.max(self.peer_hold_us * 15 / 16);
         }

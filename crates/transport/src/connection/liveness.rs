@@ -1,7 +1,5 @@
 use tickwire_wire::Time;
 
-use crate::handshake::noise::Secrets;
-
 /// The silence that makes a cut, in play and when idle. With the wait for the first unanswered packet,
 /// a game hears of one within 1 s and 5 s.
 const CUT_IN_PLAY_US: u64 = 650_000;
@@ -114,13 +112,13 @@ impl Liveness {
         silent_since.plus_micros(self.cut_us())
     }
 
-    /// Probes start close together, so that loss is not taken for a cut, and thin out as one lasts. In
-    /// play they keep near the game's own rate, since it waits for the first that gets through.
-    pub(super) fn schedule_probe(&mut self, now: Time, secrets: &mut Secrets) {
-        let (first_us, thinning) =
-            if self.in_play { (self.answer_us / 4, 512) } else { (self.answer_us, 16) };
-        let gap_us = first_us.max(now.micros_since(self.unanswered_since) / thinning);
-        self.next_probe =
-            now.plus_micros(secrets.jittered(gap_us.clamp(SHORTEST_PROBE_GAP_US, LONGEST_PROBE_GAP_US)));
+    /// Probes start close together, so that loss is not taken for a cut, and thin out as one lasts. Those
+    /// that a game `waits_for` in play keep near its own rate.
+    pub(super) fn probe_gap_us(&self, now: Time, waits_for: bool) -> u64 {
+        let first_us = if self.in_play { self.answer_us / 4 } else { self.answer_us };
+        let thinning = if self.in_play && waits_for { 512 } else { 16 };
+        first_us
+            .max(now.micros_since(self.unanswered_since) / thinning)
+            .clamp(SHORTEST_PROBE_GAP_US, LONGEST_PROBE_GAP_US)
     }
 }

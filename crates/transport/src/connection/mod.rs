@@ -211,7 +211,10 @@ impl Connection {
         match self.routes.handle(signals) {
             Proof::NewPath => self.restart(signals.arrival, settle),
             Proof::Stranger => self.divert_if_dead(signals.arrival, settle),
-            Proof::Nothing => {}
+            Proof::Home if signals.is_newest => {
+                self.diverted_until = self.diverted_until.min(signals.arrival)
+            }
+            Proof::Home | Proof::Nothing => {}
         }
     }
 
@@ -320,6 +323,7 @@ impl Connection {
 
     /// Asks for a sign of life now, by every path that is being tried.
     pub(crate) fn ask_now(&mut self) {
+        self.routes.next_round = Time::ZERO;
         (self.probe, self.liveness.next_probe, self.liveness.last_asked) = (true, Time::ZERO, Time::ZERO);
     }
 

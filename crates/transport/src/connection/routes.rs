@@ -23,6 +23,8 @@ pub(crate) struct Signals {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Proof {
     Nothing,
+    /// The client is at the address that it had.
+    Home,
     /// The client is at an address that is not proved.
     Stranger,
     /// One end has a new address.
@@ -59,11 +61,20 @@ pub(crate) struct Routes {
     /// A Challenge to answer on the current path.
     pub(super) echo: Option<u64>,
     last_challenge: Option<u64>,
+    /// When a client next tries the paths other than its own.
+    pub(super) next_round: Time,
 }
 
 impl Routes {
     pub(super) const fn new(current: Path, is_client: bool) -> Self {
-        Self { current, is_client, candidates: Vec::new(), echo: None, last_challenge: None }
+        Self {
+            current,
+            is_client,
+            candidates: Vec::new(),
+            echo: None,
+            last_challenge: None,
+            next_round: Time::ZERO,
+        }
     }
 
     /// Makes a client challenge the current path and these, until one answers.
@@ -84,7 +95,8 @@ impl Routes {
     #[inline]
     pub(super) fn handle(&mut self, signals: &Signals) -> Proof {
         match signals.challenge.or(signals.response) {
-            None if self.is_client || signals.path == self.current => Proof::Nothing,
+            None if self.is_client => Proof::Nothing,
+            None if signals.path == self.current => Proof::Home,
             _ if self.is_client => self.handle_at_client(signals),
             _ => self.handle_at_server(signals),
         }
@@ -111,7 +123,7 @@ impl Routes {
     fn handle_at_server(&mut self, signals: &Signals) -> Proof {
         if signals.path == self.current {
             self.echo = signals.challenge.or(self.echo);
-            return Proof::Nothing;
+            return Proof::Home;
         }
         let known = self.candidates.iter().position(|candidate| candidate.path == signals.path);
         // An older packet may have been on its way when the client moved.

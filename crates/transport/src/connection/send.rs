@@ -224,8 +224,15 @@ impl Connection {
         }
 
         if self.routes.is_trying() {
-            self.routes.candidates.iter_mut().for_each(|candidate| candidate.is_due = true);
-            return self.send_challenge(now, buffer, 0, shared, fill);
+            let (current, tries_all) = (self.routes.current, now >= self.routes.next_round);
+            if tries_all {
+                self.routes.next_round = now.plus_micros(self.liveness.probe_gap_us(now, false));
+            }
+            self.routes
+                .candidates
+                .iter_mut()
+                .for_each(|candidate| candidate.is_due = tries_all || candidate.path == current);
+            return self.send_control(now, buffer, shared, fill);
         }
         Some(self.send_probe(now, buffer, None, shared))
     }
@@ -238,7 +245,8 @@ impl Connection {
         challenge: Option<u64>,
         shared: &mut Shared,
     ) -> Transmit {
-        self.liveness.schedule_probe(now, &mut shared.secrets);
+        let gap_us = self.liveness.probe_gap_us(now, self.routes.is_client);
+        self.liveness.next_probe = now.plus_micros(shared.secrets.jittered(gap_us));
         let urgency = if challenge.is_some() { Urgency::None } else { Urgency::Now };
         let len = if self.routes.is_client { PROBE_LEN } else { 0 };
         self.send_bare(now, buffer, urgency, false, |writer| {

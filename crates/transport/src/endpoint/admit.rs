@@ -24,8 +24,8 @@ impl Endpoint {
     }
 
     /// Changes [`Config::tokens`](crate::Config::tokens), for clients that connect from now on.
-    pub fn set_token_policy(&mut self, policy: Option<TokenPolicy>) {
-        self.shared.config.tokens = policy;
+    pub fn set_token_policy(&mut self, policy: Option<TokenPolicy>) -> Result<(), ConfigError> {
+        policy.iter().try_for_each(TokenPolicy::check).map(|()| self.shared.config.tokens = policy)
     }
 
     /// For a driver: at `now` it is this long since 1970. Only tokens go by this clock. Until it is set,

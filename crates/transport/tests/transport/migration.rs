@@ -132,3 +132,18 @@ fn a_copied_packet_from_a_false_address_moves_nothing_and_is_not_amplified() {
     }
     assert_eq!((server.path(to_client), delivered), (Some(HERE), 149));
 }
+
+#[test]
+fn a_spare_socket_that_loses_the_race_holds_nothing_up() {
+    let mut pair = Pair::new("delay=50ms");
+    pair.play(ORDERED, 60, ms(1000));
+    pair.set_link("loss=100%");
+    pair.play(ORDERED, 60, ms(4000));
+    pair.set_link("delay=50ms");
+    pair.end(CLIENT).network_changed();
+    let back = pair.sim.now();
+    let mut stray = drain(pair.end(CLIENT), back).remove(0);
+    pair.end(SERVER).handle_datagram(back, HERE, &mut stray);
+    pair.play(ORDERED, 60, ms(1000));
+    assert!(pair.first_after(CLIENT, ORDERED, back) <= ms(200));
+}

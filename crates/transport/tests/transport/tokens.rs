@@ -146,7 +146,10 @@ fn the_largest_token_opens_one_session_through_a_handshake_that_starts_over() {
 fn both_kinds_of_key_are_changed_with_nobody_turned_away() {
     let (mut door, both) = (Door::at(NOON), [KEY.public_key(), NEXT_KEY.public_key()]);
     door.0.set_keys([NEXT_KEY, KEY]).unwrap();
-    door.0.set_token_policy(Some(TokenPolicy::new("game", [SIGNER.public_key(), NEXT_SIGNER.public_key()])));
+    door.0
+        .set_token_policy(Some(TokenPolicy::new("game", [SIGNER.public_key(), NEXT_SIGNER.public_key()])))
+        .unwrap();
+    assert!(door.0.set_token_policy(Some(TokenPolicy::new("", SIGNER.public_key()))).is_err());
     assert!(door.knock(token(&SIGNER, alice(), NOON + 30, 1)).is_ok());
     assert!(door.knock(token(&NEXT_SIGNER, Claims::new("game", "bob", both), NOON + 30, 2)).is_ok());
     assert!(door.0.set_keys([KEY; 5]).is_err() && door.0.set_keys([]).is_err());
