@@ -9,6 +9,7 @@ mod cpu;
 #[cfg(target_os = "linux")]
 mod flood;
 mod latency;
+mod messages;
 #[cfg(target_os = "linux")]
 mod sockets;
 
@@ -26,6 +27,8 @@ enum Command {
         #[arg(long, default_value = "")]
         only: String,
     },
+    /// Bytes and CPU of each format of message, and of each compression
+    Messages,
     /// Connected players' delay under a flood of handshakes, on loopback
     #[cfg(target_os = "linux")]
     Flood(flood::Flood),
@@ -39,6 +42,7 @@ fn main() -> anyhow::Result<()> {
         Command::Latency(command) => command.run()?,
         Command::Congestion(command) => command.run()?,
         Command::Cpu { only } => cpu::run(&only),
+        Command::Messages => messages::run(),
         #[cfg(target_os = "linux")]
         Command::Flood(command) => command.run()?,
         #[cfg(target_os = "linux")]

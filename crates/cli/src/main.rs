@@ -8,6 +8,7 @@ mod keygen;
 mod lab;
 mod ping;
 mod report;
+mod schema;
 mod stream;
 mod terminal;
 mod token;
@@ -42,6 +43,7 @@ enum Command {
     Lab(lab::Lab),
     Keygen(keygen::Keygen),
     Token(token::Token),
+    Schema(schema::Schema),
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
@@ -53,6 +55,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Lab(command) => command.run(),
         Command::Keygen(command) => command.run(),
         Command::Token(command) => command.run(),
+        Command::Schema(command) => command.run(),
     }?;
     writeln!(std::io::stdout(), "{}", if cli.json { report.json.to_string() } else { report.text })?;
     report.failure.map_or(Ok(()), |cause| Err(anyhow::Error::msg(cause)))

@@ -1,6 +1,6 @@
 //! The bits of a snapshot message: its tick, its first id, its entries in order of id, and where it ends.
 
-use tickwire_wire::{BitReader, BitWriter, DecodeError, EntityId, Field, Schema, Tick, unzigzag, zigzag};
+use tickwire_wire::{BitReader, BitWriter, Column, Columns, DecodeError, EntityId, Tick, unzigzag, zigzag};
 
 use crate::coverage::Span;
 
@@ -10,7 +10,7 @@ pub(crate) const TRAILER_BITS: usize = 2 + 65;
 const TICK_HIGH_LIMIT: u32 = 1 << 30;
 
 #[derive(Clone, Copy, Debug)]
-struct Column {
+struct Packing {
     min: i32,
     max: i32,
     bits: u32,
@@ -20,11 +20,11 @@ struct Column {
 
 /// How the fields of one schema are packed.
 #[derive(Debug)]
-pub(crate) struct Layout(Vec<Column>);
+pub(crate) struct Layout(Vec<Packing>);
 
 impl Layout {
-    pub(crate) fn new(schema: &Schema) -> Self {
-        let column = |field: &Field| Column {
+    pub(crate) fn new(schema: &Columns) -> Self {
+        let column = |field: &Column| Packing {
             min: *field.range().start(),
             max: *field.range().end(),
             bits: field.bits(),

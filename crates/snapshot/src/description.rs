@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tickwire_wire::{DecodeError, Reader, Schema, TickRate, Writer};
+use tickwire_wire::{Columns, DecodeError, Reader, TickRate, Writer};
 
 use crate::ReplicaError;
 
@@ -9,7 +9,7 @@ pub(crate) const FORMAT_VERSION: u8 = 1;
 /// What a replica must know before its first message.
 #[derive(Clone, Debug)]
 pub(crate) struct Description {
-    pub(crate) schema: Schema,
+    pub(crate) schema: Columns,
     pub(crate) rate: TickRate,
 }
 
@@ -36,6 +36,6 @@ impl Description {
         }
         let rate = TickRate::new(reader.varint_as("tick rate")?, reader.varint_as("tick rate")?);
         let rate = rate.map_err(|_| DecodeError::Invalid("tick rate"))?;
-        Ok(Self { rate, schema: Schema::decode(&mut reader)? })
+        Ok(Self { rate, schema: Columns::decode(&mut reader)? })
     }
 }

@@ -6,9 +6,9 @@
 //!
 //! ```
 //! use tickwire_snapshot::{Publisher, Replica};
-//! use tickwire_wire::{EntityId, Field, Schema, Tick};
+//! use tickwire_wire::{EntityId, Column, Columns, Tick};
 //!
-//! let schema = Schema::new([Field::new("x", -1000..=1000), Field::new("health", 0..=100)])?;
+//! let schema = Columns::new([Column::new("x", -1000..=1000), Column::new("health", 0..=100)])?;
 //! let mut world = Publisher::new(schema, "30".parse()?);
 //! let mut replica = Replica::new(&world.description())?;
 //! let viewer = world.add_viewer();

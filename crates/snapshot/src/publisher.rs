@@ -1,4 +1,4 @@
-use tickwire_wire::{EntityId, Schema, Tick, TickRate};
+use tickwire_wire::{Columns, EntityId, Tick, TickRate};
 
 use crate::MAX_ENTITIES;
 use crate::codec::{Encoder, Layout};
@@ -58,12 +58,12 @@ pub struct Publisher {
 
 impl Publisher {
     /// An empty world, whose first commit is tick 0.
-    pub fn new(schema: Schema, rate: TickRate) -> Self {
+    pub fn new(schema: Columns, rate: TickRate) -> Self {
         Self::starting_at(schema, rate, Tick(0))
     }
 
     /// An empty world, whose first commit is `tick`, which must be under 2^62.
-    pub fn starting_at(schema: Schema, rate: TickRate, tick: Tick) -> Self {
+    pub fn starting_at(schema: Columns, rate: TickRate, tick: Tick) -> Self {
         let (layout, timeline) = (Layout::new(&schema), Timeline::new(schema.fields().len()));
         let description = Description { schema, rate };
         Self {

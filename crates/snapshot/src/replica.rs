@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use tickwire_wire::{DecodeError, EntityId, Schema, SchemaError, Tick, TickRate};
+use tickwire_wire::{Columns, ColumnsError, DecodeError, EntityId, Tick, TickRate};
 
 use crate::codec::{Decoder, Entry, Layout};
 use crate::coverage::{Coverage, MAX_STRETCHES, Span};
@@ -18,7 +18,7 @@ pub enum ReplicaError {
     Version(u8),
     /// The description's schema is not valid.
     #[error(transparent)]
-    Schema(#[from] SchemaError),
+    Columns(#[from] ColumnsError),
     /// The bytes are damaged.
     #[error("the snapshot cannot be read: {0}")]
     Decode(#[from] DecodeError),
@@ -101,7 +101,7 @@ impl Replica {
     }
 
     /// The fields of the entities.
-    pub const fn schema(&self) -> &Schema {
+    pub const fn schema(&self) -> &Columns {
         &self.description.schema
     }
 

@@ -4,7 +4,7 @@
 use std::error::Error;
 
 use tickwire::snapshot::recording::RecordingWriter;
-use tickwire::wire::{EntityId, Field, Precision, Schema, Tick};
+use tickwire::wire::{Column, Columns, EntityId, Precision, Tick};
 
 /// Positions are centimetres from the middle of a square pitch.
 const EDGE: i32 = 2000;
@@ -28,9 +28,9 @@ impl Body {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let centimetres = Precision::new(1, 2)?;
-    let metres = |name| Field::new(name, -EDGE..=EDGE).with_precision(centimetres);
+    let metres = |name| Column::new(name, -EDGE..=EDGE).with_precision(centimetres);
     let schema =
-        Schema::new([Field::new("kind", 0..=2), metres("x"), metres("y"), Field::new("score", 0..=99)])?;
+        Columns::new([Column::new("kind", 0..=2), metres("x"), metres("y"), Column::new("score", 0..=99)])?;
     let mut out = RecordingWriter::new(std::io::stdout().lock(), &schema)?;
 
     let mut ball = Body { place: [0, 0], speed: [31, 17] };

@@ -23,4 +23,5 @@ pub use tickwire_wire as wire;
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
 #[doc = include_str!("../../../docs/sessions.md")]
+#[doc = include_str!("../../../docs/messages.md")]
 struct ExamplesInTheDocs;

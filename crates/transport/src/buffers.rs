@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use bytes::{Bytes, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 
 const SMALLEST: usize = 32;
 const CLASSES: usize = 7;
@@ -44,6 +44,8 @@ impl Pool {
 }
 
 const BLOCK_LEN: usize = 16 << 10;
+/// Messages start on a multiple of this, so that formats such as FlatBuffers are read in place.
+const ALIGNMENT: usize = 8;
 const MAX_BLOCKS: usize = 256;
 
 /// Blocks from which delivered messages are cut. A block is used again once the game has dropped them all.
@@ -55,7 +57,7 @@ pub(crate) struct Arena {
 
 impl Arena {
     pub(crate) fn copy_of(&mut self, data: &[u8]) -> Bytes {
-        if !self.blocks.back_mut().is_some_and(|block| block.try_reclaim(data.len())) {
+        if !self.blocks.back_mut().is_some_and(|block| block.try_reclaim(data.len() + ALIGNMENT)) {
             let returned = self.blocks.pop_front_if(|block| block.try_reclaim(BLOCK_LEN));
             if self.blocks.len() == MAX_BLOCKS {
                 self.blocks.pop_front();
@@ -63,6 +65,10 @@ impl Arena {
             self.blocks.push_back(returned.unwrap_or_else(|| BytesMut::with_capacity(BLOCK_LEN)));
         }
         let block = self.blocks.back_mut().expect("there is one by now");
+        let padding = block.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        block.extend_from_slice(&[0; ALIGNMENT]);
+        block.advance(padding);
+        block.clear();
         block.extend_from_slice(data);
         block.split().freeze()
     }

@@ -84,7 +84,7 @@ impl<'a> BitReader<'a> {
 
     /// At least the next 57 bits, with zeros past the end.
     #[inline]
-    fn peek(&self) -> u64 {
+    pub(crate) fn peek(&self) -> u64 {
         let rest = &self.bytes[self.position / 8..];
         let word = match rest.first_chunk() {
             Some(word) => u64::from_le_bytes(*word),

@@ -1,35 +1,63 @@
-//! The words that every other tickwire crate speaks: time, ids, bytes, bits and schemas.
+//! Messages in the fewest bytes, and the words that every other tickwire crate speaks: time, ids and bits.
 //!
-//! Nothing here reads a clock or does I/O. Readers return a [`DecodeError`] for any input that they
-//! cannot take, and never panic or allocate on the word of a length.
+//! Derive [`Wire`] for a struct or an enum, and say in `#[wire(...)]` what each field can hold. The
+//! guide, `docs/messages.md`, has examples.
 //!
-//! ```
-//! use tickwire_wire::{BitReader, BitWriter};
+//! | on a field | sends |
+//! |---|---|
+//! | nothing | the type in its own way: a `bool` in 1 bit, a number in full, a nested `Wire` type |
+//! | `range = 0..=3000` | a whole number, in the bits that the range needs |
+//! | `varint` | a whole number that is usually small |
+//! | `range = -100..=100, precision = 0.01` | a float or a vector, as the nearest step |
+//! | `log = 0.1..=1000, steps = 256` | a positive float, with one relative error throughout |
+//! | `angle, steps = 256` | radians; add `turn = 360` for degrees |
+//! | `unit, bits = 10` | a direction in space, in twice the bits |
+//! | `quaternion, bits = 9` | a rotation, in three times the bits and 2 more |
+//! | `max_len = 32` | a `Vec`, or a `String` of that many bytes; `[8, 32]` for one inside another |
+//! | `clamp` | the nearest value that fits, where it would otherwise fail. NaN always fails |
 //!
-//! let mut bytes = Vec::new();
-//! let mut writer = BitWriter::new(&mut bytes);
-//! writer.bits(5, 3);
-//! writer.varint(1000);
-//! writer.finish();
+//! These reach through `Option`, arrays and `Vec`, if those are written out and not behind an alias.
 //!
-//! let mut reader = BitReader::new(&bytes);
-//! assert_eq!(reader.bits(3)?, 5);
-//! assert_eq!(reader.varint()?, 1000);
-//! # Ok::<(), tickwire_wire::DecodeError>(())
-//! ```
+//! | for a new version | means |
+//! |---|---|
+//! | `since = 2` on a field | older versions lack it, and read as `Default`, or as `default = ...` |
+//! | `since = 2` on a variant | sending it to an older version fails, or sends `fallback = Other` |
+//! | `was(before = 2, ...)` on a field | its attributes until then, oldest first |
+//! | `was(before = 2, ty = Old, ...)` | its type too: by `TryFrom` and `Into`, or by `down = f` and `up = g` |
+//! | `retired(name = a, ty = u8, before = 2, ...)` on a struct or a variant | a field that is gone, first or `after = b`. Older versions get its default |
+//!
+//! On the type, `id = 0x01_02_0003` makes it a [`Message`], from version `since` on, and
+//! `crate = path` names this module where it is not `tickwire::wire`.
+//!
+//! Nothing here reads a clock or does I/O. Readers return an error for any input that they cannot
+//! take, and never panic or allocate on the word of a length.
 
 mod bits;
+pub mod codec;
+mod columns;
 mod cursor;
+mod envelope;
+pub mod format;
 mod ids;
+mod message;
 mod node;
 mod precision;
+mod protocol;
 mod schema;
 mod time;
 
 pub use bits::{BitReader, BitWriter};
+pub use columns::{Column, Columns, ColumnsError};
 pub use cursor::{Append, DecodeError, Reader, Writer, unzigzag, varint_len, zigzag};
+pub use envelope::{Body, Compression, Envelope, Huffman, Kind, Packing, UnpackError};
 pub use ids::{EntityId, Tick};
+pub use message::{Decoder, EncodeError, Encoder, NEWEST, Version, Wire};
 pub use node::{IP_UDP_LEN, Lookup, Node, Path, Transmit};
 pub use precision::{Precision, PrecisionError};
-pub use schema::{Field, Schema, SchemaError};
+pub use protocol::{AgreeError, Agreement, Message, Protocol, ProtocolError, Route};
+#[cfg(feature = "json")]
+pub use protocol::{SchemaFile, SchemaFileError};
+pub use schema::{Field, Schema, Value, Variant};
+#[cfg(feature = "derive")]
+pub use tickwire_derive::Wire;
 pub use time::{TickRate, TickRateError, Time};

@@ -3,5 +3,6 @@
 mod lab;
 mod ping;
 mod process;
+mod schema;
 mod stream;
 mod token;

@@ -7,7 +7,7 @@ mod write;
 use std::io::{self, Read};
 use std::path::Path;
 
-use tickwire_wire::{EntityId, Precision, Schema, Tick};
+use tickwire_wire::{Columns, EntityId, Precision, Tick};
 
 pub use self::write::RecordingWriter;
 
@@ -43,7 +43,7 @@ pub enum RecordingError {
 /// A whole recording in memory. An entity with no row at a tick does not exist then.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Recording {
-    schema: Schema,
+    schema: Columns,
     /// Sorted, with no two equal and at least one.
     keys: Vec<(Tick, EntityId)>,
     values: Vec<i32>,
@@ -69,7 +69,7 @@ impl Recording {
     }
 
     /// The fields after `tick` and `entity`.
-    pub const fn schema(&self) -> &Schema {
+    pub const fn schema(&self) -> &Columns {
         &self.schema
     }
 

@@ -2,7 +2,7 @@ use std::io::{self, Read};
 
 use csv::{ReaderBuilder, StringRecord};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use tickwire_wire::{EntityId, Field, Precision, Schema, Tick};
+use tickwire_wire::{Column, Columns, EntityId, Precision, Tick};
 
 use super::{MAX_TEXT_LEN, MAX_TICKS, Recording, RecordingError, number};
 
@@ -153,9 +153,9 @@ pub(super) fn recording(
     let table = table
         .ok_or_else(|| file_error("no header with the columns `tick` and `entity` in the first 20 rows"))?;
     let width = table.columns.len() - 2;
-    let field = |index: usize, range| Field::new(&table.header[table.columns[2 + index]], range);
-    let schema = |fields: Vec<Field>| {
-        Schema::new(fields).map_err(|error| file_error(&format!("in the header: {error}")))
+    let field = |index: usize, range| Column::new(&table.header[table.columns[2 + index]], range);
+    let schema = |fields: Vec<Column>| {
+        Columns::new(fields).map_err(|error| file_error(&format!("in the header: {error}")))
     };
     schema((0..width).map(|index| field(index, 0..=0)).collect())?;
 

@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use tickwire_wire::{EntityId, Field, Precision, Schema, Tick};
+use tickwire_wire::{Column, Columns, EntityId, Precision, Tick};
 
 /// Writes a recording row by row. Give it a buffered writer.
 #[derive(Debug)]
@@ -11,8 +11,8 @@ pub struct RecordingWriter<W> {
 
 impl<W: Write> RecordingWriter<W> {
     /// Writes the header. A name that a spreadsheet would run as a formula gets a `'` before it.
-    pub fn new(mut out: W, schema: &Schema) -> io::Result<Self> {
-        let name = |field: &Field| {
+    pub fn new(mut out: W, schema: &Columns) -> io::Result<Self> {
+        let name = |field: &Column| {
             let is_formula = field.name().trim_start().starts_with(['=', '+', '-', '@']);
             format!("{}{}", if is_formula { "'" } else { "" }, field.name())
         };
@@ -22,7 +22,7 @@ impl<W: Write> RecordingWriter<W> {
         )?;
         header.flush()?;
         drop(header);
-        Ok(Self { out, steps: schema.fields().iter().map(Field::precision).collect() })
+        Ok(Self { out, steps: schema.fields().iter().map(Column::precision).collect() })
     }
 
     /// Writes one entity at one tick.

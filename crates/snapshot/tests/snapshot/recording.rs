@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use tickwire_snapshot::recording::{Recording, RecordingWriter};
-use tickwire_wire::{Field, Schema};
+use tickwire_wire::{Column, Columns};
 
 const CLEAN: &str = "tick,entity,x,hp\n0,1,1.50,1200\n0,2,-0.25,0\n2,1,1234.00,1\n";
 
@@ -84,7 +84,7 @@ fn a_bad_recording_gets_its_line_column_and_cause() {
 
 #[test]
 fn names_stay_text_in_a_spreadsheet() {
-    let schema = Schema::new(["=1+1", "a,\"b\""].map(|name| Field::new(name, 0..=1))).unwrap();
+    let schema = Columns::new(["=1+1", "a,\"b\""].map(|name| Column::new(name, 0..=1))).unwrap();
     let header = RecordingWriter::new(Vec::new(), &schema).unwrap().finish().unwrap();
     assert_eq!(header, b"tick,entity,'=1+1,\"a,\"\"b\"\"\"\n");
 }

@@ -3,13 +3,13 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use tickwire_link::{LinkSpec, Pipe};
 use tickwire_snapshot::{Publisher, Replica, ReplicaError, SetError, ViewerId};
-use tickwire_wire::{EntityId, Field, Schema, Tick, Time};
+use tickwire_wire::{Column, Columns, EntityId, Tick, Time};
 
 type World = BTreeMap<EntityId, Vec<i32>>;
 
-fn schema() -> Schema {
+fn schema() -> Columns {
     let ranges = [i32::MIN..=i32::MAX, -1000..=1000, 0..=1, 5..=5];
-    Schema::new(ranges.into_iter().zip('a'..).map(|(range, name)| Field::new(name, range))).unwrap()
+    Columns::new(ranges.into_iter().zip('a'..).map(|(range, name)| Column::new(name, range))).unwrap()
 }
 
 /// A publisher and one viewer across a link. Whatever the replica claims is checked against the truth.
@@ -174,18 +174,18 @@ fn a_tight_budget_is_kept_and_starves_nothing() {
 
 #[test]
 fn the_largest_entity_fits_one_message() {
-    let fields = (0..Schema::MAX_FIELDS).map(|index| Field::new(index.to_string(), i32::MIN..=i32::MAX));
+    let fields = (0..Columns::MAX_FIELDS).map(|index| Column::new(index.to_string(), i32::MIN..=i32::MAX));
     let mut world =
-        Publisher::starting_at(Schema::new(fields).unwrap(), "30".parse().unwrap(), Tick((1 << 62) - 9));
+        Publisher::starting_at(Columns::new(fields).unwrap(), "30".parse().unwrap(), Tick((1 << 62) - 9));
     let (viewer, mut replica) = (world.add_viewer(), Replica::new(&world.description()).unwrap());
     for (number, value) in [(0, 0), (1, i32::MIN)] {
-        world.set(EntityId(u32::MAX), &[value; Schema::MAX_FIELDS]).unwrap();
+        world.set(EntityId(u32::MAX), &[value; Columns::MAX_FIELDS]).unwrap();
         world.commit();
         world.publish(viewer, 1, 1, |message| {
             (message.len() <= 1000 && replica.apply(message).is_ok()).then_some(number)
         });
         world.confirm(viewer, number);
-        assert_eq!(replica.get(EntityId(u32::MAX)).unwrap().values, [value; Schema::MAX_FIELDS]);
+        assert_eq!(replica.get(EntityId(u32::MAX)).unwrap().values, [value; Columns::MAX_FIELDS]);
     }
 }
 
@@ -215,7 +215,8 @@ fn bad_values_are_refused_by_name() {
 
 #[test]
 fn the_format_is_pinned_and_a_damaged_message_changes_nothing() {
-    let mut world = Publisher::new(Schema::new([Field::new("x", 0..=200)]).unwrap(), "50/3".parse().unwrap());
+    let mut world =
+        Publisher::new(Columns::new([Column::new("x", 0..=200)]).unwrap(), "50/3".parse().unwrap());
     assert_eq!(world.description(), [1, 50, 3, 1, 1, 1, b'x', 0, 0x90, 3, 1, 0]);
     let (viewer, mut messages) = (world.add_viewer(), Vec::new());
     for (number, x) in [(0, 100), (1, 97)] {

@@ -6,14 +6,14 @@ const FORMAT_VERSION: u8 = 1;
 
 /// One integer column of an entity's state.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Field {
+pub struct Column {
     name: String,
     min: i32,
     max: i32,
     precision: Precision,
 }
 
-impl Field {
+impl Column {
     /// A field of whole numbers within `range`. A narrower range costs fewer bits.
     pub fn new(name: impl Into<String>, range: RangeInclusive<i32>) -> Self {
         Self { name: name.into(), min: *range.start(), max: *range.end(), precision: Precision::ONE }
@@ -49,12 +49,12 @@ impl Field {
 /// Why fields do not make a schema.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum SchemaError {
-    /// There are more than [`Schema::MAX_FIELDS`].
-    #[error("{0} fields are more than the limit of {max}", max = Schema::MAX_FIELDS)]
+pub enum ColumnsError {
+    /// There are more than [`Columns::MAX_FIELDS`].
+    #[error("{0} fields are more than the limit of {max}", max = Columns::MAX_FIELDS)]
     TooManyFields(usize),
     /// A name is empty, too long, or has a control character.
-    #[error("the field name {0:?} must be 1 to {max} bytes of printable text", max = Schema::MAX_NAME_LEN)]
+    #[error("the field name {0:?} must be 1 to {max} bytes of printable text", max = Columns::MAX_NAME_LEN)]
     BadName(String),
     /// Two fields have one name.
     #[error("two fields are named {0:?}")]
@@ -72,38 +72,38 @@ pub enum SchemaError {
 
 /// The fields of an entity, as data: built at run time, and sent to a client when it joins.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Schema {
-    fields: Vec<Field>,
+pub struct Columns {
+    fields: Vec<Column>,
 }
 
-impl Schema {
+impl Columns {
     /// The most fields. It lets the largest entity fit one packet.
     pub const MAX_FIELDS: usize = 200;
     /// The longest name, in bytes.
     pub const MAX_NAME_LEN: usize = 255;
 
     /// A schema of these fields, in this order.
-    pub fn new(fields: impl IntoIterator<Item = Field>) -> Result<Self, SchemaError> {
-        let fields: Vec<Field> = fields.into_iter().collect();
+    pub fn new(fields: impl IntoIterator<Item = Column>) -> Result<Self, ColumnsError> {
+        let fields: Vec<Column> = fields.into_iter().collect();
         if fields.len() > Self::MAX_FIELDS {
-            return Err(SchemaError::TooManyFields(fields.len()));
+            return Err(ColumnsError::TooManyFields(fields.len()));
         }
-        for (index, Field { name, min, max, .. }) in fields.iter().enumerate() {
+        for (index, Column { name, min, max, .. }) in fields.iter().enumerate() {
             if !(1..=Self::MAX_NAME_LEN).contains(&name.len()) || name.contains(char::is_control) {
-                return Err(SchemaError::BadName(name.clone()));
+                return Err(ColumnsError::BadName(name.clone()));
             }
             if fields[..index].iter().any(|earlier| earlier.name == *name) {
-                return Err(SchemaError::DuplicateName(name.clone()));
+                return Err(ColumnsError::DuplicateName(name.clone()));
             }
             if min > max {
-                return Err(SchemaError::EmptyRange(name.clone()));
+                return Err(ColumnsError::EmptyRange(name.clone()));
             }
         }
         Ok(Self { fields })
     }
 
     /// The fields, in the order of an entity's values.
-    pub fn fields(&self) -> &[Field] {
+    pub fn fields(&self) -> &[Column] {
         &self.fields
     }
 
@@ -125,20 +125,20 @@ impl Schema {
     }
 
     /// Reads what [`encode`](Self::encode) wrote.
-    pub fn decode(reader: &mut Reader<'_>) -> Result<Self, SchemaError> {
+    pub fn decode(reader: &mut Reader<'_>) -> Result<Self, ColumnsError> {
         let version = reader.byte()?;
         if version != FORMAT_VERSION {
-            return Err(SchemaError::Version(version));
+            return Err(ColumnsError::Version(version));
         }
         let count = reader.varint_as("field count")?;
         if count > Self::MAX_FIELDS {
-            return Err(SchemaError::TooManyFields(count));
+            return Err(ColumnsError::TooManyFields(count));
         }
         let mut field = || {
             let name = reader.text()?;
             let range = unzigzag(reader.varint_as("minimum")?)..=unzigzag(reader.varint_as("maximum")?);
             let precision = Precision::new(reader.varint_as("precision")?, reader.byte()?);
-            Ok(Field::new(name, range)
+            Ok(Column::new(name, range)
                 .with_precision(precision.map_err(|_| DecodeError::Invalid("precision"))?))
         };
         Self::new((0..count).map(|_| field()).collect::<Result<Vec<_>, DecodeError>>()?)
@@ -152,31 +152,31 @@ mod tests {
     #[test]
     fn the_format_is_pinned_and_any_cut_is_refused() {
         let schema =
-            Schema::new([Field::new("x", -2..=100).with_precision("0.25".parse().unwrap())]).unwrap();
+            Columns::new([Column::new("x", -2..=100).with_precision("0.25".parse().unwrap())]).unwrap();
         let bytes = schema.encode();
         assert_eq!(bytes, [1, 1, 1, b'x', 3, 200, 1, 25, 2]);
-        assert_eq!(Schema::decode(&mut Reader::new(&bytes)), Ok(schema));
+        assert_eq!(Columns::decode(&mut Reader::new(&bytes)), Ok(schema));
         for cut in 0..bytes.len() {
-            assert_eq!(Schema::decode(&mut Reader::new(&bytes[..cut])), Err(DecodeError::Truncated.into()));
+            assert_eq!(Columns::decode(&mut Reader::new(&bytes[..cut])), Err(DecodeError::Truncated.into()));
         }
-        assert_eq!(Schema::decode(&mut Reader::new(&[2, 0])), Err(SchemaError::Version(2)));
+        assert_eq!(Columns::decode(&mut Reader::new(&[2, 0])), Err(ColumnsError::Version(2)));
     }
 
     #[test]
     fn the_largest_schema_round_trips_and_one_more_field_is_refused() {
         let step = Precision::new(u32::MAX, 9).unwrap();
-        let field = |n| Field::new(format!("{n:0255}"), i32::MIN..=i32::MAX).with_precision(step);
-        let schema = Schema::new((0..200).map(field)).unwrap();
-        assert_eq!(Schema::decode(&mut Reader::new(&schema.encode())), Ok(schema));
-        assert_eq!(Schema::new((0..201).map(field)), Err(SchemaError::TooManyFields(201)));
+        let field = |n| Column::new(format!("{n:0255}"), i32::MIN..=i32::MAX).with_precision(step);
+        let schema = Columns::new((0..200).map(field)).unwrap();
+        assert_eq!(Columns::decode(&mut Reader::new(&schema.encode())), Ok(schema));
+        assert_eq!(Columns::new((0..201).map(field)), Err(ColumnsError::TooManyFields(201)));
     }
 
     #[test]
     fn a_bad_field_is_named() {
-        let x = Field::new("x", 0..=1);
-        assert_eq!(Schema::new([x.clone(), x]), Err(SchemaError::DuplicateName("x".into())));
-        assert_eq!(Schema::new([Field::new("a\nb", 0..=1)]), Err(SchemaError::BadName("a\nb".into())));
-        let empty = Field::new("y", RangeInclusive::new(1, 0));
-        assert_eq!(Schema::new([empty]), Err(SchemaError::EmptyRange("y".into())));
+        let x = Column::new("x", 0..=1);
+        assert_eq!(Columns::new([x.clone(), x]), Err(ColumnsError::DuplicateName("x".into())));
+        assert_eq!(Columns::new([Column::new("a\nb", 0..=1)]), Err(ColumnsError::BadName("a\nb".into())));
+        let empty = Column::new("y", RangeInclusive::new(1, 0));
+        assert_eq!(Columns::new([empty]), Err(ColumnsError::EmptyRange("y".into())));
     }
 }

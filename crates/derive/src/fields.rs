@@ -1,0 +1,211 @@
+//! The fields of a struct or a variant, and the forms that they have had in each version.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Error, Expr, Ident, LitInt, Member, Result, Type};
+
+use crate::attributes::{Attributes, Given};
+use crate::codec::{self, Codec};
+
+/// How a field is sent in some versions.
+struct Form {
+    /// The test of `version` that picks it, if no older form is picked.
+    applies: TokenStream,
+    ty: Type,
+    codec: Codec,
+    /// Turns `value`, a reference to the field, into a `ty`, and `value`, a `ty`, into the field.
+    conversion: Option<[TokenStream; 2]>,
+}
+
+struct Field {
+    name: String,
+    /// `None` for a retired field, which only the wire has.
+    member: Option<Member>,
+    binding: Ident,
+    /// Oldest first.
+    forms: Vec<Form>,
+    default: TokenStream,
+}
+
+/// In the order of the wire.
+pub(crate) struct Fields(Vec<Field>);
+
+fn default_of(attributes: &mut Attributes, span: Span) -> Result<TokenStream> {
+    let given = attributes.value::<Expr>("default")?;
+    Ok(given.map_or(quote_spanned!(span=> ::core::default::Default::default()), |value| quote!(#value)))
+}
+
+/// Reads `before`, which must come after `since`, and moves `since` on to it.
+fn span_of_versions(since: &mut u16, attributes: &mut Attributes, span: Span) -> Result<TokenStream> {
+    let literal: LitInt = attributes.needed("before", span)?;
+    let before: u16 = literal.base10_parse()?;
+    let first = std::mem::replace(since, before);
+    if before <= first {
+        return Err(Error::new(
+            literal.span(),
+            "list a field's versions oldest first: `since`, then each `before`",
+        ));
+    }
+    Ok(quote!((#first..#before).contains(&version)))
+}
+
+/// Takes each `was(...)`, whose type is the field's own unless it says.
+fn older_forms(ty: &Type, since: &mut u16, attributes: &mut Attributes) -> Result<Vec<Form>> {
+    let mut forms = Vec::new();
+    while let Some(Given { span, value: mut was }) = attributes.group("was") {
+        let applies = span_of_versions(since, &mut was, span)?;
+        let (old, down, up) =
+            (was.value::<Type>("ty")?, was.value::<Expr>("down")?, was.value::<Expr>("up")?);
+        let conversion = (old.is_some() || down.is_some() || up.is_some()).then(|| {
+            let down = down.map_or(
+                quote_spanned!(span=> wire::codec::convert(value)),
+                |down| quote!(::core::result::Result::Ok((#down)(value))),
+            );
+            [
+                down,
+                up.map_or(
+                    quote_spanned!(span=> ::core::convert::Into::into(value)),
+                    |up| quote!((#up)(value)),
+                ),
+            ]
+        });
+        let ty = old.unwrap_or_else(|| ty.clone());
+        forms.push(Form { applies, codec: codec::choose(&ty, &mut was)?, ty, conversion });
+        was.finish()?;
+    }
+    Ok(forms)
+}
+
+impl Field {
+    fn present(field: &syn::Field, member: Member, place: usize) -> Result<Self> {
+        let (mut attributes, ty) = (Attributes::of(&field.attrs)?, field.ty.clone());
+        let mut since = attributes.since()?;
+        let default =
+            if since > 0 { default_of(&mut attributes, ty.span())? } else { quote!(::core::unreachable!()) };
+        let mut forms = older_forms(&ty, &mut since, &mut attributes)?;
+        forms.push(Form {
+            applies: quote!((#since..).contains(&version)),
+            codec: codec::choose(&ty, &mut attributes)?,
+            ty,
+            conversion: None,
+        });
+        attributes.finish()?;
+        let name = field.ident.as_ref().map_or(place.to_string(), |name| name.unraw().to_string());
+        Ok(Self { name, member: Some(member), binding: format_ident!("field_{place}"), forms, default })
+    }
+
+    fn retired(span: Span, attributes: &mut Attributes, place: usize) -> Result<Self> {
+        let (name, ty): (Ident, Type) = (attributes.needed("name", span)?, attributes.needed("ty", span)?);
+        let (mut since, default) = (attributes.since()?, default_of(attributes, span)?);
+        let mut forms = older_forms(&ty, &mut since, attributes)?;
+        let applies = span_of_versions(&mut since, attributes, span)?;
+        forms.push(Form { applies, codec: codec::choose(&ty, attributes)?, ty, conversion: None });
+        Ok(Self {
+            name: name.unraw().to_string(),
+            member: None,
+            binding: format_ident!("field_{place}"),
+            forms,
+            default,
+        })
+    }
+
+    /// Runs `then` for the form that applies, or else `otherwise`.
+    fn by_version(&self, then: impl Fn(&Form) -> TokenStream, otherwise: &TokenStream) -> TokenStream {
+        let (tests, bodies) = (self.forms.iter().map(|form| &form.applies), self.forms.iter().map(then));
+        quote!(#(if #tests { #bodies } else)* { #otherwise })
+    }
+
+    fn own_type(&self) -> &Type {
+        &self.forms.last().expect("it has one").ty
+    }
+}
+
+impl Fields {
+    /// `owner` is the attributes of the struct or the variant, which list its retired fields.
+    pub(crate) fn new(fields: &syn::Fields, owner: &mut Attributes) -> Result<Self> {
+        let present = fields.iter().zip(fields.members()).enumerate();
+        let mut fields = present
+            .map(|(place, (field, member))| Field::present(field, member, place))
+            .collect::<Result<Vec<_>>>()?;
+        while let Some(Given { span, value: mut retired }) = owner.group("retired") {
+            let place = match retired.value::<Member>("after")? {
+                None => 0,
+                Some(after) => {
+                    let name = match &after {
+                        Member::Named(name) => name.unraw().to_string(),
+                        Member::Unnamed(place) => place.index.to_string(),
+                    };
+                    1 + fields
+                        .iter()
+                        .position(|field| field.name == name)
+                        .ok_or_else(|| Error::new(after.span(), "there is no field of this name"))?
+                }
+            };
+            fields.insert(place, Field::retired(span, &mut retired, fields.len())?);
+            retired.finish()?;
+        }
+        Ok(Self(fields))
+    }
+
+    /// The braces of a pattern that binds each field, or of an expression made from those bindings.
+    pub(crate) fn braces(&self) -> TokenStream {
+        let bound = self.0.iter().filter_map(|Field { member, binding, .. }| {
+            member.as_ref().map(|member| quote!(#member: #binding))
+        });
+        quote!({ #(#bound),* })
+    }
+
+    pub(crate) fn write(&self) -> TokenStream {
+        let write = |field: &Field| {
+            let (Field { name, binding, default, .. }, own_type) = (field, field.own_type());
+            let value = if field.member.is_some() { quote!(#binding) } else { quote!(&#default) };
+            let then = |Form { ty, codec: Codec { value: codec, .. }, conversion, .. }: &Form| {
+                let convert =
+                    conversion.iter().map(|[down, _]| quote!(let value: &#ty = &(#down).map_err(within)?;));
+                quote! {
+                    let (value, within): (&#own_type, _) = (#value, |error: wire::EncodeError| error.within(#name));
+                    #(#convert)*
+                    wire::codec::Codec::<#ty>::write(&#codec, value, encoder).map_err(within)?;
+                }
+            };
+            field.by_version(then, &quote!())
+        };
+        self.0.iter().map(write).collect()
+    }
+
+    /// Statements that make the bindings.
+    pub(crate) fn read(&self, owner: &str) -> TokenStream {
+        let read = |field: &Field| {
+            let (binding, own_type, place) =
+                (&field.binding, field.own_type(), format!("{owner}.{}", field.name));
+            let then = |Form { ty, codec: Codec { value: codec, .. }, conversion, .. }: &Form| {
+                let made = conversion.as_ref().map_or(quote!(value), |[_, up]| up.clone());
+                quote! {
+                    let value = wire::codec::Codec::<#ty>::read(&#codec, decoder).map_err(|error| error.within(#place))?;
+                    #made
+                }
+            };
+            let value = field.by_version(then, &field.default);
+            quote!(let #binding: #own_type = #value;)
+        };
+        self.0.iter().map(read).collect()
+    }
+
+    /// An expression for the `Vec` of fields that `version` has.
+    pub(crate) fn describe(&self) -> TokenStream {
+        let described = self.0.iter().map(|field| {
+            let name = &field.name;
+            let then = |Form { ty, codec: Codec { value: codec, .. }, .. }: &Form| {
+                quote!(fields.push(wire::Field::new(#name, wire::codec::Codec::<#ty>::schema(&#codec, version)));)
+            };
+            field.by_version(then, &quote!())
+        });
+        quote!({ let mut fields = ::std::vec::Vec::new(); #(#described)* fields })
+    }
+
+    pub(crate) fn depths(&self) -> impl Iterator<Item = &TokenStream> {
+        self.0.iter().flat_map(|field| &field.forms).map(|form| &form.codec.depth)
+    }
+}

@@ -1,0 +1,51 @@
+//! `#[derive(Wire)]`. Use it through the `tickwire` crate, whose `wire` module documents the attributes.
+//!
+//! The macro holds no encoding of its own. It picks a codec for each field, so that the schema's
+//! interpreter can run the very same code.
+
+mod attributes;
+mod codec;
+mod fields;
+mod item;
+
+/// Packs a struct or an enum into few bits, in any version of a game's protocol.
+#[proc_macro_derive(Wire, attributes(wire))]
+pub fn derive_wire(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    item::expand(&syn::parse_macro_input!(input)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_misused_attribute_is_pointed_at() {
+        for (item, place, words) in [
+            ("struct A { #[wire(rnage = 0..=1)] a: u8 }", "rnage", "unknown attribute"),
+            ("struct A { #[wire(range = 0..=1, range = 0..=2)] a: u8 }", "range", "given twice"),
+            ("struct A { #[wire(range = 0..5)] a: u8 }", "0..5", "such as `0..=100`"),
+            ("struct A { #[wire(range = 0..=1)] a: f32 }", "range", "needs a `precision`"),
+            ("struct A { #[wire(precision = 0.1)] a: f32 }", "precision", "has no effect"),
+            ("struct A { #[wire(range = 0..=1, varint)] a: u8 }", "varint", "has no effect"),
+            ("struct A { #[wire(clamp)] a: u8 }", "clamp", "has no effect"),
+            ("struct A { #[wire(angle)] a: f32 }", "angle", "needs `steps`"),
+            ("struct A { #[wire(max_len = 4)] a: u8 }", "max_len", "has no effect"),
+            ("struct A { a: Option<String> }", "String", "needs `#[wire(max_len"),
+            ("struct A { #[wire(max_len = 4)] a: Vec<String> }", "String", "needs `#[wire(max_len"),
+            ("struct A { #[wire(default = 1)] a: u8 }", "default", "has no effect"),
+            ("struct A { #[wire(was(range = 0..=1))] a: u8 }", "was", "needs `before`"),
+            ("struct A { #[wire(since = 3, was(before = 2))] a: u8 }", "2", "oldest first"),
+            (
+                "#[wire(retired(name = b, ty = u8, before = 2, after = c))] struct A { a: u8 }",
+                "c",
+                "no field",
+            ),
+            ("#[wire(range = 0..=1)] struct A(u8);", "range", "has no effect"),
+            ("enum A { B, #[wire(since = 2, fallback = D)] C }", "D", "an older variant with no fields"),
+            ("enum A {}", "A", "at least one variant"),
+            ("union A { a: u8 }", "union", "structs and enums"),
+        ] {
+            let error = super::item::expand(&syn::parse_str(item).unwrap()).unwrap_err();
+            assert_eq!(error.span().source_text().unwrap(), place, "{item}");
+            assert!(error.to_string().contains(words), "{item}: {error}");
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The library as a user meets it, through the facade alone.
+
+mod derive;
+mod envelope;
+mod evolution;
+mod testing;

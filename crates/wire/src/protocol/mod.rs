@@ -1,0 +1,192 @@
+//! A game's messages, and the versions of them that it speaks.
+
+#[cfg(feature = "json")]
+mod file;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::RangeInclusive;
+
+#[cfg(feature = "json")]
+pub use self::file::{SchemaFile, SchemaFileError};
+use crate::{Append, DecodeError, Huffman, Reader, Schema, Version, Wire};
+
+const GREETING_FORMAT: u8 = 1;
+const MAX_ADVICE_LEN: usize = 512;
+
+/// A message's 32-bit id: 8 bits of module, 8 of submodule, and 16 of message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Route(pub u32);
+
+impl Route {
+    /// The id with these parts.
+    pub const fn new(module: u8, submodule: u8, message: u16) -> Self {
+        Self((module as u32) << 24 | (submodule as u32) << 16 | message as u32)
+    }
+
+    /// Its module, submodule and message.
+    pub const fn parts(self) -> (u8, u8, u16) {
+        ((self.0 >> 24) as u8, (self.0 >> 16) as u8, self.0 as u16)
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (module, submodule, message) = self.parts();
+        write!(f, "0x{module:02x}_{submodule:02x}_{message:04x}")
+    }
+}
+
+/// A type that is sent on its own. `#[wire(id = 0x01_02_0003)]` derives it.
+pub trait Message: Wire {
+    /// Its id.
+    const ROUTE: Route;
+    /// Its name, for people.
+    const NAME: &'static str;
+    /// The first version that has it.
+    const SINCE: Version;
+}
+
+/// A protocol that cannot work.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ProtocolError {
+    /// Two messages, of which one may be retired, have one id.
+    #[error("{first} and {second} both have the id {route}")]
+    SharedId {
+        /// The id.
+        route: Route,
+        /// The message that was added first.
+        first: String,
+        /// The other.
+        second: String,
+    },
+    /// There is no version to speak, or there are too many.
+    #[error("a protocol has 1 to 1,000 versions, the lowest first")]
+    Versions,
+    /// The advice is too long to send.
+    #[error("the advice is over {MAX_ADVICE_LEN} bytes")]
+    Advice,
+}
+
+/// Why two sides cannot talk.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AgreeError {
+    /// They share no version.
+    #[error("this side speaks versions {} to {}, and the other {} to {}: {advice:?}", ours.start(), ours.end(), theirs.start(), theirs.end())]
+    NoSharedVersion {
+        /// This side's versions.
+        ours: RangeInclusive<Version>,
+        /// The other side's.
+        theirs: RangeInclusive<Version>,
+        /// The other side's words on how to update, or this side's if it has none.
+        advice: String,
+    },
+    /// The greeting cannot be read.
+    #[error("the other side's greeting cannot be read: {0}")]
+    Greeting(#[from] DecodeError),
+}
+
+/// What two sides have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Agreement {
+    /// The highest version that both speak.
+    pub version: Version,
+    /// Whether both have the same Huffman table.
+    pub shares_table: bool,
+}
+
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "json"), allow(dead_code, reason = "only a schema file reads it all"))]
+struct Entry {
+    name: String,
+    since: Version,
+    /// `None` once it is retired.
+    schema: Option<fn(Version) -> Schema>,
+}
+
+/// A game's messages and versions. Make it at start-up, which finds two messages with one id.
+#[derive(Clone, Debug)]
+pub struct Protocol {
+    versions: RangeInclusive<Version>,
+    advice: String,
+    table: Option<u32>,
+    messages: BTreeMap<Route, Entry>,
+}
+
+impl Protocol {
+    /// One with no messages yet, that speaks these versions.
+    pub fn new(versions: RangeInclusive<Version>) -> Result<Self, ProtocolError> {
+        if !(1..=1000).contains(&versions.len()) {
+            return Err(ProtocolError::Versions);
+        }
+        Ok(Self { versions, advice: String::new(), table: None, messages: BTreeMap::new() })
+    }
+
+    /// Adds a message.
+    pub fn with<M: Message>(self) -> Result<Self, ProtocolError> {
+        self.add(M::ROUTE, Entry { name: M::NAME.into(), since: M::SINCE, schema: Some(M::schema) })
+    }
+
+    /// Keeps the id of a message that is gone from being given to another.
+    pub fn with_retired(self, route: Route, name: &str) -> Result<Self, ProtocolError> {
+        self.add(route, Entry { name: name.into(), since: 0, schema: None })
+    }
+
+    fn add(mut self, route: Route, entry: Entry) -> Result<Self, ProtocolError> {
+        let second = entry.name.clone();
+        match self.messages.insert(route, entry) {
+            Some(first) => Err(ProtocolError::SharedId { route, first: first.name, second }),
+            None => Ok(self),
+        }
+    }
+
+    /// Sets what a peer with no shared version is told, such as where to get the update.
+    pub fn with_advice(self, advice: &str) -> Result<Self, ProtocolError> {
+        (advice.len() <= MAX_ADVICE_LEN)
+            .then(|| Self { advice: advice.into(), ..self })
+            .ok_or(ProtocolError::Advice)
+    }
+
+    /// Offers a Huffman table, by its id.
+    #[must_use]
+    pub fn with_table(self, table: &Huffman) -> Self {
+        Self { table: Some(table.id()), ..self }
+    }
+
+    /// The name of the message with this id, unless there is none or it is retired.
+    pub fn name_of(&self, route: Route) -> Option<&str> {
+        self.messages.get(&route).filter(|entry| entry.schema.is_some()).map(|entry| entry.name.as_str())
+    }
+
+    /// What each side sends first, for the other to [`agree`](Self::agree) to.
+    pub fn greeting(&self) -> Vec<u8> {
+        let mut bytes = vec![GREETING_FORMAT];
+        let numbers = [
+            (*self.versions.start()).into(),
+            (*self.versions.end()).into(),
+            self.table.map_or(0, |id| u64::from(id) + 1),
+        ];
+        numbers.into_iter().for_each(|number| bytes.varint(number));
+        bytes.blob(self.advice.as_bytes());
+        bytes
+    }
+
+    /// Both sides come to the same answer. A later format of greeting may only add to the end.
+    pub fn agree(&self, greeting: &[u8]) -> Result<Agreement, AgreeError> {
+        let mut reader = Reader::new(greeting);
+        let (format, theirs) = (reader.byte()?, reader.varint_as("version")?..=reader.varint_as("version")?);
+        let (table, advice) = (reader.varint()?.checked_sub(1), reader.text()?);
+        if format < GREETING_FORMAT || theirs.is_empty() || advice.len() > MAX_ADVICE_LEN {
+            return Err(DecodeError::Invalid("greeting").into());
+        }
+        let version = *self.versions.end().min(theirs.end());
+        if !(self.versions.contains(&version) && theirs.contains(&version)) {
+            let advice = if advice.is_empty() { &self.advice } else { advice }.into();
+            return Err(AgreeError::NoSharedVersion { ours: self.versions.clone(), theirs, advice });
+        }
+        Ok(Agreement { version, shares_table: table.is_some() && table == self.table.map(u64::from) })
+    }
+}

@@ -1,0 +1,75 @@
+//! A type's form on the wire, as data.
+
+#[cfg(feature = "json")]
+pub(crate) mod difference;
+mod interpreter;
+
+pub use interpreter::Value;
+
+/// All that [`Wire`](crate::Wire) can send, in one version. It reads and writes [`Value`]s in the same
+/// bytes as the type that it describes, for tools and for other languages.
+///
+/// The fields of its variants are the arguments of the [codecs](crate::codec) of the same names.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the codecs document each")]
+pub enum Schema {
+    Bool,
+    Ranged { min: i128, max: i128, clamp: bool },
+    Varint { bits: u32, signed: bool },
+    F32,
+    F64,
+    Linear { min: f64, max: f64, precision: f64, clamp: bool },
+    Log { min: f64, max: f64, steps: u32, clamp: bool },
+    Angle { turn: f64, steps: u32 },
+    Unit { bits: u32, clamp: bool },
+    Quaternion { bits: u32, clamp: bool },
+    Text { max_len: u32 },
+    Option(Box<Schema>),
+    Array { len: u32, element: Box<Schema> },
+    List { max_len: u32, element: Box<Schema> },
+    Struct(Vec<Field>),
+    Enum(Vec<Variant>),
+}
+
+impl Schema {
+    /// How deep types may nest.
+    pub const MAX_DEPTH: usize = 24;
+}
+
+/// A field of a struct or of a variant.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Field {
+    /// Its name, or its place in a tuple.
+    pub name: String,
+    /// How it is sent.
+    pub schema: Schema,
+}
+
+impl Field {
+    /// The field with this name and form.
+    pub fn new(name: &str, schema: Schema) -> Self {
+        Self { name: name.into(), schema }
+    }
+}
+
+/// A variant of an enum.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Variant {
+    /// Its name.
+    pub name: String,
+    /// What follows its tag.
+    pub fields: Vec<Field>,
+}
+
+impl Variant {
+    /// The variant with this name and these fields.
+    pub fn new(name: &str, fields: Vec<Field>) -> Self {
+        Self { name: name.into(), fields }
+    }
+}
