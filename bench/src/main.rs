@@ -10,6 +10,9 @@ mod cpu;
 mod flood;
 mod latency;
 mod messages;
+#[path = "../../crates/cli/src/plain_delta.rs"]
+mod plain_delta;
+mod snapshots;
 #[cfg(target_os = "linux")]
 mod sockets;
 
@@ -29,6 +32,8 @@ enum Command {
     },
     /// Bytes and CPU of each format of message, and of each compression
     Messages,
+    /// Bytes and CPU of snapshots, for real recordings
+    Snapshots(snapshots::Snapshots),
     /// Connected players' delay under a flood of handshakes, on loopback
     #[cfg(target_os = "linux")]
     Flood(flood::Flood),
@@ -43,6 +48,7 @@ fn main() -> anyhow::Result<()> {
         Command::Congestion(command) => command.run()?,
         Command::Cpu { only } => cpu::run(&only),
         Command::Messages => messages::run(),
+        Command::Snapshots(command) => command.run()?,
         #[cfg(target_os = "linux")]
         Command::Flood(command) => command.run()?,
         #[cfg(target_os = "linux")]

@@ -6,7 +6,9 @@ mod echo;
 mod follower;
 mod keygen;
 mod lab;
+mod measure;
 mod ping;
+mod plain_delta;
 mod report;
 mod schema;
 mod stream;
@@ -38,6 +40,7 @@ struct Cli {
 enum Command {
     Stream(stream::Stream),
     Watch(watch::Watch),
+    Measure(measure::Measure),
     Echo(echo::Echo),
     Ping(ping::Ping),
     Lab(lab::Lab),
@@ -50,6 +53,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     let report = match cli.command {
         Command::Stream(command) => command.run(),
         Command::Watch(command) => command.run(),
+        Command::Measure(command) => command.run(),
         Command::Echo(command) => command.run(),
         Command::Ping(command) => command.run(),
         Command::Lab(command) => command.run(),

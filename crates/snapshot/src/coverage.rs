@@ -14,16 +14,16 @@ impl Span {
 /// The most stretches kept. A full-sized world takes far fewer packets than this.
 pub(crate) const MAX_STRETCHES: usize = 1 << 16;
 
-/// For every id, the newest tick at which a message has vouched for it.
+/// For every id, the two newest ticks at which a message has vouched for it.
 #[derive(Debug)]
 pub(crate) struct Coverage {
     /// Each stretch starts at its id and runs to the next. The first starts at 0.
-    stretches: Vec<(EntityId, Option<Tick>)>,
+    stretches: Vec<(EntityId, [Option<Tick>; 2])>,
 }
 
 impl Coverage {
     pub(crate) fn new() -> Self {
-        Self { stretches: vec![(EntityId(0), None)] }
+        Self { stretches: vec![(EntityId(0), [None; 2])] }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -34,13 +34,14 @@ impl Coverage {
         self.stretches.partition_point(|(start, _)| *start <= id) - 1
     }
 
-    pub(crate) fn get(&self, id: EntityId) -> Option<Tick> {
+    /// The newer is first.
+    pub(crate) fn get(&self, id: EntityId) -> [Option<Tick>; 2] {
         self.stretches[self.place_of(id)].1
     }
 
     /// The tick at or after which every id is vouched for.
     pub(crate) fn oldest(&self) -> Option<Tick> {
-        self.stretches.iter().map(|(_, tick)| *tick).min().flatten()
+        self.stretches.iter().map(|(_, [tick, _])| *tick).min().flatten()
     }
 
     /// Makes a stretch start at `id`, and returns its place.
@@ -57,7 +58,11 @@ impl Coverage {
         let start = self.split_at(span.first);
         let end =
             span.last.0.checked_add(1).map_or(self.stretches.len(), |next| self.split_at(EntityId(next)));
-        self.stretches[start..end].iter_mut().for_each(|(_, tick)| *tick = (*tick).max(Some(to)));
-        self.stretches.dedup_by_key(|(_, tick)| *tick);
+        for (_, [newer, older]) in
+            self.stretches[start..end].iter_mut().filter(|(_, [newer, _])| *newer != Some(to))
+        {
+            (*newer, *older) = ((*newer).max(Some(to)), (*older).max((*newer).min(Some(to))));
+        }
+        self.stretches.dedup_by_key(|(_, ticks)| *ticks);
     }
 }

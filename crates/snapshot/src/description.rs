@@ -19,6 +19,11 @@ impl Description {
         self.rate.ticks_in(Duration::from_secs(2)).clamp(8, 1024)
     }
 
+    /// The low bits by which a tick is told: enough for eight horizons either way.
+    pub(crate) fn short_tick_bits(&self) -> u8 {
+        (self.horizon().next_power_of_two().ilog2() + 4) as u8
+    }
+
     pub(crate) fn encode(&self) -> Vec<u8> {
         let (mut head, (ticks, seconds)) = ([0; 11], self.rate.ratio());
         let mut writer = Writer::new(&mut head);

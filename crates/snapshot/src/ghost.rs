@@ -2,6 +2,8 @@ use std::collections::VecDeque;
 
 use tickwire_wire::{EntityId, Tick};
 
+use crate::coding::Ages;
+use crate::courier::Courier;
 use crate::coverage::{Coverage, Span};
 
 /// The most messages that wait for their receipts. Older ones are taken for lost.
@@ -12,8 +14,6 @@ const MAX_IN_FLIGHT: usize = 1 << 16;
 pub(crate) struct Pending {
     pub(crate) id: EntityId,
     changed: Tick,
-    /// The newest tick at which the viewer is known to hold its state.
-    pub(crate) baseline: Option<Tick>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,13 +33,21 @@ pub(crate) struct Ghost {
     pub(crate) cursor: EntityId,
     in_flight: VecDeque<InFlight>,
     pub(crate) confirmed: Coverage,
+    pub(crate) models: Courier,
 }
 
 impl Ghost {
     /// A viewer that holds none of `existing`, which is in order of id.
-    pub(crate) fn new(existing: impl Iterator<Item = EntityId>, tick: Tick) -> Self {
-        let pending = existing.map(|id| Pending { id, changed: tick, baseline: None }).collect();
-        Self { pending, cursor: EntityId(0), in_flight: VecDeque::new(), confirmed: Coverage::new() }
+    pub(crate) fn new(existing: impl Iterator<Item = EntityId>, tick: Tick, models: Courier) -> Self {
+        let pending = existing.map(|id| Pending { id, changed: tick }).collect();
+        Self { pending, cursor: EntityId(0), in_flight: VecDeque::new(), confirmed: Coverage::new(), models }
+    }
+
+    /// The two newest ticks, no more than `horizon` back, at which the viewer is known to hold an entity.
+    pub(crate) fn ages(&self, id: EntityId, now: Tick, horizon: u64) -> Option<Ages> {
+        let age = |tick: Option<Tick>| Some(now.0 - tick?.0).filter(|age| (1..=horizon).contains(age));
+        let [newer, older] = self.confirmed.get(id).map(age);
+        Some(Ages { newer: newer? as u32, gap: (older.unwrap_or(newer?) - newer?) as u32 })
     }
 
     /// Notes the entities, in order of id, that changed at `tick`. Receipts from before `floor` no longer count.
@@ -55,11 +63,8 @@ impl Ghost {
         let mut earlier = self.pending.iter().copied().peekable();
         for &id in changed {
             scratch.extend(std::iter::from_fn(|| earlier.next_if(|pending| pending.id < id)));
-            // An entity that was not pending is held as it was in the tick before.
-            let settled = tick.0.checked_sub(1).map(Tick);
-            let baseline =
-                earlier.next_if(|pending| pending.id == id).map_or(settled, |pending| pending.baseline);
-            scratch.push(Pending { id, changed: tick, baseline });
+            earlier.next_if(|pending| pending.id == id);
+            scratch.push(Pending { id, changed: tick });
         }
         scratch.extend(earlier);
         self.pending.clone_from(scratch);
@@ -75,16 +80,12 @@ impl Ghost {
     /// A message lists all that is pending in its span, so its receipt makes the whole span exact at its tick.
     pub(crate) fn confirm(&mut self, number: u64) {
         let Ok(place) = self.in_flight.binary_search_by_key(&number, |message| message.number) else {
-            return;
+            return self.models.confirm(number);
         };
         let InFlight { tick, span, .. } = self.in_flight.remove(place).expect("it was just found");
         let start = self.pending.partition_point(|pending| pending.id < span.first);
         let end = self.pending.partition_point(|pending| pending.id <= span.last);
-        let settle = |pending: &mut Pending| {
-            pending.baseline = pending.baseline.max(Some(tick));
-            pending.changed <= tick
-        };
-        self.pending.extract_if(start..end, settle).for_each(drop);
+        self.pending.extract_if(start..end, |pending| pending.changed <= tick).for_each(drop);
         self.confirmed.raise(span, tick);
     }
 }

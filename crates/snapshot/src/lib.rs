@@ -1,7 +1,7 @@
 //! Keeps many clients' copies of a changing world exact, in few bytes, over a link that loses.
 //!
-//! A [`Publisher`] holds the world and writes each viewer the difference from what that viewer has
-//! confirmed. A [`Replica`] applies those messages. Each fits one packet and decodes alone, so none is
+//! A [`Publisher`] holds the world, predicts it from what each viewer has confirmed, and entropy codes the
+//! difference with a model that it learns as it goes. A [`Replica`] applies those messages. Each fits one packet and decodes alone, so none is
 //! ever resent: send them unreliably, and tell the publisher which ones arrived.
 //!
 //! ```
@@ -23,7 +23,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod codec;
+mod coding;
+mod costs;
+mod courier;
 mod coverage;
 mod description;
 mod ghost;
@@ -33,6 +35,7 @@ pub mod recording;
 mod replica;
 mod timeline;
 
+pub use costs::Costs;
 pub use publisher::{Publisher, SetError, ViewerId};
 pub use replica::{Entity, Replica, ReplicaError, Update};
 

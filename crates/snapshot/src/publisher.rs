@@ -1,11 +1,19 @@
+use std::sync::Arc;
+
 use tickwire_wire::{Columns, EntityId, Tick, TickRate};
 
-use crate::MAX_ENTITIES;
-use crate::codec::{Encoder, Layout};
+use crate::coding::{Encoder, Header, Layout, Model, Token, Trainer};
+use crate::courier::Courier;
 use crate::coverage::Span;
 use crate::description::Description;
 use crate::ghost::{Ghost, Pending};
 use crate::timeline::{History, State, Timeline};
+use crate::{Costs, MAX_ENTITIES};
+
+/// The model is improved after a quarter of a horizon, and then at gaps that grow by half, up to this many horizons.
+const LONGEST_EPOCH: u64 = 16;
+/// Predictors are compared at every so many ticks. It is odd, since worlds that change every other tick are common.
+const COMPARE_EVERY: u64 = 3;
 
 /// One client of a [`Publisher`]. It may be given to another after [`remove_viewer`](Publisher::remove_viewer).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,6 +62,15 @@ pub struct Publisher {
     vacant: Vec<ViewerId>,
     merged: Vec<Pending>,
     message: Vec<u8>,
+    tokens: Vec<Token>,
+    prior: Arc<Model>,
+    model: Arc<Model>,
+    trainer: Trainer,
+    /// Whether this tick has taught the trainer. One viewer's messages are sample enough.
+    has_learnt: bool,
+    /// Ticks that have taught it since the model was last improved, and how many it takes.
+    epoch: (u64, u64),
+    costs: Option<Costs>,
 }
 
 impl Publisher {
@@ -65,8 +82,16 @@ impl Publisher {
     /// An empty world, whose first commit is `tick`, which must be under 2^62.
     pub fn starting_at(schema: Columns, rate: TickRate, tick: Tick) -> Self {
         let (layout, timeline) = (Layout::new(&schema), Timeline::new(schema.fields().len()));
-        let description = Description { schema, rate };
+        let (fields, description) = (schema.fields().len(), Description { schema, rate });
+        let prior = Arc::new(Model::prior(fields));
         Self {
+            tokens: Vec::new(),
+            model: prior.clone(),
+            prior,
+            trainer: Trainer::new(fields),
+            has_learnt: false,
+            epoch: (0, description.horizon() / 4),
+            costs: None,
             horizon: description.horizon(),
             description,
             layout,
@@ -125,6 +150,11 @@ impl Publisher {
             ghost.on_commit(&self.changed, tick, tick.back(self.horizon), &mut self.merged);
         }
         self.changed.clear();
+        self.epoch.0 += u64::from(std::mem::take(&mut self.has_learnt));
+        if self.epoch.0 >= self.epoch.1 {
+            self.epoch = (0, (self.epoch.1 * 3 / 2).min(LONGEST_EPOCH * self.horizon));
+            self.model = self.trainer.improve(&self.model).map_or_else(|| self.model.clone(), Arc::new);
+        }
         // As long as a replica does, so that it never has more entities than the limit allows here.
         self.timeline.forget_before(tick.back(2 * self.horizon));
         (self.committed, self.next_tick) = (Some(tick), Tick(tick.0 + 1));
@@ -135,7 +165,7 @@ impl Publisher {
     pub fn add_viewer(&mut self) -> ViewerId {
         let tick = self.committed.unwrap_or_default();
         let existing = self.timeline.within(Span::ALL).filter(|(_, history)| history.at(tick).is_some());
-        let ghost = Ghost::new(existing.map(|(id, _)| id), tick);
+        let ghost = Ghost::new(existing.map(|(id, _)| id), tick, Courier::new(self.prior.clone()));
         let viewer = self.vacant.pop().unwrap_or_else(|| {
             self.viewers.push(None);
             ViewerId(self.viewers.len() - 1)
@@ -154,7 +184,8 @@ impl Publisher {
     /// Writes a viewer the last committed tick, in messages of at most `message_len` bytes, and `budget` in all.
     ///
     /// What does not fit goes first next time. So that every entity can pass, a message takes its first
-    /// one whatever the limits; 1,000 bytes hold the largest. `send` returns a number that grows with each
+    /// one whatever the limits; 1,200 bytes hold the largest. Now and then one message more carries
+    /// part of a better model. `send` returns a number that grows with each
     /// message, such as the transport's id for it, or `None` if it could not take the message.
     pub fn publish(
         &mut self,
@@ -166,33 +197,49 @@ impl Publisher {
         let (Some(Some(ghost)), Some(tick)) = (self.viewers.get_mut(viewer.0), self.committed) else {
             return;
         };
+        if budget > 0 {
+            let len =
+                ghost.models.send(&self.model, tick, self.horizon / 2, message_len.min(budget), &mut send);
+            self.costs.iter_mut().for_each(|costs| costs.add_patch(len));
+            // A snapshot still follows, so that a model can never hold up the world.
+            budget = budget.saturating_sub(len).max(1);
+        }
+        // What was predicted in another way would mislead.
+        let teaches = !self.has_learnt && Arc::ptr_eq(&ghost.models.held, &self.model);
+        let compares = teaches && tick.0.is_multiple_of(COMPARE_EVERY);
         // One lap: from the cursor to the last id, then from id 0 up to where it began.
         let (began, mut wrapped) = (ghost.cursor, false);
         while budget > 0 {
-            let first = ghost.cursor;
-            self.message.clear();
-            let mut encoder = Encoder::new(&mut self.message, &self.layout, tick, first);
-            let (mut limit_bits, mut stop) = (usize::MAX, wrapped.then_some(began));
+            let (first, model) = (ghost.cursor, &*ghost.models.held);
+            let short_tick_bits =
+                ghost.ages(first, tick, self.horizon).map(|_| self.description.short_tick_bits());
+            let header = Header { tick, short_tick_bits, model_slot: ghost.models.slot(), first };
+            let mut encoder = Encoder::new(&mut self.message, &mut self.tokens, &self.layout, model, header);
+            let mut stop = wrapped.then_some(began);
             let start = ghost.pending.partition_point(|pending| pending.id < first);
-            for pending in ghost.pending[start..].iter().take_while(|pending| !wrapped || pending.id < began)
+            for &Pending { id, .. } in
+                ghost.pending[start..].iter().take_while(|pending| !wrapped || pending.id < began)
             {
-                let history = self.timeline.get(pending.id);
-                let baseline = history.zip(pending.baseline).and_then(|(history, held)| {
-                    baseline(history, held.max(tick.back(self.horizon)), held, tick, encoder.age)
-                });
-                if !encoder.entry(
-                    pending.id,
-                    history.and_then(|history| history.at(tick)),
-                    baseline,
-                    limit_bits,
-                ) {
-                    stop = Some(pending.id);
+                let (history, ages) = (self.timeline.get(id), ghost.ages(id, tick, self.horizon));
+                let state = history.and_then(|history| history.at(tick));
+                let baselines = history.zip(ages).and_then(|(history, ages)| history.baselines(tick, ages));
+                if !encoder.entry(id, state, ages.zip(baselines.as_ref()), message_len.min(budget)) {
+                    stop = Some(id);
                     break;
                 }
-                limit_bits = message_len.min(budget).saturating_mul(8);
+                if let Some(values) = state.filter(|_| compares) {
+                    self.trainer.compare(&self.layout, values, baselines.as_ref());
+                }
             }
             encoder.finish(stop);
             let Some(number) = send(&self.message) else { return };
+            if teaches {
+                self.trainer.count(&self.tokens);
+                self.has_learnt = true;
+            }
+            self.costs
+                .iter_mut()
+                .for_each(|costs| costs.add_snapshot(self.message.len(), &self.tokens, model));
             budget = budget.saturating_sub(self.message.len());
             ghost.on_sent(
                 number,
@@ -216,18 +263,19 @@ impl Publisher {
         }
     }
 
+    /// Starts to count where the bytes go, from zero. It makes publishing slower.
+    pub fn count_costs(&mut self) {
+        self.costs =
+            Some(Costs { field_bits: vec![0.0; self.description.schema.fields().len()], ..Costs::default() });
+    }
+
+    /// What has been counted since [`count_costs`](Self::count_costs).
+    pub const fn costs(&self) -> Option<&Costs> {
+        self.costs.as_ref()
+    }
+
     /// The tick at or after which the viewer has confirmed every entity.
     pub fn confirmed_tick(&self, viewer: ViewerId) -> Option<Tick> {
         self.viewers.get(viewer.0)?.as_ref()?.confirmed.oldest()
     }
-}
-
-/// The state that a viewer holds since `held`, and an age that names it: any tick from `oldest` on at which
-/// the entity still had that state will do, and the `preferred` age is the cheapest.
-fn baseline(history: &History, oldest: Tick, held: Tick, now: Tick, preferred: u32) -> Option<(u32, &[i32])> {
-    let (values, until) = history.superseded(held)?;
-    let usable = oldest..=until.min(now.back(1));
-    let named =
-        [now.back(preferred.into()), oldest].into_iter().find(|tick| usable.contains(tick) && *tick < now)?;
-    Some(((now.0 - named.0) as u32, values))
 }

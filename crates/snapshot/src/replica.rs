@@ -2,7 +2,8 @@ use std::ops::RangeInclusive;
 
 use tickwire_wire::{Columns, ColumnsError, DecodeError, EntityId, Tick, TickRate};
 
-use crate::codec::{Decoder, Entry, Layout};
+use crate::coding::{Decoder, Entry, Layout, PATCH};
+use crate::courier::Shelf;
 use crate::coverage::{Coverage, MAX_STRETCHES, Span};
 use crate::description::{Description, FORMAT_VERSION};
 use crate::timeline::{History, Timeline};
@@ -75,6 +76,7 @@ impl<'a> Update<'a> {
 pub struct Replica {
     description: Description,
     layout: Layout,
+    shelf: Shelf,
     horizon: u64,
     timeline: Timeline,
     coverage: Coverage,
@@ -90,6 +92,7 @@ impl Replica {
         let description = Description::decode(description)?;
         Ok(Self {
             layout: Layout::new(&description.schema),
+            shelf: Shelf::new(description.schema.fields().len()),
             horizon: description.horizon(),
             timeline: Timeline::new(description.schema.fields().len()),
             description,
@@ -111,9 +114,13 @@ impl Replica {
     }
 
     /// Applies a message. Every one that arrives must be applied, in any order, since the publisher builds
-    /// on it. Returns `None` for one from before [`oldest_open_tick`](Self::oldest_open_tick).
+    /// on it. Returns `None` for one that carries a model, or is from before
+    /// [`oldest_open_tick`](Self::oldest_open_tick).
     pub fn apply(&mut self, message: &[u8]) -> Result<Option<Update<'_>>, ReplicaError> {
-        let mut decoder = Decoder::new(message, &self.layout)?;
+        if message.first() == Some(&PATCH) {
+            return Ok(self.shelf.receive(message).map(|()| None)?);
+        }
+        let decoder = Decoder::new(message, self.newest, self.description.short_tick_bits())?;
         let tick = decoder.tick;
         if tick < self.oldest_open_tick() {
             return Ok(None);
@@ -123,21 +130,24 @@ impl Replica {
         }
         self.entries.clear();
         self.values.clear();
-        while let Some((id, entry)) = decoder.entry()? {
-            match entry {
-                Entry::Removed => {}
-                Entry::Full => decoder.values(None, &mut self.values)?,
-                Entry::Delta { age } if !(1..=self.horizon.min(tick.0)).contains(&age.into()) => {
+        let model = &self.shelf.models[decoder.model_slot as usize];
+        let span = decoder.read(model, |id, entry, values| {
+            self.entries.push((id, entry));
+            let baselines = match entry {
+                Entry::Removed => return Ok(()),
+                Entry::Full => None,
+                Entry::Delta(ages)
+                    if ages.newer == 0 || u64::from(ages.newer + ages.gap) > self.horizon.min(tick.0) =>
+                {
                     return Err(DecodeError::Invalid("baseline age").into());
                 }
-                Entry::Delta { age } => {
-                    let old = self.timeline.get(id).and_then(|history| history.at(tick.back(age.into())));
-                    decoder.values(Some(old.ok_or(ReplicaError::MissingBaseline(id))?), &mut self.values)?;
+                Entry::Delta(ages) => {
+                    let held = self.timeline.get(id).and_then(|history| history.baselines(tick, ages));
+                    Some(held.ok_or(ReplicaError::MissingBaseline(id))?)
                 }
-            }
-            self.entries.push((id, entry));
-        }
-        let span = decoder.finish()?;
+            };
+            values.read(&self.layout, baselines.as_ref(), &mut self.values).map_err(ReplicaError::from)
+        })?;
 
         // The oldest message that is still taken may name a baseline as far back again.
         self.newest = self.newest.max(tick);
@@ -175,6 +185,6 @@ impl Replica {
     }
 
     fn entity<'a>(&self, id: EntityId, history: &'a History) -> Option<Entity<'a>> {
-        Some(Entity { id, values: history.newest()?, exact_at: self.coverage.get(id)? })
+        Some(Entity { id, values: history.newest()?, exact_at: self.coverage.get(id)[0]? })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use tickwire_wire::{EntityId, Tick};
 
+use crate::coding::{Ages, Baselines};
 use crate::coverage::Span;
 
 /// An entity's values, or `None` while it does not exist.
@@ -48,10 +49,10 @@ impl History {
         self.state(&self.versions[self.count_to(tick).checked_sub(1)?])
     }
 
-    /// The state at `tick`, and the last tick to which it is known to hold if a newer one follows.
-    pub(crate) fn superseded(&self, tick: Tick) -> Option<(&[i32], Tick)> {
-        let next = self.count_to(tick);
-        Some((self.state(&self.versions[next.checked_sub(1)?])?, self.versions.get(next)?.tick.back(1)))
+    /// Its states at those ages, unless it did not exist at the newer.
+    pub(crate) fn baselines(&self, now: Tick, ages: Ages) -> Option<Baselines<'_>> {
+        let [newer, older] = ages.ticks(now).map(|tick| self.at(tick));
+        Some(Baselines::new(newer?, older, ages))
     }
 
     /// Adds or replaces a version, and drops those that no tick from `floor` on needs.

@@ -50,58 +50,65 @@ impl<'a> BitWriter<'a> {
         self.bits((value - (1 << zeros)) as u32, zeros);
     }
 
-    /// Takes back all that was written since [`bit_len`](Self::bit_len) was `bit_len`.
-    pub fn rewind(&mut self, bit_len: usize) {
-        self.bytes.extend_from_slice(&self.word.to_le_bytes());
-        self.filled = (bit_len % 8) as u32;
-        self.word = u64::from(self.bytes[bit_len / 8]) & ((1 << self.filled) - 1);
-        self.bytes.truncate(bit_len / 8);
-    }
-
     /// Writes the last bits, and pads their byte with zeros.
+    #[inline]
     pub fn finish(self) {
-        self.bytes.extend_from_slice(&self.word.to_le_bytes()[..self.filled.div_ceil(8) as usize]);
+        let len = self.bit_len().div_ceil(8);
+        self.bytes.extend_from_slice(&(self.word as u32).to_le_bytes());
+        self.bytes.truncate(len);
     }
 }
 
 /// Reads what a [`BitWriter`] wrote.
 #[derive(Clone, Debug)]
 pub struct BitReader<'a> {
+    /// Those that are not in the window yet.
     bytes: &'a [u8],
-    position: usize,
+    /// The next `filled` bits, and zeros above them.
+    window: u64,
+    filled: u32,
 }
 
 impl<'a> BitReader<'a> {
     /// A reader at the first bit of `bytes`.
     pub const fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, position: 0 }
+        Self { bytes, window: 0, filled: 0 }
     }
 
     /// The bits that have not been read.
     pub const fn bits_left(&self) -> usize {
-        self.bytes.len() * 8 - self.position
+        self.bytes.len() * 8 + self.filled as usize
     }
 
-    /// At least the next 57 bits, with zeros past the end.
+    /// At least the next 32 bits, with zeros past the end.
     #[inline]
-    pub(crate) fn peek(&self) -> u64 {
-        let rest = &self.bytes[self.position / 8..];
-        let word = match rest.first_chunk() {
-            Some(word) => u64::from_le_bytes(*word),
-            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-        };
-        word >> (self.position % 8)
+    pub(crate) fn peek(&mut self) -> u64 {
+        if self.filled < 32 {
+            let (word, taken) = match self.bytes.first_chunk() {
+                Some(word) => (u32::from_le_bytes(*word), 4),
+                None => (
+                    self.bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)),
+                    self.bytes.len(),
+                ),
+            };
+            self.window |= u64::from(word) << self.filled;
+            (self.bytes, self.filled) = (&self.bytes[taken..], self.filled + 8 * taken as u32);
+        }
+        self.window
     }
 
     /// The next `count` bits, at most 32.
     #[inline]
     pub fn bits(&mut self, count: u32) -> Result<u32, DecodeError> {
         debug_assert!(count <= 32);
-        if count as usize > self.bits_left() {
-            return Err(DecodeError::Truncated);
+        if count > self.filled {
+            self.peek();
+            if count > self.filled {
+                return Err(DecodeError::Truncated);
+            }
         }
-        let value = self.peek() & ((1 << count) - 1);
-        self.position += count as usize;
+        let value = self.window & ((1 << count) - 1);
+        (self.window, self.filled) = (self.window >> count, self.filled - count);
         Ok(value as u32)
     }
 
@@ -129,7 +136,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_mix_of_widths_and_rewinds_reads_back() {
+    fn any_mix_of_widths_reads_back() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..300 {
             let items: Vec<(u32, u32)> = (0..rng.usize(..40))
@@ -141,9 +148,7 @@ mod tests {
             let mut writer = BitWriter::new(&mut bytes);
             for &(value, count) in &items {
                 writer.bits(value, count);
-                let mark = writer.bit_len();
-                (0..value % 3).for_each(|_| writer.varint(!value));
-                writer.rewind(mark);
+
                 writer.varint(value);
             }
             writer.finish();

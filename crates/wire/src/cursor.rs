@@ -176,10 +176,14 @@ pub trait Append {
 }
 
 impl Append for Vec<u8> {
-    fn varint(&mut self, value: u64) {
-        let start = self.len();
-        self.resize(start + varint_len(value), 0);
-        Writer::new(&mut self[start..]).varint(value);
+    #[inline]
+    fn varint(&mut self, mut value: u64) {
+        debug_assert!(value < 1 << 63);
+        while value >= 0x80 {
+            self.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.push(value as u8);
     }
 
     fn blob(&mut self, bytes: &[u8]) {

@@ -147,18 +147,7 @@ impl<'a> Server<'a> {
     }
 
     fn load_tick(&mut self) -> Result<(), SetError> {
-        let (recording, tick) = (&self.show.recording, self.next_tick);
-        let mut present = recording.at(tick).map(|(id, _)| id).peekable();
-        for (id, _) in recording.at(tick.back(1)) {
-            while present.next_if(|present| *present < id).is_some() {}
-            if present.peek() != Some(&id) {
-                self.publisher.remove(id);
-            }
-        }
-        for (id, values) in recording.at(tick) {
-            self.publisher.set(id, values)?;
-        }
-        self.publisher.commit();
+        self.show.recording.commit_to(&mut self.publisher, self.next_tick)?;
         self.totals.ticks += 1;
         Ok(())
     }

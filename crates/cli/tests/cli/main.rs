@@ -1,6 +1,7 @@
 //! The command as a user runs it, on loopback.
 
 mod lab;
+mod measure;
 mod ping;
 mod process;
 mod schema;

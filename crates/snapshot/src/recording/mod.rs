@@ -10,6 +10,7 @@ use std::path::Path;
 use tickwire_wire::{Columns, EntityId, Precision, Tick};
 
 pub use self::write::RecordingWriter;
+use crate::{Publisher, SetError};
 
 /// The most that a recording may be, in bytes of text.
 pub const MAX_TEXT_LEN: u64 = 1 << 30;
@@ -81,6 +82,18 @@ impl Recording {
     /// The last tick that has a row.
     pub fn last_tick(&self) -> Tick {
         self.keys[self.keys.len() - 1].0
+    }
+
+    /// Commits a tick to a publisher that holds the one before.
+    pub fn commit_to(&self, publisher: &mut Publisher, tick: Tick) -> Result<Tick, SetError> {
+        let mut present = self.at(tick).map(|(id, _)| id).peekable();
+        for (id, _) in self.at(tick.back(1)) {
+            while present.next_if(|present| *present < id).is_some() {}
+            if present.peek() != Some(&id) {
+                publisher.remove(id);
+            }
+        }
+        self.at(tick).try_for_each(|(id, values)| publisher.set(id, values)).map(|()| publisher.commit())
     }
 
     /// The entities at a tick, in order of id.

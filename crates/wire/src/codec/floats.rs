@@ -157,7 +157,7 @@ impl Codec<f64> for Angle {
         let within = if value.abs() < self.turn { *value } else { value % self.turn };
         let turns = within / self.turn + if within < 0.0 { 1.0 } else { 0.0 };
         let step = nearest(turns * f64::from(self.steps), self.steps, false).ok_or_else(not_a_number)?;
-        encoder.up_to(step % u64::from(self.steps), (self.steps - 1).into());
+        encoder.up_to(if step == u64::from(self.steps) { 0 } else { step }, (self.steps - 1).into());
         Ok(())
     }
 
