@@ -79,6 +79,11 @@ impl Attributes {
         Some((key.span(), setting))
     }
 
+    /// Where a key is, without taking it.
+    pub(crate) fn span_of(&self, key: &str) -> Option<Span> {
+        self.0.iter().find(|(given, _)| given == key).map(|(given, _)| given.span())
+    }
+
     pub(crate) fn flag(&mut self, key: &str) -> Option<Span> {
         self.remove(key).map(|(span, _)| span)
     }

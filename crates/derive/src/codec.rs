@@ -7,7 +7,7 @@ use syn::{Error, Expr, GenericArgument, PathArguments, Result, Type};
 
 use crate::attributes::{Attributes, Given};
 
-/// Expressions in which `wire` names the library.
+/// Expressions in which `__wire` names the library.
 pub(crate) struct Codec {
     pub(crate) value: TokenStream,
     /// How deep its schema nests. A type that holds itself fails to compile on this.
@@ -33,6 +33,10 @@ pub(crate) fn choose(ty: &Type, attributes: &mut Attributes) -> Result<Codec> {
 
 /// The last name in a type's path, and its first type argument.
 fn outline(ty: &Type) -> (String, Option<&Type>) {
+    // A type that came through another macro.
+    if let Type::Group(group) = ty {
+        return outline(&group.elem);
+    }
     let Type::Path(path) = ty else { return (String::new(), None) };
     let last = path.path.segments.last().expect("a path is never empty");
     let argument = match &last.arguments {
@@ -66,9 +70,9 @@ fn peel(
         (Type::Array(array), ..)
             if direction.is_none() || !["f32", "f64"].contains(&outline(&array.elem).0.as_str()) =>
         {
-            (&*array.elem, quote!(wire::codec::Each::new))
+            (&*array.elem, quote!(__wire::codec::Each::new))
         }
-        (_, "Option", Some(inner)) => (inner, quote!(wire::codec::Optional::new)),
+        (_, "Option", Some(inner)) => (inner, quote!(__wire::codec::Optional::new)),
         (_, "Vec", Some(inner)) => {
             let len = limit().map(|max| checked(max.span(), "Length", quote!(#max)))?;
             (inner, quote!(#len.list_of))
@@ -86,18 +90,25 @@ fn peel(
 /// A codec made at compile time, so that arguments that cannot work are an error at `span`.
 fn checked(span: Span, name: &str, arguments: TokenStream) -> TokenStream {
     let name = syn::Ident::new(name, span);
-    let made = quote_spanned!(span=> wire::codec::#name::new(#arguments));
+    let made = quote_spanned!(span=> __wire::codec::#name::new(#arguments));
     checked_as(span, &name, &made)
 }
 
 fn checked_as(span: Span, name: &syn::Ident, made: &TokenStream) -> TokenStream {
     quote_spanned!(span=> ({
-        const CODEC: wire::codec::#name = match #made {
+        const CODEC: __wire::codec::#name = match #made {
             ::core::result::Result::Ok(codec) => codec,
             ::core::result::Result::Err(fault) => ::core::panic!("{}", fault),
         };
         CODEC
     }))
+}
+
+fn is_float(limit: &Expr) -> bool {
+    match limit {
+        Expr::Unary(negated) => is_float(&negated.expr),
+        _ => matches!(limit, Expr::Lit(syn::ExprLit { lit: syn::Lit::Float(_), .. })),
+    }
 }
 
 fn leaf(
@@ -116,11 +127,11 @@ fn leaf(
             Some(step) => {
                 checked(span, "Linear", quote!((#min) as f64, (#max) as f64, (#step) as f64, #clamp))
             }
-            None if ["f32", "f64"].contains(&name) => {
+            None if ["f32", "f64"].contains(&name) || [&min, &max].into_iter().any(is_float) => {
                 return Err(Error::new(span, "a float with a range needs a `precision`, such as 0.01"));
             }
             None => {
-                let made = quote_spanned!(span=> wire::codec::Ranged::within::<#ty>((#min) as i128, (#max) as i128, #clamp));
+                let made = quote_spanned!(span=> __wire::codec::Ranged::within::<#ty>((#min) as i128, (#max) as i128, #clamp));
                 checked_as(span, &syn::Ident::new("Ranged", span), &made)
             }
         }
@@ -134,11 +145,11 @@ fn leaf(
             .map_or(quote!(::core::f64::consts::TAU), |turn| quote!((#turn) as f64));
         checked(span, "Angle", quote!(#turn, #steps))
     } else if let Some(span) = attributes.flag("varint") {
-        let made = quote_spanned!(span=> wire::codec::Varint::of::<#ty>());
+        let made = quote_spanned!(span=> __wire::codec::Varint::of::<#ty>());
         checked_as(span, &syn::Ident::new("Varint", span), &made)
     } else {
-        let depth = quote_spanned!(ty.span()=> <#ty as wire::Wire>::DEPTH);
-        return Ok(Codec { value: quote_spanned!(ty.span()=> wire::codec::Plain), depth });
+        let depth = quote_spanned!(ty.span()=> <#ty as __wire::Wire>::DEPTH);
+        return Ok(Codec { value: quote_spanned!(ty.span()=> __wire::codec::Plain), depth });
     };
     // A vector under one quantizer is an array of them.
     Ok(Codec { value, depth: quote!(2) })

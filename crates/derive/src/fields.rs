@@ -48,7 +48,7 @@ fn span_of_versions(since: &mut u16, attributes: &mut Attributes, span: Span) ->
             "list a field's versions oldest first: `since`, then each `before`",
         ));
     }
-    Ok(quote!((#first..#before).contains(&version)))
+    Ok(quote!((#first..#before).contains(&__version)))
 }
 
 /// Takes each `was(...)`, whose type is the field's own unless it says.
@@ -58,18 +58,15 @@ fn older_forms(ty: &Type, since: &mut u16, attributes: &mut Attributes) -> Resul
         let applies = span_of_versions(since, &mut was, span)?;
         let (old, down, up) =
             (was.value::<Type>("ty")?, was.value::<Expr>("down")?, was.value::<Expr>("up")?);
+        if let (Some(_), None, Some(clamp)) = (&old, &down, was.span_of("clamp")) {
+            return Err(Error::new(clamp, "a value is converted before it is clamped, so this needs `down`"));
+        }
         let conversion = (old.is_some() || down.is_some() || up.is_some()).then(|| {
             let down = down.map_or(
-                quote_spanned!(span=> wire::codec::convert(value)),
-                |down| quote!(::core::result::Result::Ok((#down)(value))),
+                quote!(__wire::codec::convert(__value)),
+                |down| quote!(::core::result::Result::Ok((#down)(__value))),
             );
-            [
-                down,
-                up.map_or(
-                    quote_spanned!(span=> ::core::convert::Into::into(value)),
-                    |up| quote!((#up)(value)),
-                ),
-            ]
+            [down, up.map_or(quote!(::core::convert::Into::into(__value)), |up| quote!((#up)(__value)))]
         });
         let ty = old.unwrap_or_else(|| ty.clone());
         forms.push(Form { applies, codec: codec::choose(&ty, &mut was)?, ty, conversion });
@@ -86,18 +83,26 @@ impl Field {
             if since > 0 { default_of(&mut attributes, ty.span())? } else { quote!(::core::unreachable!()) };
         let mut forms = older_forms(&ty, &mut since, &mut attributes)?;
         forms.push(Form {
-            applies: quote!((#since..).contains(&version)),
+            applies: quote!((#since..).contains(&__version)),
             codec: codec::choose(&ty, &mut attributes)?,
             ty,
             conversion: None,
         });
         attributes.finish()?;
         let name = field.ident.as_ref().map_or(place.to_string(), |name| name.unraw().to_string());
-        Ok(Self { name, member: Some(member), binding: format_ident!("field_{place}"), forms, default })
+        Ok(Self { name, member: Some(member), binding: format_ident!("__field_{place}"), forms, default })
     }
 
     fn retired(span: Span, attributes: &mut Attributes, place: usize) -> Result<Self> {
         let (name, ty): (Ident, Type) = (attributes.needed("name", span)?, attributes.needed("ty", span)?);
+        let may_lack_zero =
+            ["range", "log", "unit", "quaternion"].iter().any(|key| attributes.span_of(key).is_some());
+        if may_lack_zero && attributes.span_of("default").is_none() {
+            return Err(Error::new(
+                span,
+                "this needs `default`: a value within its limits, to send to older versions",
+            ));
+        }
         let (mut since, default) = (attributes.since()?, default_of(attributes, span)?);
         let mut forms = older_forms(&ty, &mut since, attributes)?;
         let applies = span_of_versions(&mut since, attributes, span)?;
@@ -105,7 +110,7 @@ impl Field {
         Ok(Self {
             name: name.unraw().to_string(),
             member: None,
-            binding: format_ident!("field_{place}"),
+            binding: format_ident!("__field_{place}"),
             forms,
             default,
         })
@@ -143,6 +148,8 @@ impl Fields {
                         .ok_or_else(|| Error::new(after.span(), "there is no field of this name"))?
                 }
             };
+            // Those retired from one place keep the order in which they are listed.
+            let place = place + fields[place..].iter().take_while(|field| field.member.is_none()).count();
             fields.insert(place, Field::retired(span, &mut retired, fields.len())?);
             retired.finish()?;
         }
@@ -160,14 +167,15 @@ impl Fields {
     pub(crate) fn write(&self) -> TokenStream {
         let write = |field: &Field| {
             let (Field { name, binding, default, .. }, own_type) = (field, field.own_type());
-            let value = if field.member.is_some() { quote!(#binding) } else { quote!(&#default) };
+            let value = if field.member.is_some() { quote!(#binding) } else { quote!(&(#default)) };
             let then = |Form { ty, codec: Codec { value: codec, .. }, conversion, .. }: &Form| {
-                let convert =
-                    conversion.iter().map(|[down, _]| quote!(let value: &#ty = &(#down).map_err(within)?;));
+                let convert = conversion
+                    .iter()
+                    .map(|[down, _]| quote!(let __value: &#ty = &(#down).map_err(__within)?;));
                 quote! {
-                    let (value, within): (&#own_type, _) = (#value, |error: wire::EncodeError| error.within(#name));
+                    let (__value, __within): (&#own_type, _) = (#value, |error: __wire::EncodeError| error.within(#name));
                     #(#convert)*
-                    wire::codec::Codec::<#ty>::write(&#codec, value, encoder).map_err(within)?;
+                    __wire::codec::Codec::<#ty>::write(&#codec, __value, __encoder).map_err(__within)?;
                 }
             };
             field.by_version(then, &quote!())
@@ -181,9 +189,9 @@ impl Fields {
             let (binding, own_type, place) =
                 (&field.binding, field.own_type(), format!("{owner}.{}", field.name));
             let then = |Form { ty, codec: Codec { value: codec, .. }, conversion, .. }: &Form| {
-                let made = conversion.as_ref().map_or(quote!(value), |[_, up]| up.clone());
+                let made = conversion.as_ref().map_or(quote!(__value), |[_, up]| up.clone());
                 quote! {
-                    let value = wire::codec::Codec::<#ty>::read(&#codec, decoder).map_err(|error| error.within(#place))?;
+                    let __value = __wire::codec::Codec::<#ty>::read(&#codec, __decoder).map_err(|error| error.within(#place))?;
                     #made
                 }
             };
@@ -198,11 +206,11 @@ impl Fields {
         let described = self.0.iter().map(|field| {
             let name = &field.name;
             let then = |Form { ty, codec: Codec { value: codec, .. }, .. }: &Form| {
-                quote!(fields.push(wire::Field::new(#name, wire::codec::Codec::<#ty>::schema(&#codec, version)));)
+                quote!(__fields.push(__wire::Field::new(#name, __wire::codec::Codec::<#ty>::schema(&#codec, __version)));)
             };
             field.by_version(then, &quote!())
         });
-        quote!({ let mut fields = ::std::vec::Vec::new(); #(#described)* fields })
+        quote!({ let mut __fields = ::std::vec::Vec::new(); #(#described)* __fields })
     }
 
     pub(crate) fn depths(&self) -> impl Iterator<Item = &TokenStream> {

@@ -26,46 +26,49 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         }
     };
     let mut generics = input.generics.clone();
-    generics.type_params_mut().for_each(|parameter| parameter.bounds.push(parse_quote!(wire::Wire)));
+    generics.type_params_mut().for_each(|parameter| parameter.bounds.push(parse_quote!(__wire::Wire)));
     let (parameters, arguments, bounds) = generics.split_for_impl();
 
     let mut message = None;
     if let Some(id) = attributes.value::<Expr>("id")? {
         let (text, since) = (name.to_string(), attributes.since()?);
+        let last = attributes
+            .value::<syn::LitInt>("before")?
+            .map_or(quote!(__wire::NEWEST), |before| quote!(#before - 1));
         message = Some(quote! {
-            impl #parameters wire::Message for #name #arguments #bounds {
-                const ROUTE: wire::Route = wire::Route(#id);
+            impl #parameters __wire::Message for #name #arguments #bounds {
+                const ROUTE: __wire::Route = __wire::Route(#id);
                 const NAME: &'static str = #text;
-                const SINCE: wire::Version = #since;
+                const VERSIONS: ::core::ops::RangeInclusive<__wire::Version> = #since..=#last;
             }
         });
     }
     attributes.finish()?;
     let depth =
-        quote_spanned!(name.span()=> const DEPTH: usize = wire::codec::depth_around(&[#(#depths),*]););
+        quote_spanned!(name.span()=> const DEPTH: usize = __wire::codec::depth_around(&[#(#depths),*]););
     let check_depth =
-        input.generics.params.is_empty().then(|| quote!(const _: usize = <#name as wire::Wire>::DEPTH;));
+        input.generics.params.is_empty().then(|| quote!(const _: usize = <#name as __wire::Wire>::DEPTH;));
     Ok(quote! {
         #[allow(unused, clippy::all, clippy::pedantic)]
         const _: () = {
-            use #library as wire;
-            impl #parameters wire::Wire for #name #arguments #bounds {
+            use #library as __wire;
+            impl #parameters __wire::Wire for #name #arguments #bounds {
                 #depth
 
                 #[inline]
-                fn write(&self, encoder: &mut wire::Encoder<'_>) -> ::core::result::Result<(), wire::EncodeError> {
-                    let version = encoder.version();
+                fn write(&self, __encoder: &mut __wire::Encoder<'_>) -> ::core::result::Result<(), __wire::EncodeError> {
+                    let __version = __encoder.version();
                     #write
                     ::core::result::Result::Ok(())
                 }
 
                 #[inline]
-                fn read(decoder: &mut wire::Decoder<'_>) -> ::core::result::Result<Self, wire::DecodeError> {
-                    let version = decoder.version();
+                fn read(__decoder: &mut __wire::Decoder<'_>) -> ::core::result::Result<Self, __wire::DecodeError> {
+                    let __version = __decoder.version();
                     #read
                 }
 
-                fn schema(version: wire::Version) -> wire::Schema {
+                fn schema(__version: __wire::Version) -> __wire::Schema {
                     #schema
                 }
             }
@@ -81,7 +84,7 @@ fn of_struct(name: &Ident, fields: &Fields) -> Bodies {
     Bodies {
         write: quote!(let Self #braces = self; #write),
         read: quote!(#read ::core::result::Result::Ok(Self #braces)),
-        schema: quote!(wire::Schema::Struct(#described)),
+        schema: quote!(__wire::Schema::Struct(#described)),
         depths: fields.depths().cloned().collect(),
     }
 }
@@ -98,7 +101,7 @@ struct Variant<'a> {
 fn count(variants: &[Variant<'_>]) -> TokenStream {
     let always = variants.iter().filter(|variant| variant.since == 0).count() as u32;
     let later = variants.iter().map(|variant| variant.since).filter(|since| *since > 0);
-    quote!((#always #(+ (version >= #later) as u32)*))
+    quote!((#always #(+ (__version >= #later) as u32)*))
 }
 
 fn of_enum(name: &Ident, data: &DataEnum) -> Result<Bodies> {
@@ -119,38 +122,38 @@ fn of_enum(name: &Ident, data: &DataEnum) -> Result<Bodies> {
         let (text, tag, braces, write) =
             (variant.to_string(), count(&variants[..place]), fields.braces(), fields.write());
         let otherwise = match fallback {
-            None => quote!(wire::codec::too_new(#text, version)),
+            None => quote!(__wire::codec::too_new(#text, __version)),
             Some(older) if variants.iter().any(|it| it.name == older && it.is_bare && it.since < *since) => {
-                quote!(wire::Wire::write(&Self::#older {}, encoder))
+                quote!(__wire::Wire::write(&Self::#older {}, __encoder))
             }
             Some(other) => {
                 return Err(Error::new(other.span(), "a fallback must be an older variant with no fields"));
             }
         };
         writes.push(quote! {
-            Self::#variant #braces if (#since..).contains(&version) => {
-                encoder.choice(#tag, #all);
+            Self::#variant #braces if (#since..).contains(&__version) => {
+                __encoder.choice(#tag, #all);
                 #write
             }
             Self::#variant { .. } => return #otherwise,
         });
         let (read, schema) = (fields.read(&format!("{name}::{variant}")), fields.describe());
-        reads.push(quote!(if tag == #tag && (#since..).contains(&version) {
+        reads.push(quote!(if __tag == #tag && (#since..).contains(&__version) {
             #read
             return ::core::result::Result::Ok(Self::#variant #braces);
         }));
         described.push(
-            quote!(if (#since..).contains(&version) { variants.push(wire::Variant::new(#text, #schema)); }),
+            quote!(if (#since..).contains(&__version) { __variants.push(__wire::Variant::new(#text, #schema)); }),
         );
     }
     Ok(Bodies {
         write: quote!(match self { #(#writes)* }),
         read: quote! {
-            let tag = decoder.choice(#all).map_err(|error| error.within(#invalid))?;
+            let __tag = __decoder.choice(#all).map_err(|error| error.within(#invalid))?;
             #(#reads)*
             ::core::unreachable!("a choice is one of those that the version has")
         },
-        schema: quote!(let mut variants = ::std::vec::Vec::new(); #(#described)* wire::Schema::Enum(variants)),
+        schema: quote!(let mut __variants = ::std::vec::Vec::new(); #(#described)* __wire::Schema::Enum(__variants)),
         depths: variants.iter().flat_map(|variant| variant.fields.depths().cloned()).collect(),
     })
 }

@@ -1,7 +1,7 @@
 //! `#[derive(Wire)]`. Use it through the `tickwire` crate, whose `wire` module documents the attributes.
 //!
 //! The macro holds no encoding of its own. It picks a codec for each field, so that the schema's
-//! interpreter can run the very same code.
+//! interpreter can run the very same code. The names that it makes start with `__`, to keep clear of a user's.
 
 mod attributes;
 mod codec;
@@ -40,6 +40,17 @@ mod tests {
             ),
             ("#[wire(range = 0..=1)] struct A(u8);", "range", "has no effect"),
             ("enum A { B, #[wire(since = 2, fallback = D)] C }", "D", "an older variant with no fields"),
+            (
+                "struct A { #[wire(was(before = 2, ty = u8, range = 0..=9, clamp))] a: u16 }",
+                "clamp",
+                "needs `down`",
+            ),
+            (
+                "#[wire(retired(name = b, ty = u8, before = 2, range = 1..=9))] struct A;",
+                "retired",
+                "needs `default`",
+            ),
+            ("struct A { #[wire(range = -0.5..=9)] a: i8 }", "range", "needs a `precision`"),
             ("enum A {}", "A", "at least one variant"),
             ("union A { a: u8 }", "union", "structs and enums"),
         ] {

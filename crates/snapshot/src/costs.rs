@@ -17,8 +17,8 @@ pub struct Costs {
 }
 
 impl Costs {
-    pub(crate) fn add_patch(&mut self, len: usize) {
-        self.messages += u64::from(len > 0);
+    pub(crate) fn add_patches(&mut self, count: usize, len: usize) {
+        self.messages += count as u64;
         self.bytes += len as u64;
         self.model_bytes += len as u64;
     }

@@ -9,14 +9,18 @@ use crate::coding::{MODEL_SLOTS, Model, PATCH};
 
 /// The most that goes before a piece's patch.
 const HEAD_LEN: usize = 12;
+/// Short, so that a piece fits whatever the path or the budget later becomes.
+const PIECE_LEN: usize = 128;
+const PIECES_A_TICK: usize = 4;
 /// More than the largest model takes, in the shortest pieces.
 const MAX_PIECES: usize = 1 << 15;
 
 #[derive(Debug)]
 struct Piece {
     message: Vec<u8>,
-    /// Its last number, and when that left.
-    sent: Option<(u64, Tick)>,
+    /// The numbers under which it has lately left. A receipt may take longer than the wait to send it again.
+    numbers: [Option<u64>; 8],
+    due: Tick,
 }
 
 /// The server's end.
@@ -25,56 +29,64 @@ pub(crate) struct Courier {
     pub(crate) held: Arc<Model>,
     /// How many models the viewer has been given.
     serial: u64,
+    /// No model is started before this, so that a slot is out of use for a horizon before it is taken.
+    rests_until: Tick,
     /// The next, and those of its pieces that are not confirmed.
     coming: Option<(Arc<Model>, Vec<Piece>)>,
 }
 
 impl Courier {
     pub(crate) const fn new(prior: Arc<Model>) -> Self {
-        Self { held: prior, serial: 0, coming: None }
+        Self { held: prior, serial: 0, rests_until: Tick(0), coming: None }
     }
 
     pub(crate) const fn slot(&self) -> u64 {
         self.serial % MODEL_SLOTS
     }
 
-    /// Sends one piece of `newest`, if the viewer lacks one that has not left since `patience` ticks ago.
-    /// Returns its length.
+    /// Sends the pieces of `newest` that are due and fit the budget, and returns how many and their bytes.
     pub(crate) fn send(
         &mut self,
         newest: &Arc<Model>,
-        tick: Tick,
-        patience: u64,
-        message_len: usize,
-        send: impl FnOnce(&[u8]) -> Option<u64>,
-    ) -> usize {
-        if self.coming.is_none() && !Arc::ptr_eq(&self.held, newest) {
-            let patches = newest.patches_from(&self.held, message_len.saturating_sub(HEAD_LEN));
-            let pieces = patches.iter().zip(0..).map(|(patch, place)| {
-                let mut message = vec![PATCH];
-                [self.serial + 1, patches.len() as u64, place]
-                    .into_iter()
-                    .for_each(|number| message.varint(number));
-                message.extend(&patch.0);
-                Piece { message, sent: None }
-            });
-            match patches.is_empty() {
-                true => self.held = newest.clone(),
-                false => self.coming = Some((newest.clone(), pieces.collect())),
-            }
+        (tick, horizon): (Tick, u64),
+        (budget, message_len): (usize, usize),
+        mut send: impl FnMut(&[u8]) -> Option<u64>,
+    ) -> (usize, usize) {
+        if self.coming.is_none() && tick >= self.rests_until && !Arc::ptr_eq(&self.held, newest) {
+            self.pack(newest, message_len.min(PIECE_LEN));
         }
-        let mut pieces = self.coming.iter_mut().flat_map(|(_, pieces)| pieces);
-        let Some(piece) = pieces.find(|piece| piece.sent.is_none_or(|(_, at)| at.0 + patience <= tick.0))
-        else {
-            return 0;
-        };
-        piece.sent = send(&piece.message).map(|number| (number, tick));
-        piece.sent.map_or(0, |_| piece.message.len())
+        let Some((_, pieces)) = &mut self.coming else { return (0, 0) };
+        self.rests_until = Tick(tick.0 + horizon / 2);
+        let (mut count, mut bytes) = (0, 0);
+        for piece in pieces.iter_mut().filter(|piece| piece.due <= tick).take(PIECES_A_TICK) {
+            let fits = bytes + piece.message.len() <= budget;
+            let Some(number) = fits.then(|| send(&piece.message)).flatten() else { break };
+            piece.numbers.rotate_right(1);
+            (piece.numbers[0], piece.due) = (Some(number), self.rests_until);
+            (count, bytes) = (count + 1, bytes + piece.message.len());
+        }
+        (count, bytes)
+    }
+
+    fn pack(&mut self, model: &Arc<Model>, piece_len: usize) {
+        let patches = model.patches_from(&self.held, piece_len.saturating_sub(HEAD_LEN));
+        let pieces = patches.iter().zip(0..).map(|(patch, place)| {
+            let mut message = vec![PATCH];
+            [self.serial + 1, patches.len() as u64, place]
+                .into_iter()
+                .for_each(|number| message.varint(number));
+            message.extend(&patch.0);
+            Piece { message, numbers: [None; _], due: Tick(0) }
+        });
+        match patches.is_empty() {
+            true => self.held = model.clone(),
+            false => self.coming = Some((model.clone(), pieces.collect())),
+        }
     }
 
     pub(crate) fn confirm(&mut self, number: u64) {
         let arrived = self.coming.take_if(|(_, pieces)| {
-            pieces.retain(|piece| piece.sent.is_none_or(|(sent, _)| sent != number));
+            pieces.retain(|piece| !piece.numbers.contains(&Some(number)));
             pieces.is_empty()
         });
         if let Some((model, _)) = arrived {

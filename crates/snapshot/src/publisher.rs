@@ -184,8 +184,8 @@ impl Publisher {
     /// Writes a viewer the last committed tick, in messages of at most `message_len` bytes, and `budget` in all.
     ///
     /// What does not fit goes first next time. So that every entity can pass, a message takes its first
-    /// one whatever the limits; 1,200 bytes hold the largest. Now and then one message more carries
-    /// part of a better model. `send` returns a number that grows with each
+    /// one whatever the limits; 1,200 bytes hold the largest. Now and then a few short messages
+    /// more carry a better model. `send` returns a number that grows with each
     /// message, such as the transport's id for it, or `None` if it could not take the message.
     pub fn publish(
         &mut self,
@@ -198,9 +198,9 @@ impl Publisher {
             return;
         };
         if budget > 0 {
-            let len =
-                ghost.models.send(&self.model, tick, self.horizon / 2, message_len.min(budget), &mut send);
-            self.costs.iter_mut().for_each(|costs| costs.add_patch(len));
+            let (count, len) =
+                ghost.models.send(&self.model, (tick, self.horizon), (budget, message_len), &mut send);
+            self.costs.iter_mut().for_each(|costs| costs.add_patches(count, len));
             // A snapshot still follows, so that a model can never hold up the world.
             budget = budget.saturating_sub(len).max(1);
         }

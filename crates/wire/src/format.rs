@@ -59,9 +59,11 @@ impl<T: serde::Serialize + serde::de::DeserializeOwned> Format<T> for MessagePac
     }
 
     fn decode(&self, bytes: &[u8]) -> Result<T, FormatError> {
-        let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
-        reader.set_max_depth(128);
-        Ok(T::deserialize(&mut reader)?)
+        // The library does not count enums toward its depth, but does when it skips them.
+        let mut skipper = rmp_serde::Deserializer::from_read_ref(bytes);
+        skipper.set_max_depth(128);
+        <serde::de::IgnoredAny as serde::Deserialize>::deserialize(&mut skipper)?;
+        Ok(rmp_serde::from_slice(bytes)?)
     }
 }
 

@@ -26,8 +26,10 @@
 //! | `was(before = 2, ty = Old, ...)` | its type too: by `TryFrom` and `Into`, or by `down = f` and `up = g` |
 //! | `retired(name = a, ty = u8, before = 2, ...)` on a struct or a variant | a field that is gone, first or `after = b`. Older versions get its default |
 //!
-//! On the type, `id = 0x01_02_0003` makes it a [`Message`], from version `since` on, and
+//! On the type, `id = 0x01_02_0003` makes it a [`Message`], in the versions from `since` and `before` another, and
 //! `crate = path` names this module where it is not `tickwire::wire`.
+//!
+//! Limits may be constants, but not `Self::` ones or generic parameters.
 //!
 //! Nothing here reads a clock or does I/O. Readers return an error for any input that they cannot
 //! take, and never panic or allocate on the word of a length.

@@ -10,8 +10,9 @@ pub(super) const PREDICTORS: [i64; 4] = [0, 2, 3, 4];
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Slot {
-    pub(super) min: i32,
-    pub(super) max: i32,
+    pub(super) field: usize,
+    min: i64,
+    max: i64,
 }
 
 impl Slot {
@@ -19,8 +20,7 @@ impl Slot {
     /// wraps costs no more than one that does not.
     #[inline]
     pub(super) fn step(self, from: i32, to: i32) -> i32 {
-        let (straight, ring) =
-            (i64::from(to) - i64::from(from), i64::from(self.max) - i64::from(self.min) + 1);
+        let (straight, ring) = (i64::from(to) - i64::from(from), self.max - self.min + 1);
         (straight
             + if 2 * straight >= ring {
                 -ring
@@ -34,8 +34,7 @@ impl Slot {
     /// Undoes [`step`](Self::step).
     #[inline]
     fn take(self, from: i32, step: i32) -> Option<i32> {
-        let (min, max, straight) =
-            (i64::from(self.min), i64::from(self.max), i64::from(from) + i64::from(step));
+        let (min, max, straight) = (self.min, self.max, i64::from(from) + i64::from(step));
         let value = straight
             + if straight > max {
                 min - max - 1
@@ -50,7 +49,11 @@ impl Slot {
 
 /// The ranges of a world's fields.
 #[derive(Debug)]
-pub(crate) struct Layout(pub(super) Vec<Slot>);
+pub(crate) struct Layout {
+    /// Those that have more than one value.
+    pub(super) slots: Vec<Slot>,
+    least_values: Vec<i32>,
+}
 
 /// Two states of an entity that the viewer is known to hold.
 #[derive(Clone, Copy, Debug)]
@@ -70,18 +73,18 @@ impl<'a> Baselines<'a> {
         }
     }
 
-    /// The class of a field's last change.
+    /// A field's last change, and its class.
     #[inline]
-    pub(super) fn class(&self, field: usize, slot: Slot) -> u8 {
-        class(length(zigzag(slot.step(self.older[field], self.newer[field]))))
+    pub(super) fn change(&self, slot: Slot) -> (i32, u8) {
+        let change = slot.step(self.older[slot.field], self.newer[slot.field]);
+        (change, class(length(zigzag(change))))
     }
 
     #[inline]
-    pub(super) fn predict(&self, field: usize, slot: Slot, predictor: u8) -> i32 {
-        let (newer, change) =
-            (i64::from(self.newer[field]), i64::from(slot.step(self.older[field], self.newer[field])));
-        let movement = (change * self.reach * PREDICTORS[usize::from(predictor % 4)] + (1 << 15)) >> 16;
-        (newer + movement).max(slot.min.into()).min(slot.max.into()) as i32
+    pub(super) fn predict(&self, slot: Slot, change: i32, predictor: u8) -> i32 {
+        let movement =
+            (i64::from(change) * self.reach * PREDICTORS[usize::from(predictor % 4)] + (1 << 15)) >> 16;
+        (i64::from(self.newer[slot.field]) + movement).max(slot.min).min(slot.max) as i32
     }
 }
 
@@ -93,16 +96,13 @@ fn class(length: u8) -> u8 {
 
 impl Layout {
     pub(crate) fn new(columns: &Columns) -> Self {
-        let slots = columns
-            .fields()
-            .iter()
-            .map(|field| Slot { min: *field.range().start(), max: *field.range().end() });
-        Self(slots.collect())
-    }
-
-    /// Those that can change, with their places.
-    fn varying(&self) -> impl Iterator<Item = (usize, Slot)> {
-        self.0.iter().copied().enumerate().filter(|(_, slot)| slot.min < slot.max)
+        let ranges = || columns.fields().iter().map(|field| field.range().into_inner());
+        let slots =
+            ranges().enumerate().map(|(field, (min, max))| Slot { field, min: min.into(), max: max.into() });
+        Self {
+            slots: slots.filter(|slot| slot.min < slot.max).collect(),
+            least_values: ranges().map(|(min, _)| min).collect(),
+        }
     }
 
     /// A field's context is the class of its own last change, and that of the previous field's miss.
@@ -114,11 +114,11 @@ impl Layout {
         tokens: &mut Vec<Token>,
     ) {
         let mut previous = 0;
-        tokens.extend(self.varying().map(|(field, slot)| {
-            let (last, expected) = expect(field, slot, baselines, model);
-            let miss = zigzag(slot.step(expected, values[field]));
+        tokens.extend(self.slots.iter().map(|&slot| {
+            let (last, expected) = expect(slot, baselines, model);
+            let miss = zigzag(slot.step(expected, values[slot.field]));
             let context = last * CLASSES as u8 + std::mem::replace(&mut previous, class(length(miss)));
-            Token::number((FIELD_ROWS + field) as u8, context, miss)
+            Token::number((FIELD_ROWS + slot.field) as u8, context, miss)
         }));
     }
 
@@ -131,15 +131,15 @@ impl Layout {
         out: &mut Vec<i32>,
     ) -> Result<(), DecodeError> {
         let (start, mut previous) = (out.len(), 0);
-        out.extend(self.0.iter().map(|slot| slot.min));
-        for (field, slot) in self.varying() {
-            let (last, expected) = expect(field, slot, baselines, model);
-            let length =
-                decoder.symbol(model.table((FIELD_ROWS + field) as u8, last * CLASSES as u8 + previous))?;
+        out.extend(&self.least_values);
+        for &slot in &self.slots {
+            let (last, expected) = expect(slot, baselines, model);
+            let length = decoder
+                .symbol(model.table((FIELD_ROWS + slot.field) as u8, last * CLASSES as u8 + previous))?;
             let value = slot
                 .take(expected, unzigzag(decoder.number(length)?))
                 .ok_or(DecodeError::Invalid("value"))?;
-            (out[start + field], previous) = (value, class(length));
+            (out[start + slot.field], previous) = (value, class(length));
         }
         Ok(())
     }
@@ -147,12 +147,11 @@ impl Layout {
 
 /// The class of a field's last change, and its predicted value. With nothing to go by, that is its usual one.
 #[inline]
-fn expect(field: usize, slot: Slot, baselines: Option<&Baselines<'_>>, model: &Model) -> (u8, i32) {
+fn expect(slot: Slot, baselines: Option<&Baselines<'_>>, model: &Model) -> (u8, i32) {
+    let habit = &model.habits[slot.field];
     let Some(baselines) = baselines else {
-        return (NEW, model.habits[field].usual.max(slot.min).min(slot.max));
+        return (NEW, i64::from(habit.usual).max(slot.min).min(slot.max) as i32);
     };
-    match baselines.class(field, slot) {
-        0 => (0, baselines.newer[field]),
-        last => (last, baselines.predict(field, slot, model.habits[field].predictors[usize::from(last)])),
-    }
+    let (change, last) = baselines.change(slot);
+    (last, baselines.predict(slot, change, habit.predictors[usize::from(last)]))
 }

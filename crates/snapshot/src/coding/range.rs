@@ -29,22 +29,23 @@ impl<'a> RangeEncoder<'a> {
     pub(super) fn put(&mut self, start: u32, width: u32, bits: u8) {
         let part = self.range >> bits;
         (self.low, self.range) = (self.low + part * u64::from(start), part * u64::from(width));
-        while self.range < LEAST_RANGE {
-            self.shift();
-            self.range <<= 8;
-        }
+        self.shift(self.range.leading_zeros().saturating_sub(64 - WINDOW_BITS) / 8);
     }
 
+    /// Moves out that many bytes. No branch depends on the data, but for a carry that runs on.
     #[inline]
-    fn shift(&mut self) {
-        if self.low >> WINDOW_BITS != 0 {
-            self.out.iter_mut().rev().all(|byte| {
-                *byte = byte.wrapping_add(1);
-                *byte == 0
-            });
+    fn shift(&mut self, count: u32) {
+        let mut carry = self.low >> WINDOW_BITS != 0;
+        for byte in self.out.iter_mut().rev() {
+            (*byte, carry) = byte.overflowing_add(carry.into());
+            if !carry {
+                break;
+            }
         }
-        self.out.push((self.low / LEAST_RANGE) as u8);
-        self.low = (self.low % LEAST_RANGE) << 8;
+        let (len, top) = (self.out.len(), self.low << (64 - WINDOW_BITS));
+        self.out.extend_from_slice(&top.to_be_bytes());
+        self.out.truncate(len + count as usize);
+        (self.low, self.range) = (top << (8 * count) >> (64 - WINDOW_BITS), self.range << (8 * count));
     }
 
     /// Ends on the roundest number in the range.
@@ -52,7 +53,7 @@ impl<'a> RangeEncoder<'a> {
         let roundest =
             Some(self.low.next_multiple_of(1 << WINDOW_BITS)).filter(|round| *round < self.low + self.range);
         self.low = roundest.unwrap_or(self.low.next_multiple_of(LEAST_RANGE));
-        self.shift();
+        self.shift(1);
         self.out.pop_if(|last| *last == 0);
     }
 }

@@ -55,13 +55,12 @@ impl Trainer {
             }
             return;
         };
-        for (field, (&slot, &value)) in layout.0.iter().zip(values).enumerate() {
+        for &slot in &layout.slots {
             // With no movement to go by, they all agree.
-            let class @ 1.. = usize::from(baselines.class(field, slot)) else { continue };
-            for (predictor, total) in (0..).zip(&mut self.misses[field][class]) {
-                *total = total.saturating_add(
-                    length(zigzag(slot.step(baselines.predict(field, slot, predictor), value))).into(),
-                );
+            let (change, class @ 1..) = baselines.change(slot) else { continue };
+            for (predictor, total) in (0..).zip(&mut self.misses[slot.field][usize::from(class)]) {
+                let miss = slot.step(baselines.predict(slot, change, predictor), values[slot.field]);
+                *total = total.saturating_add(length(zigzag(miss)).into());
             }
         }
     }

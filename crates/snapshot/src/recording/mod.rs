@@ -86,14 +86,17 @@ impl Recording {
 
     /// Commits a tick to a publisher that holds the one before.
     pub fn commit_to(&self, publisher: &mut Publisher, tick: Tick) -> Result<Tick, SetError> {
-        let mut present = self.at(tick).map(|(id, _)| id).peekable();
-        for (id, _) in self.at(tick.back(1)) {
-            while present.next_if(|present| *present < id).is_some() {}
-            if present.peek() != Some(&id) {
-                publisher.remove(id);
+        let mut before = self.at(Tick(tick.0.wrapping_sub(1))).peekable();
+        for (id, values) in self.at(tick) {
+            while let Some((gone, _)) = before.next_if(|(earlier, _)| *earlier < id) {
+                publisher.remove(gone);
+            }
+            if before.next_if(|(same, _)| *same == id) != Some((id, values)) {
+                publisher.set(id, values)?;
             }
         }
-        self.at(tick).try_for_each(|(id, values)| publisher.set(id, values)).map(|()| publisher.commit())
+        before.for_each(|(gone, _)| publisher.remove(gone));
+        Ok(publisher.commit())
     }
 
     /// The entities at a tick, in order of id.

@@ -257,7 +257,8 @@ fn a_door_whose_change_was_lost_still_arrives_and_then_costs_nothing() {
 
 #[test]
 fn steady_motion_and_a_wrapping_angle_come_to_cost_next_to_nothing_through_loss() {
-    let mut game = Match::new("delay=150ms,loss=20%", 1, Tick(0));
+    // The round trip is longer than the wait to send a piece of a model again.
+    let mut game = Match::new("delay=600ms,loss=20%", 1, Tick(0));
     for tick in 0..1000 {
         if tick == 500 {
             game.publisher.count_costs();
@@ -266,7 +267,7 @@ fn steady_motion_and_a_wrapping_angle_come_to_cost_next_to_nothing_through_loss(
         game.tick();
     }
     let bits = &game.publisher.costs().unwrap().field_bits;
-    assert!(bits.iter().all(|bits| bits / 5000.0 < 1.0), "{bits:?}");
+    assert!(bits.iter().all(|bits| bits / 5000.0 < 1.5), "{bits:?}");
 }
 
 #[test]

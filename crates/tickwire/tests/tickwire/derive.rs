@@ -94,6 +94,13 @@ fn a_value_that_does_not_fit_is_named_or_clamped_and_never_wrapped() {
     assert_eq!(Hero::from_bytes(&bytes), Err(DecodeError::Invalid("Hero.hero")));
 }
 
+#[test]
+fn no_float_arrives_outside_its_range() {
+    #[derive(Wire, Debug, PartialEq)]
+    struct Scale(#[wire(range = 0.1..=9.7, precision = 1)] [f64; 2]);
+    assert_eq!(Scale::from_bytes(&Scale([0.1, 9.7]).to_bytes().unwrap()), Ok(Scale([0.1, 9.7])));
+}
+
 #[derive(Wire, Clone, Debug, PartialEq)]
 struct Nothing;
 

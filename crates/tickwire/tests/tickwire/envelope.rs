@@ -164,6 +164,12 @@ fn every_format_writes_its_usual_bytes_and_refuses_a_cut() {
         assert_eq!((&bytes[..], format.decode(&bytes).unwrap()), (expected, chat.clone()));
         assert!(format.decode(&bytes[..bytes.len() - 1]).is_err());
     }
+    #[derive(Serialize, Deserialize)]
+    enum Rule {
+        Not(Box<Self>),
+        Always,
+    }
+    assert!(Format::<Rule>::decode(&MessagePack, &b"\x81\xa3Not".repeat(200_000)).is_err());
     let nested = [&b"\x81\xa1x"[..], &[0x91; 100_000]].concat();
     assert!(Format::<Chat>::decode(&MessagePack, &nested).is_err());
 }

@@ -90,6 +90,33 @@ fn what_an_old_version_cannot_hold_is_an_error() {
 }
 
 #[test]
+fn a_message_ends_in_one_release_and_is_retired_in_the_next() {
+    #[derive(Wire)]
+    #[wire(id = 7, before = 2)]
+    struct Emote;
+    let ending = Protocol::new(1..=2).unwrap().with::<Emote>().unwrap();
+    assert_eq!([1, 2].map(|version| ending.name_of(Route(7), version)), [Some("Emote"), None]);
+    let retired = Protocol::new(2..=3).unwrap().with_retired(Route(7), "Emote").unwrap();
+    assert_eq!(ending.schema_file().breaks_in(&retired.schema_file()), [""; 0]);
+}
+
+#[test]
+fn a_users_own_names_and_expressions_are_left_alone() {
+    mod wire {
+        pub(super) const MAX: u8 = 200;
+    }
+    const fn version() -> u8 {
+        9
+    }
+    #[derive(Wire, Debug, PartialEq)]
+    #[wire(retired(name = a, ty = u8, before = 2, default = 2 * 3), retired(name = b, ty = u8, before = 2))]
+    struct Odd(#[wire(since = 2, default = version(), range = 0..=wire::MAX)] u8);
+    let mut bytes = Vec::new();
+    Odd(1).encode(1, &mut bytes).unwrap();
+    assert_eq!((&bytes[..], Odd::decode(1, &bytes)), (&[6, 0][..], Ok(Odd(9))));
+}
+
+#[test]
 fn two_sides_take_the_highest_shared_version_or_hear_both_ranges_and_the_advice() {
     let server = Protocol::new(2..=4).unwrap().with_advice("update").unwrap();
     assert_eq!(server.greeting(), b"\x01\x02\x04\x00\x06update");
@@ -129,7 +156,8 @@ fn a_schema_file_passes_careful_changes_and_names_careless_ones() {
     }
     let base = |versions| Protocol::new(versions)?.with_retired(Route(9), "Old");
     assert_eq!(breaks::<Status>(base(1..=3).and_then(Protocol::with::<Wave>)), "");
-    assert_eq!(breaks::<Wave>(base(1..=3).and_then(|it| it.with_retired(Status::ROUTE, "Status"))), "");
+    let dropped = breaks::<Wave>(base(1..=3).and_then(|it| it.with_retired(Status::ROUTE, "Status")));
+    assert_eq!(dropped, "in version 1, Status is gone; keep it, marked with `before`");
     assert!(breaks::<Status>(base(2..=3)).contains("share no version"));
     assert!(breaks::<Wave>(base(1..=3)).contains("Status (0x01_02_0003) is gone"));
 
@@ -141,6 +169,12 @@ fn a_schema_file_passes_careful_changes_and_names_careless_ones() {
             assert!(found.contains($words), "{found}");
         }};
     }
+    careless!(
+        "in version 1, Status is new",
+        base(1..=2),
+        #[wire(id = 6)]
+        struct Status;
+    );
     careless!(
         "Status has changed its id",
         base(1..=1),

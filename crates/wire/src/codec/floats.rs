@@ -84,7 +84,9 @@ impl Codec<f64> for Linear {
 
     #[inline]
     fn read(&self, decoder: &mut Decoder<'_>) -> Result<f64, DecodeError> {
-        Ok((f64::from(decoder.up_to(self.last.into())? as u32) + self.first) / self.per_unit)
+        let value = (f64::from(decoder.up_to(self.last.into())? as u32) + self.first) / self.per_unit;
+        // The first and the last step may lie a little outside the range.
+        Ok(value.clamp(self.min, self.max))
     }
 
     fn schema(&self, _: Version) -> Schema {

@@ -100,7 +100,8 @@ pub enum UnpackError {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Packing {
-    /// How to compress, where that saves bytes. Any method that this build has is read. Default none.
+    /// How to compress, where that saves bytes. Any method that this build has is read, but a Huffman table
+    /// only if it is set here. Default none.
     pub compression: Compression,
     /// A shorter body is left as it is. Default 64 bytes; for a Huffman table set 0.
     pub threshold: usize,

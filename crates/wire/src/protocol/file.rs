@@ -1,7 +1,8 @@
 //! The file in which a game commits its protocol, so that its CI can refuse a change that breaks old clients.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -35,8 +36,8 @@ struct Listed {
     name: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     retired: bool,
-    /// Each holds from its version until the next.
-    forms: BTreeMap<Version, Schema>,
+    /// Each holds from its version until the next. `None` says that the message has ended.
+    forms: BTreeMap<Version, Option<Schema>>,
 }
 
 impl Listed {
@@ -47,7 +48,7 @@ impl Listed {
     }
 
     fn form(&self, version: Version) -> Option<&Schema> {
-        self.forms.range(..=version).next_back().map(|(_, schema)| schema)
+        self.forms.range(..=version).next_back()?.1.as_ref()
     }
 }
 
@@ -64,12 +65,14 @@ impl Protocol {
     /// The protocol as data, to commit.
     pub fn schema_file(&self) -> SchemaFile {
         let messages = self.messages.iter().map(|(route, entry)| {
-            let forms = entry.schema.into_iter().flat_map(|schema| {
-                self.versions
-                    .clone()
-                    .filter(move |version| *version >= entry.since)
-                    .map(move |version| (version, schema(version)))
-            });
+            let form = |version| {
+                entry.schema.filter(|_| entry.versions.contains(&version)).map(|schema| schema(version))
+            };
+            let forms = self
+                .versions
+                .clone()
+                .map(|version| (version, form(version)))
+                .skip_while(|(_, form)| form.is_none());
             let mut forms: Vec<_> = forms.collect();
             forms.dedup_by(|later, earlier| later.1 == earlier.1);
             Listed {
@@ -109,34 +112,35 @@ impl SchemaFile {
                     found.push(format!("{name} has changed its id from {id}"))
                 }
                 None => found.push(format!("{name} ({id}) is gone; keep its id with `with_retired`")),
-                Some(new) if new.retired => {}
-                Some(new) if old.retired || new.name != old.name => {
-                    found.push(format!("the id {id} was {name}'s, and is reused for {}; if it was only renamed, rename it in the old file", new.name.escape_debug()));
+                Some(new) if !new.retired && (old.retired || new.name != old.name) => {
+                    let new = new.name.escape_debug();
+                    found.push(format!("the id {id} was {name}'s, and is reused for {new}; if it was only renamed, rename it in the old file"));
                 }
-                Some(new) => {
-                    let changes = old.forms.keys().chain(new.forms.keys()).chain([shared.start()]);
-                    let mut versions: Vec<Version> =
-                        changes.copied().filter(|version| shared.contains(version)).collect();
-                    versions.sort_unstable();
-                    // Later versions mostly repeat the first one's faults.
-                    let first = versions
-                        .into_iter()
-                        .map(|version| breaks_at(version, old, new))
-                        .find(|lines| !lines.is_empty());
-                    found.extend(first.into_iter().flatten());
-                }
+                Some(new) => found.extend(first_breaks(&shared, Some(old), new)),
             }
         }
+        let old_routes: BTreeSet<_> = self.messages.iter().map(Listed::route).collect();
+        let added = new.messages.iter().filter(|listed| !old_routes.contains(&listed.route()));
+        found.extend(added.flat_map(|new| first_breaks(&shared, None, new)));
         found
     }
 }
 
-fn breaks_at(version: Version, old: &Listed, new: &Listed) -> Vec<String> {
-    let (path, mut found) = (format!("in version {version}, {}", old.name.escape_debug()), Vec::new());
-    match (old.form(version), new.form(version)) {
-        (Some(old), Some(new)) => compare(&path, old, new, &mut found),
-        (Some(_), None) => found.push(format!("{path} is gone")),
-        (None, _) => {}
+/// Those of the first version that has any, since later ones mostly repeat them.
+fn first_breaks(shared: &RangeInclusive<Version>, old: Option<&Listed>, new: &Listed) -> Vec<String> {
+    let changes = old.into_iter().chain([new]).flat_map(|listed| listed.forms.keys()).chain([shared.start()]);
+    let mut found = Vec::new();
+    for &version in changes.filter(|version| shared.contains(version)).collect::<BTreeSet<_>>() {
+        let path = format!("in version {version}, {}", new.name.escape_debug());
+        match (old.and_then(|old| old.form(version)), new.form(version)) {
+            (Some(old), Some(new)) => compare(&path, old, new, &mut found),
+            (Some(_), None) => found.push(format!("{path} is gone; keep it, marked with `before`")),
+            (None, Some(_)) => found.push(format!("{path} is new; mark it with `since`")),
+            (None, None) => {}
+        }
+        if !found.is_empty() {
+            break;
+        }
     }
     found
 }
@@ -158,8 +162,7 @@ impl FromStr for SchemaFile {
             FORMAT => {}
             other => return Err(SchemaFileError::Version(other)),
         }
-        let (file, mut seen): (Self, _) =
-            (serde_json::from_str(text).map_err(invalid)?, std::collections::BTreeSet::new());
+        let (file, mut seen): (Self, _) = (serde_json::from_str(text).map_err(invalid)?, BTreeSet::new());
         match file.messages.iter().find(|listed| listed.route().is_none_or(|route| !seen.insert(route))) {
             Some(listed) => Err(SchemaFileError::Invalid(format!(
                 "the id {:?} is not valid, or is there twice",

@@ -43,8 +43,8 @@ pub trait Message: Wire {
     const ROUTE: Route;
     /// Its name, for people.
     const NAME: &'static str;
-    /// The first version that has it.
-    const SINCE: Version;
+    /// The versions that have it.
+    const VERSIONS: RangeInclusive<Version>;
 }
 
 /// A protocol that cannot work.
@@ -99,10 +99,10 @@ pub struct Agreement {
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(not(feature = "json"), allow(dead_code, reason = "only a schema file reads it all"))]
+
 struct Entry {
     name: String,
-    since: Version,
+    versions: RangeInclusive<Version>,
     /// `None` once it is retired.
     schema: Option<fn(Version) -> Schema>,
 }
@@ -127,12 +127,12 @@ impl Protocol {
 
     /// Adds a message.
     pub fn with<M: Message>(self) -> Result<Self, ProtocolError> {
-        self.add(M::ROUTE, Entry { name: M::NAME.into(), since: M::SINCE, schema: Some(M::schema) })
+        self.add(M::ROUTE, Entry { name: M::NAME.into(), versions: M::VERSIONS, schema: Some(M::schema) })
     }
 
-    /// Keeps the id of a message that is gone from being given to another.
+    /// Keeps the id of a message that no version still spoken has from being given to another.
     pub fn with_retired(self, route: Route, name: &str) -> Result<Self, ProtocolError> {
-        self.add(route, Entry { name: name.into(), since: 0, schema: None })
+        self.add(route, Entry { name: name.into(), versions: 0..=0, schema: None })
     }
 
     fn add(mut self, route: Route, entry: Entry) -> Result<Self, ProtocolError> {
@@ -156,9 +156,12 @@ impl Protocol {
         Self { table: Some(table.id()), ..self }
     }
 
-    /// The name of the message with this id, unless there is none or it is retired.
-    pub fn name_of(&self, route: Route) -> Option<&str> {
-        self.messages.get(&route).filter(|entry| entry.schema.is_some()).map(|entry| entry.name.as_str())
+    /// The name of the message with this id, unless that version has none.
+    pub fn name_of(&self, route: Route, version: Version) -> Option<&str> {
+        self.messages
+            .get(&route)
+            .filter(|entry| entry.schema.is_some() && entry.versions.contains(&version))
+            .map(|entry| entry.name.as_str())
     }
 
     /// What each side sends first, for the other to [`agree`](Self::agree) to.

@@ -47,7 +47,11 @@ fn compare_fields(path: &str, old: &[Field], new: &[Field], found: &mut Vec<Stri
 
 fn have_same_places(path: &str, what: &str, [old, new]: &[Vec<&str>; 2], found: &mut Vec<String>) -> bool {
     let [in_old, in_new] = [old, new].map(|names| names.iter().collect::<std::collections::BTreeSet<_>>());
-    let has_moved = |(old, new): (&&str, &&str)| old != new && (in_new.contains(old) || in_old.contains(new));
+    // A tuple's fields are named for their places, which a new or a retired one shifts.
+    let is_place = |name: &str| name.starts_with(|first: char| first.is_ascii_digit());
+    let has_moved = |(old, new): (&&str, &&str)| {
+        old != new && !is_place(old) && (in_new.contains(old) || in_old.contains(new))
+    };
     if old.len() == new.len() && !old.iter().zip(new).any(has_moved) {
         return true;
     }
