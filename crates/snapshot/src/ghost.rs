@@ -5,6 +5,7 @@ use tickwire_wire::{EntityId, Tick};
 use crate::coding::Ages;
 use crate::courier::Courier;
 use crate::coverage::{Coverage, Span};
+use crate::shared_messages::Likeness;
 
 /// The most messages that wait for their receipts. Older ones are taken for lost.
 const MAX_IN_FLIGHT: usize = 1 << 16;
@@ -48,6 +49,14 @@ impl Ghost {
         let age = |tick: Option<Tick>| Some(now.0 - tick?.0).filter(|age| (1..=horizon).contains(age));
         let [newer, older] = self.confirmed.get(id).map(age);
         Some(Ages { newer: newer? as u32, gap: (older.unwrap_or(newer?) - newer?) as u32 })
+    }
+
+    /// What it has in common with other viewers, if all its world was confirmed at the same ticks.
+    pub(crate) fn likeness(&self, now: Tick, horizon: u64) -> Option<Likeness> {
+        let ages = self
+            .ages(EntityId(0), now, horizon)
+            .filter(|_| self.confirmed.len() == 1 && self.cursor == EntityId(0))?;
+        Some(Likeness::new(ages, self.models.slot(), &self.models.held))
     }
 
     /// Notes the entities, in order of id, that changed at `tick`. Receipts from before `floor` no longer count.

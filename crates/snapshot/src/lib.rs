@@ -33,6 +33,7 @@ mod publisher;
 #[cfg(feature = "recording")]
 pub mod recording;
 mod replica;
+mod shared_messages;
 mod timeline;
 
 pub use costs::Costs;

@@ -7,6 +7,7 @@ use crate::courier::Courier;
 use crate::coverage::Span;
 use crate::description::Description;
 use crate::ghost::{Ghost, Pending};
+use crate::shared_messages::SharedMessages;
 use crate::timeline::{History, State, Timeline};
 use crate::{Costs, MAX_ENTITIES};
 
@@ -62,6 +63,7 @@ pub struct Publisher {
     vacant: Vec<ViewerId>,
     merged: Vec<Pending>,
     message: Vec<u8>,
+    shared: SharedMessages,
     tokens: Vec<Token>,
     prior: Arc<Model>,
     model: Arc<Model>,
@@ -85,6 +87,7 @@ impl Publisher {
         let (fields, description) = (schema.fields().len(), Description { schema, rate });
         let prior = Arc::new(Model::prior(fields));
         Self {
+            shared: SharedMessages::default(),
             tokens: Vec::new(),
             model: prior.clone(),
             prior,
@@ -150,6 +153,7 @@ impl Publisher {
             ghost.on_commit(&self.changed, tick, tick.back(self.horizon), &mut self.merged);
         }
         self.changed.clear();
+        self.shared.clear();
         self.epoch.0 += u64::from(std::mem::take(&mut self.has_learnt));
         if self.epoch.0 >= self.epoch.1 {
             self.epoch = (0, (self.epoch.1 * 3 / 2).min(LONGEST_EPOCH * self.horizon));
@@ -207,6 +211,13 @@ impl Publisher {
         // What was predicted in another way would mislead.
         let teaches = !self.has_learnt && Arc::ptr_eq(&ghost.models.held, &self.model);
         let compares = teaches && tick.0.is_multiple_of(COMPARE_EVERY);
+        let likeness = ghost.likeness(tick, self.horizon).filter(|_| self.costs.is_none());
+        if let Some(message) = likeness
+            .and_then(|likeness| self.shared.get(likeness))
+            .filter(|it| it.len() <= message_len.min(budget))
+        {
+            return send(message).into_iter().for_each(|number| ghost.on_sent(number, tick, Span::ALL));
+        }
         // One lap: from the cursor to the last id, then from id 0 up to where it began.
         let (began, mut wrapped) = (ghost.cursor, false);
         while budget > 0 {
@@ -233,6 +244,9 @@ impl Publisher {
             }
             encoder.finish(stop);
             let Some(number) = send(&self.message) else { return };
+            if let Some(likeness) = likeness.filter(|_| first == EntityId(0) && stop.is_none()) {
+                self.shared.add(likeness, &self.message);
+            }
             if teaches {
                 self.trainer.count(&self.tokens);
                 self.has_learnt = true;

@@ -298,6 +298,42 @@ fn a_late_joiner_is_given_the_model_in_pieces_that_fit() {
 }
 
 #[test]
+fn viewers_that_share_messages_each_stay_exact() {
+    let (mut world, mut rng) = (Publisher::new(schema(), "10".parse().unwrap()), Rng::with_seed(1));
+    let (mut viewers, mut truth, mut sent, mut repeats) = (Vec::new(), World::new(), 0, 0);
+    for tick in 0..400 {
+        if tick % 10 == 0 {
+            viewers.push((world.add_viewer(), Replica::new(&world.description()).unwrap(), Vec::new()));
+        }
+        let (id, values) = (EntityId(rng.u32(..12)), [rng.i32(-99..99), tick, 0, 5]);
+        if rng.u8(..4) == 0 {
+            (_, _) = (world.remove(id), truth.remove(&id));
+        } else {
+            (_, _) = (world.set(id, &values), truth.insert(id, values.to_vec()));
+        }
+        world.commit();
+        let mut seen = std::collections::BTreeSet::new();
+        for (viewer, replica, receipts) in &mut viewers {
+            receipts
+                .extract_if(.., |(due, _)| *due <= tick)
+                .for_each(|(_, number)| world.confirm(*viewer, number));
+            world.publish(*viewer, 9999, [20, 1000, 1000, 1000, 1000, 1000][rng.usize(..6)], |message| {
+                (sent, repeats) = (sent + 1, repeats + u32::from(!seen.insert(message.to_vec())));
+                if rng.u8(..10) > 0 {
+                    receipts.push((tick + rng.i32(1..3), sent));
+                    if let Some(update) = replica.apply(message).unwrap() {
+                        let expected = truth.range(update.ids()).map(|(id, values)| (*id, &values[..]));
+                        assert!(update.entities().map(|entity| (entity.id, entity.values)).eq(expected));
+                    }
+                }
+                Some(sent)
+            });
+        }
+    }
+    assert!(repeats > 2000, "{repeats}");
+}
+
+#[test]
 fn bad_values_are_refused_by_name() {
     let mut world = Publisher::new(schema(), "30".parse().unwrap());
     assert_eq!(world.set(EntityId(0), &[0]), Err(SetError::Width { fields: 4, values: 1 }));
