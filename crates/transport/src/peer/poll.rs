@@ -209,6 +209,8 @@ impl Peer {
     fn deadline(&mut self, now: Time, shared: &Shared) -> Time {
         let gone_at = self.gone_at(shared);
         let role_at = match &self.role {
+            // A short timeout drops a connection before the search is due.
+            Role::Client(dialer) if self.connection.is_none() && !dialer.is_searching() => now,
             Role::Client(dialer) => dialer.deadline(),
             Role::Server(seat) => seat.offer.as_ref().map_or(Time::NEVER, |offer| offer.until),
         };

@@ -114,6 +114,14 @@ fn a_pause_has_a_limit_and_two_at_once_both_end() {
 }
 
 #[test]
+fn an_idle_client_resumes_even_if_its_timeout_is_shorter_than_a_cut_takes_to_notice() {
+    let hasty = config(|config| (config.heartbeat, config.timeout) = (ms(200), ms(400)));
+    let mut pair = Pair::with("delay=20ms,outage=1s..2s", 1, hasty);
+    pair.run(ms(4000));
+    assert!(matches!(pair.notices(CLIENT)[..], [_, (_, None)]));
+}
+
+#[test]
 fn a_resume_needs_no_free_seat_and_keeps_the_counts() {
     let mut pair = Pair::with("delay=20ms", 1, config(|config| config.max_peers = 1));
     pair.play(ORDERED, 60, ms(1000));
