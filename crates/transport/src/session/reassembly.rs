@@ -3,6 +3,8 @@ use rangemap::RangeSet;
 use crate::error::Violation;
 use crate::packet::UNCUT_LEN;
 
+const BYTES_PER_STRETCH: usize = 32;
+
 /// A message that is arriving in fragments. Its memory follows the bytes that came, not the length claimed.
 #[derive(Debug)]
 pub(super) struct Reassembly {
@@ -33,6 +35,13 @@ impl Reassembly {
         self.covered.gaps(&(offset..offset + len)).map(|gap| gap.len()).sum()
     }
 
+    /// Keeps the bookkeeping within the size of the data. It is no fault of the peer's: a path that has
+    /// narrowed lets only the ends of its fragments through.
+    pub(super) fn is_too_scattered_for(&self, new_bytes: usize) -> bool {
+        (1..BYTES_PER_STRETCH).contains(&new_bytes)
+            && self.stretches.len() > 4 + self.bytes.len() / BYTES_PER_STRETCH
+    }
+
     pub(super) fn insert(&mut self, total_len: usize, offset: usize, data: &[u8]) -> Result<(), Violation> {
         if total_len != self.total_len || data.is_empty() {
             return Err(Violation("fragments of one message disagree on its length"));
@@ -46,10 +55,6 @@ impl Reassembly {
             }
         }
         self.covered.insert(range);
-        // Keeps the bookkeeping within the size of the data.
-        if self.stretches.len() > 4 + self.bytes.len() / 32 {
-            return Err(Violation("a message in too many tiny fragments"));
-        }
         Ok(())
     }
 

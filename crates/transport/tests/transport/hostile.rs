@@ -66,7 +66,7 @@ fn a_peer_with_keys_that_breaks_a_rule_is_closed_and_told_which() {
         verdict([fragment(2000, 0), fragment(2001, 1)]),
         "fragments of one message disagree on its length"
     );
-    assert_eq!(verdict((0..9).map(|n| fragment(2000, 2 * n))), "a message in too many tiny fragments");
+
     assert_eq!(verdict((0..65).map(|n| vec![0x27, n, 0])), "too many channels");
     assert_eq!(
         verdict([[vec![0xa0], varint(1 << 62), vec![0]].concat()]),

@@ -68,6 +68,21 @@ fn a_sequence_number_reserves_no_memory() {
 }
 
 #[test]
+fn tiny_fragments_are_put_off_until_larger_ones_have_come() {
+    let mut stranger = Stranger::connect();
+    let piece = |offset, len| {
+        [vec![0xa8, 0], varint(1000), varint(offset), varint(len), vec![7; len as usize]].concat()
+    };
+    (0..8).for_each(|place| stranger.send(&piece(2 * place, 1)));
+    // Of packets 0 to 8, the ack stops at 5.
+    assert_eq!(stranger.receive()[0][..2], [0xc0, 5]);
+    [piece(1, 999), piece(0, 1)].iter().for_each(|frames| stranger.send(frames));
+    assert!(
+        matches!(stranger.server.poll_event(), Some(Event::Message { data, .. }) if data == [7; 1000][..])
+    );
+}
+
+#[test]
 fn a_slow_reader_and_a_long_cut_are_no_stall() {
     let patient = config(|config| (config.stall_timeout, config.receive_window) = (ms(5000), 16 << 10));
     let mut pair = Pair::with("4g", 1, patient);

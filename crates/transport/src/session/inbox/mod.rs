@@ -39,7 +39,7 @@ pub(super) enum Intake {
     Stale,
     /// Its window is full.
     NoRoom,
-    /// It leaps further ahead than the peer has earned. It may come again when the gap has narrowed.
+    /// It would leave more gaps than the peer has earned. It may come again when they have narrowed.
     TooFar,
 }
 
@@ -143,9 +143,10 @@ impl Inbox {
         let (before, after) = match slot {
             Slot::Missing if frame.is_whole() => (0, frame.total_len),
             Slot::Missing => (0, frame.data.len().max(UNCUT_LEN)),
-            Slot::Partial(partial) => {
-                (partial.held(0), partial.held(partial.missing(frame.offset, frame.data.len())))
-            }
+            Slot::Partial(partial) => match partial.missing(frame.offset, frame.data.len()) {
+                new_bytes if partial.is_too_scattered_for(new_bytes) => return Ok(Intake::TooFar),
+                new_bytes => (partial.held(0), partial.held(new_bytes)),
+            },
             Slot::Waiting(_) | Slot::Delivered => return Ok(Intake::Taken),
         };
         let event = if after == frame.total_len { OVERHEAD } else { 0 };
