@@ -5,7 +5,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parse;
 use syn::{Attribute, Error, Expr, Ident, LitInt, RangeLimits, Result, Type};
 
-const FLAGS: [&str; 7] = ["varint", "clamp", "angle", "unit", "quaternion", "wraps", "steady_length"];
+const FLAGS: [&str; 8] = ["skip", "varint", "clamp", "angle", "unit", "quaternion", "wraps", "steady_length"];
 const TYPES: [&str; 2] = ["ty", "crate"];
 const GROUPS: [&str; 2] = ["was", "retired"];
 const VALUES: [&str; 20] = [

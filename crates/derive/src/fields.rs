@@ -25,7 +25,8 @@ struct Field {
     /// `None` for a retired field, which only the wire has.
     member: Option<Member>,
     binding: Ident,
-    /// Oldest first.
+    ty: Type,
+    /// Oldest first. A skipped field has none.
     forms: Vec<Form>,
     default: TokenStream,
     marks: TokenStream,
@@ -93,26 +94,31 @@ fn older_forms(ty: &Type, since: &mut u16, attributes: &mut Attributes) -> Resul
 impl Field {
     fn present(field: &syn::Field, member: Member, place: usize, all: &syn::Fields) -> Result<Self> {
         let (mut attributes, ty) = (Attributes::of(&field.attrs)?, field.ty.clone());
-        let mut since = attributes.since()?;
-        let default = if since > 0 {
+        let is_skipped = attributes.flag("skip").is_some();
+        let mut since = if is_skipped { 0 } else { attributes.since()? };
+        let default = if is_skipped || since > 0 {
             default_of(&mut attributes, &ty, ty.span())?
         } else {
             quote!(::core::unreachable!())
         };
-        let mut forms = older_forms(&ty, &mut since, &mut attributes)?;
-        forms.push(Form {
-            applies: quote!((#since..).contains(&__version)),
-            codec: codec::choose(&ty, &mut attributes)?,
-            ty,
-            conversion: None,
-        });
-        let marks = marks::of(&mut attributes, &member, all)?;
+        let (mut forms, mut marks) = (Vec::new(), quote!());
+        if !is_skipped {
+            forms = older_forms(&ty, &mut since, &mut attributes)?;
+            forms.push(Form {
+                applies: quote!((#since..).contains(&__version)),
+                codec: codec::choose(&ty, &mut attributes)?,
+                ty: ty.clone(),
+                conversion: None,
+            });
+            marks = marks::of(&mut attributes, &member, all)?;
+        }
         attributes.finish()?;
         let name = marks::name_of(&member);
         Ok(Self {
             name,
             member: Some(member),
             binding: format_ident!("__field_{place}"),
+            ty,
             forms,
             default,
             marks,
@@ -127,11 +133,17 @@ impl Field {
         let (mut since, default) = (attributes.since()?, default_of(attributes, &ty, span)?);
         let mut forms = older_forms(&ty, &mut since, attributes)?;
         let applies = span_of_versions(&mut since, attributes, span)?;
-        forms.push(Form { applies, codec: codec::choose(&ty, attributes)?, ty, conversion: None });
+        forms.push(Form {
+            applies,
+            codec: codec::choose(&ty, attributes)?,
+            ty: ty.clone(),
+            conversion: None,
+        });
         Ok(Self {
             name: name.unraw().to_string(),
             member: None,
             binding: format_ident!("__field_{place}"),
+            ty,
             forms,
             default,
             marks: quote!(__wire::Marks::default()),
@@ -142,10 +154,6 @@ impl Field {
     fn by_version(&self, then: impl Fn(&Form) -> TokenStream, otherwise: &TokenStream) -> TokenStream {
         let (tests, bodies) = (self.forms.iter().map(|form| &form.applies), self.forms.iter().map(then));
         quote!(#(if #tests { #bodies } else)* { #otherwise })
-    }
-
-    fn own_type(&self) -> &Type {
-        &self.forms.last().expect("it has one").ty
     }
 }
 
@@ -185,7 +193,7 @@ impl Fields {
 
     pub(crate) fn write(&self) -> TokenStream {
         let write = |field: &Field| {
-            let (Field { name, binding, default, .. }, own_type) = (field, field.own_type());
+            let (Field { name, binding, default, .. }, own_type) = (field, &field.ty);
             let value = if field.member.is_some() { quote!(#binding) } else { quote!(&(#default)) };
             let then = |Form { ty, codec: Codec { value: codec, .. }, conversion, .. }: &Form| {
                 let convert = conversion
@@ -206,8 +214,7 @@ impl Fields {
     /// Statements that make the bindings.
     pub(crate) fn read(&self, owner: &str) -> TokenStream {
         let read = |field: &Field| {
-            let (binding, own_type, place) =
-                (&field.binding, field.own_type(), format!("{owner}.{}", field.name));
+            let (binding, own_type, place) = (&field.binding, &field.ty, format!("{owner}.{}", field.name));
             let then = |Form { ty, codec: Codec { value: codec, .. }, conversion, .. }: &Form| {
                 let made = conversion.as_ref().map_or(quote!(__value), |[_, up]| up.clone());
                 let read = method(ty, "read");

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tickwire_wire::{DecodeError, Reader, Writer, varint_len};
 
+use crate::channel;
 use crate::packet::UNCUT_LEN;
 use crate::repair::Recipe;
 use crate::{Channel, Reason};
@@ -222,7 +223,7 @@ impl<'a> Message<'a> {
 
     /// The bytes of the frame before its data.
     pub(crate) fn header_len(&self) -> usize {
-        let number = usize::from(self.channel.to_wire().1 >= NUMBER_FOLLOWS);
+        let number = usize::from(channel::to_wire(self.channel).1 >= NUMBER_FOLLOWS);
         let sequence =
             if Self::has_sequence(self.channel, self.is_whole()) { varint_len(self.sequence) } else { 0 };
         let place = if self.is_whole() {
@@ -234,7 +235,7 @@ impl<'a> Message<'a> {
     }
 
     pub(crate) fn write(&self, writer: &mut Writer<'_>) {
-        let (class, number) = self.channel.to_wire();
+        let (class, number) = channel::to_wire(self.channel);
         let bits = (u8::from(self.watched) * RECEIPT_BIT) | (u8::from(!self.is_whole()) * FRAGMENT_BIT);
         writer.byte(class << 5 | bits | number.min(NUMBER_FOLLOWS));
         if number >= NUMBER_FOLLOWS {
@@ -255,7 +256,7 @@ impl<'a> Message<'a> {
     fn read(first: u8, reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         let number =
             if first & NUMBER_FOLLOWS == NUMBER_FOLLOWS { reader.byte()? } else { first & NUMBER_FOLLOWS };
-        let channel = Channel::from_wire(first >> 5, number).ok_or(DecodeError::Invalid("frame type"))?;
+        let channel = channel::from_wire(first >> 5, number).ok_or(DecodeError::Invalid("frame type"))?;
         let whole = first & FRAGMENT_BIT == 0;
         let sequence = if Self::has_sequence(channel, whole) { reader.varint()? } else { 0 };
         let place =

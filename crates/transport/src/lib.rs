@@ -56,7 +56,7 @@ mod stats;
 mod timers;
 mod token;
 
-pub use channel::{Channel, ChannelOptions};
+pub use channel::ChannelOptions;
 pub use cipher::Cipher;
 pub use config::Config;
 pub use endpoint::Endpoint;
@@ -66,4 +66,6 @@ pub use keys::{KeyError, PublicKey, SecretKey, SigningKey, Trust, VerifyingKey};
 pub use reason::{Destination, Reason};
 pub use repair::Repair;
 pub use stats::{Budget, Dropped, Stats};
+#[doc(inline)]
+pub use tickwire_wire::Channel;
 pub use token::{Claims, Token, TokenError, TokenPolicy};

@@ -15,6 +15,7 @@
 //! | `quaternion, bits = 9` | a rotation, in three times the bits and 2 more |
 //! | `max_len = 32` | a `Vec`, or a `String` of that many bytes; `[8, 32]` for one inside another |
 //! | `clamp` | the nearest value that fits, where it would otherwise fail. NaN always fails |
+//! | `skip` | nothing. It reads as `Default`, or as `default = ...` |
 //!
 //! These reach through `Option`, arrays and `Vec`, if those are written out and not behind an alias.
 //!
@@ -44,6 +45,7 @@
 //! take, and never panic or allocate on the word of a length.
 
 mod bits;
+mod channel;
 pub mod codec;
 mod columns;
 mod cursor;
@@ -58,6 +60,7 @@ mod schema;
 mod time;
 
 pub use bits::{BitReader, BitWriter};
+pub use channel::Channel;
 pub use columns::{Column, Columns, ColumnsError, Kinds};
 pub use cursor::{Append, DecodeError, Reader, Writer, unzigzag, varint_len, zigzag};
 pub use envelope::{Body, Compression, Envelope, Huffman, Kind, Packing, UnpackError};
@@ -68,7 +71,7 @@ pub use precision::{Precision, PrecisionError};
 pub use protocol::{AgreeError, Agreement, Message, Protocol, ProtocolError, Route};
 #[cfg(feature = "json")]
 pub use protocol::{SchemaFile, SchemaFileError};
-pub use schema::{Audience, Field, Hint, Marks, Schema, Value, Variant};
+pub use schema::{Audience, Field, Hint, Marks, Mismatch, Schema, Value, Variant};
 #[cfg(feature = "derive")]
 pub use tickwire_derive::Wire;
 pub use time::{TickRate, TickRateError, Time};

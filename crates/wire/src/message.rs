@@ -160,13 +160,17 @@ pub struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
+    pub(crate) const fn new(version: Version, bytes: &'a [u8]) -> Self {
+        Self { bits: BitReader::new(bytes), version }
+    }
+
     #[inline]
     pub(crate) fn run<T>(
         version: Version,
         bytes: &'a [u8],
         read: impl FnOnce(&mut Self) -> Result<T, DecodeError>,
     ) -> Result<T, DecodeError> {
-        let mut decoder = Self { bits: BitReader::new(bytes), version };
+        let mut decoder = Self::new(version, bytes);
         let value = read(&mut decoder)?;
         match decoder.bits.bits_left() {
             left @ ..8 if decoder.bits.bits(left as u32) == Ok(0) => Ok(value),

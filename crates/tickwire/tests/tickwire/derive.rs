@@ -316,3 +316,60 @@ fn a_schema_that_cannot_work_is_an_error() {
         }
     }
 }
+
+#[test]
+fn a_skipped_field_is_not_sent_and_reads_as_its_default() {
+    #[derive(Wire, Debug, PartialEq)]
+    struct Cached {
+        #[wire(skip)]
+        seen: std::collections::BTreeSet<usize>,
+        hp: u8,
+        #[wire(skip, default = 7)]
+        zoom: usize,
+    }
+    let bytes = Cached { seen: [1].into(), hp: 9, zoom: 1 }.to_bytes().unwrap();
+    assert_eq!(bytes, [9]);
+    assert_eq!(Cached::from_bytes(&bytes), Ok(Cached { seen: [].into(), hp: 9, zoom: 7 }));
+}
+
+#[test]
+fn two_values_are_told_apart_field_by_field_even_after_their_shapes_part() {
+    #[derive(Wire)]
+    enum Order {
+        Hold,
+        Move { to: u16 },
+    }
+    #[derive(Wire)]
+    struct Army {
+        #[wire(max_len = 9)]
+        orders: Vec<Order>,
+        #[wire(max_len = 9)]
+        nothings: Vec<()>,
+        target: Option<u32>,
+        #[wire(max_len = 9)]
+        name: String,
+        drift: f32,
+    }
+    let [orders, others] = [
+        vec![Order::Move { to: 1 }, Order::Hold],
+        vec![Order::Move { to: 2 }, Order::Move { to: 3 }, Order::Hold],
+    ];
+    let first = Army { orders, nothings: vec![(); 3], target: Some(4), name: "a".into(), drift: 0.0 };
+    let second = Army { orders: others, nothings: vec![(); 3], target: None, name: "\n".into(), drift: -0.0 };
+    let [first, second] = [first, second].map(|army| army.to_bytes().unwrap());
+    let found = |most| Army::schema(1).mismatches([&first, &second], most).unwrap();
+    assert_eq!(
+        found(9).iter().map(ToString::to_string).collect::<Vec<_>>(),
+        [
+            "orders is a list of 2 against a list of 3",
+            "orders[0].Move.to is 1 against 2",
+            "orders[1] is Hold against Move",
+            "target is Some against None",
+            r#"name is "a" against "\n""#,
+            "drift is 0.0 against -0.0",
+        ]
+    );
+    assert_eq!(found(2).len(), 2);
+    assert_eq!(Army::schema(1).mismatches([&first, &first], 9), Ok(vec![]));
+    assert!(Army::schema(1).mismatches([&first, &first[..3]], 9).is_err());
+}

@@ -21,11 +21,11 @@ pub(super) fn read_counter(reader: &mut Reader<'_>) -> Result<u64, DecodeError> 
 }
 
 pub(super) fn write_channel(out: &mut Vec<u8>, channel: Channel) {
-    out.extend(<[u8; 2]>::from(channel.to_wire()));
+    out.extend(<[u8; 2]>::from(crate::channel::to_wire(channel)));
 }
 
 pub(super) fn read_channel(reader: &mut Reader<'_>) -> Result<Channel, DecodeError> {
-    Channel::from_wire(reader.byte()?, reader.byte()?).ok_or(DAMAGED)
+    crate::channel::from_wire(reader.byte()?, reader.byte()?).ok_or(DAMAGED)
 }
 
 fn read_channel_count(reader: &mut Reader<'_>) -> Result<u8, DecodeError> {

@@ -97,6 +97,10 @@ impl Varint {
         if matches!(bits, 1..=64) { Ok(Self { bits, signed }) } else { Err("a varint has 1 to 64 bits") }
     }
 
+    pub(super) const fn unsigned(bits: u32) -> Self {
+        Self { bits, signed: false }
+    }
+
     /// For all the values of `T`.
     pub const fn of<T: Whole>() -> Result<Self, &'static str> {
         Self::new((T::LIMITS[1] - T::LIMITS[0]).ilog2() + 1, T::LIMITS[0] < 0)
@@ -165,7 +169,7 @@ impl crate::Wire for bool {
 #[derive(Clone, Copy)]
 struct Inner;
 
-codec_through!(Inner, Tick, u64, |tick: Tick| tick.0, Tick, |_| Varint { bits: 64, signed: false });
-codec_through!(Inner, EntityId, u32, |id: EntityId| id.0, EntityId, |_| Varint { bits: 32, signed: false });
+codec_through!(Inner, Tick, u64, |tick: Tick| tick.0, Tick, |_| Varint::unsigned(64));
+codec_through!(Inner, EntityId, u32, |id: EntityId| id.0, EntityId, |_| Varint::unsigned(32));
 wire_by!([] Tick, 1, Inner);
 wire_by!([] EntityId, 1, Inner);

@@ -9,6 +9,7 @@ mod floats;
 #[cfg(feature = "glam")]
 mod glam;
 mod integers;
+mod others;
 
 pub use containers::{Each, Length, List, Optional, Text};
 pub(crate) use containers::{read_element, write_element};

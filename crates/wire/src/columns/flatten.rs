@@ -144,6 +144,7 @@ impl Found {
                 let high = (bits > 32).then(|| self.column(&within.part("high"), ALL, None));
                 vec![Step::Varint { codec, signed, low, high }]
             }
+            Schema::Fixed => self.wide_number(within, -i128::from(i64::MAX), u64::MAX - 1),
             Schema::F32 => one(0, u32::MAX, None),
             Schema::F64 => self.wide_number(within, 0, u64::MAX),
             Schema::Linear { min, max, precision, clamp } => {

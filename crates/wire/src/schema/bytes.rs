@@ -20,6 +20,7 @@ impl Schema {
                 [min, max].into_iter().for_each(|limit| write_limit(limit, out));
             }
             Self::Varint { bits, signed } => leaf(2, &[bits, signed.into()], &[]),
+            Self::Fixed => leaf(16, &[], &[]),
             Self::F32 => leaf(3, &[], &[]),
             Self::F64 => leaf(4, &[], &[]),
             Self::Linear { min, max, precision, clamp } => leaf(5, &[clamp.into()], &[min, max, precision]),
@@ -126,6 +127,7 @@ fn read(reader: &mut Reader<'_>, depth: usize) -> Result<Schema, DecodeError> {
         15 => Schema::Enum(read_each(reader, |reader| {
             Ok(Variant::new(reader.text()?, read_fields(reader, depth)?))
         })?),
+        16 => Schema::Fixed,
         _ => return Err(BAD),
     })
 }

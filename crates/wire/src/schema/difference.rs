@@ -79,6 +79,7 @@ fn outline(schema: &Schema) -> String {
         Schema::Bool => "a bool".into(),
         Schema::Ranged { min, max, .. } => format!("{min}..={max}"),
         Schema::Varint { bits, signed } => format!("a varint of {}{bits}", if *signed { 'i' } else { 'u' }),
+        Schema::Fixed => "a fixed-point number".into(),
         Schema::F32 => "an f32".into(),
         Schema::F64 => "an f64".into(),
         Schema::Linear { min, max, precision, .. } => format!("{min}..={max} to {precision}"),

@@ -14,7 +14,7 @@ const TOO_DEEP: &str = "schema: it nests more than 24 deep";
 pub enum Value {
     /// For `Bool`.
     Bool(bool),
-    /// For `Ranged` and `Varint`.
+    /// For `Ranged` and `Varint`, and the steps of a `Fixed`.
     Integer(i128),
     /// For exact and quantized floats.
     Float(f64),
@@ -58,6 +58,7 @@ impl Schema {
             (Self::F32, &Value::Float(value)) if (value as f32).is_finite() == value.is_finite() => {
                 Plain.write(&(value as f32), encoder)
             }
+            (Self::Fixed, _) => Self::STEPS.write(value, 1, encoder),
             (Self::F64, Value::Float(value)) => Plain.write(value, encoder),
             (&Self::Linear { min, max, precision, clamp }, Value::Float(value)) => {
                 write(Linear::new(min, max, precision, clamp), value, encoder)
@@ -98,7 +99,7 @@ impl Schema {
         }
     }
 
-    fn read(&self, depth: usize, decoder: &mut Decoder<'_>) -> Result<Value, DecodeError> {
+    pub(super) fn read(&self, depth: usize, decoder: &mut Decoder<'_>) -> Result<Value, DecodeError> {
         let depth = depth.checked_sub(1).ok_or(DecodeError::Invalid(TOO_DEEP))?;
         let read_all = |element: &Self, len: usize, decoder: &mut Decoder<'_>| {
             let values = (0..len).map(|_| read_element(decoder, |decoder| element.read(depth, decoder)));
@@ -111,6 +112,7 @@ impl Schema {
             }
             Self::Varint { bits, signed } => read(Varint::new(bits, signed), decoder).map(Value::Integer),
             Self::F32 => Plain.read(decoder).map(|value: f32| Value::Float(value.into())),
+            Self::Fixed => Self::STEPS.read(1, decoder),
             Self::F64 => Plain.read(decoder).map(Value::Float),
             Self::Linear { min, max, precision, clamp } => {
                 read(Linear::new(min, max, precision, clamp), decoder).map(Value::Float)

@@ -4,9 +4,11 @@ mod bytes;
 pub(crate) mod difference;
 mod interpreter;
 mod marks;
+mod mismatch;
 
 pub use interpreter::Value;
 pub use marks::{Audience, Hint, Marks};
+pub use mismatch::Mismatch;
 
 /// All that [`Wire`](crate::Wire) can send, in one version. It reads and writes [`Value`]s in the same
 /// bytes as the type that it describes, for tools and for other languages.
@@ -18,26 +20,66 @@ pub use marks::{Audience, Hint, Marks};
 #[allow(missing_docs, reason = "the codecs document each")]
 pub enum Schema {
     Bool,
-    Ranged { min: i128, max: i128, clamp: bool },
-    Varint { bits: u32, signed: bool },
+    Ranged {
+        min: i128,
+        max: i128,
+        clamp: bool,
+    },
+    Varint {
+        bits: u32,
+        signed: bool,
+    },
     F32,
     F64,
-    Linear { min: f64, max: f64, precision: f64, clamp: bool },
-    Log { min: f64, max: f64, steps: u32, clamp: bool },
-    Angle { turn: f64, steps: u32 },
-    Unit { bits: u32, clamp: bool },
-    Quaternion { bits: u32, clamp: bool },
-    Text { max_len: u32 },
+    Linear {
+        min: f64,
+        max: f64,
+        precision: f64,
+        clamp: bool,
+    },
+    Log {
+        min: f64,
+        max: f64,
+        steps: u32,
+        clamp: bool,
+    },
+    Angle {
+        turn: f64,
+        steps: u32,
+    },
+    Unit {
+        bits: u32,
+        clamp: bool,
+    },
+    Quaternion {
+        bits: u32,
+        clamp: bool,
+    },
+    Text {
+        max_len: u32,
+    },
     Option(Box<Schema>),
-    Array { len: u32, element: Box<Schema> },
-    List { max_len: u32, element: Box<Schema> },
+    Array {
+        len: u32,
+        element: Box<Schema>,
+    },
+    List {
+        max_len: u32,
+        element: Box<Schema>,
+    },
     Struct(Vec<Field>),
     Enum(Vec<Variant>),
+    /// A number in steps of 2^-32, sent as the whole number of those steps.
+    Fixed,
 }
 
 impl Schema {
     /// How deep types may nest.
     pub const MAX_DEPTH: usize = 24;
+
+    /// How the steps of a [`Fixed`](Self::Fixed) are sent.
+    pub(crate) const STEPS: Self =
+        Self::Ranged { min: -i64::MAX as i128, max: i64::MAX as i128, clamp: false };
 
     /// Each place where `other` would read this one's bytes differently, in words. Names and marks may differ.
     pub fn differences(&self, other: &Self) -> Vec<String> {
