@@ -1,0 +1,100 @@
+use std::collections::BTreeMap;
+
+use crc32fast::Hasher;
+use tickwire_wire::{DecodeError, Reader, Tick, Wire};
+
+use super::{END, FORMAT, MAGIC, Opening, Replay, ReplayError, Section};
+use crate::VERSION;
+use crate::link::Checks;
+use crate::log::{Log, State};
+
+const BAD: DecodeError = DecodeError::Invalid("replay");
+
+impl Replay {
+    /// Reads a file's bytes, and checks them all. One that was cut short is read to its last whole tick.
+    pub fn read(bytes: &[u8]) -> Result<Self, ReplayError> {
+        let mut reader = Reader::new(bytes.strip_prefix(MAGIC).ok_or(ReplayError::NotAReplay)?);
+        match reader.byte() {
+            Ok(FORMAT) => {}
+            other => return Err(other.map_or(ReplayError::Empty, ReplayError::Format)),
+        }
+        let (mut crc, mut replay, mut states) = (Hasher::new(), None::<Self>, BTreeMap::new());
+        crc.update(&bytes[..=MAGIC.len()]);
+        let has_end = bytes[..bytes.len() - 2].ends_with(END);
+        while !reader.remaining().is_empty() {
+            let offset = bytes.len() - reader.remaining().len();
+            let (tick, before) =
+                (Tick(replay.as_ref().map_or(0, |replay| replay.log.ticks())), crc.clone().finalize());
+            let taken = match (section(&mut reader, &mut crc), &mut replay) {
+                (Err(DecodeError::Truncated), replay)
+                    if !has_end && replay.as_ref().is_none_or(|it| !it.is_complete) =>
+                {
+                    break;
+                }
+                (Ok((Section::Other, body)), None) => Self::open(body).map(|opened| replay = Some(opened)),
+                (Ok((section, body)), Some(replay)) if !replay.is_complete => {
+                    replay.take(section, body, before, &mut states)
+                }
+                _ => Err(BAD),
+            };
+            taken.map_err(|_| ReplayError::Damaged { offset, tick })?;
+        }
+        let mut replay = replay.ok_or(ReplayError::Empty)?;
+        let mut cursor = replay.log.start.clone();
+        for (ticks, state) in states {
+            cursor = replay.log.seek(&cursor, ticks).expect("a keyframe is taken only within the log");
+            replay.keyframes.insert(ticks, (cursor.clone(), state));
+        }
+        let start = replay.log.start.ticks();
+        if start == 0 || replay.keyframes.contains_key(&start) { Ok(replay) } else { Err(ReplayError::Empty) }
+    }
+
+    fn open(body: &[u8]) -> Result<Self, DecodeError> {
+        let Opening { header, bookmark } = Opening::decode(VERSION, body)?;
+        header.check().map_err(|_| BAD)?;
+        let log = Log::new(bookmark.open(&header)?);
+        Ok(Self { header, log, checksums: Vec::new(), keyframes: BTreeMap::new(), is_complete: false })
+    }
+
+    /// `crc` is that of all before this section.
+    fn take(
+        &mut self,
+        section: Section,
+        body: &[u8],
+        crc: u32,
+        states: &mut BTreeMap<u64, State>,
+    ) -> Result<(), DecodeError> {
+        let (start, end) = (self.log.start.ticks(), self.log.ticks());
+        match section {
+            Section::Frame => self.log.push(body).ok().filter(|()| self.log.ticks() > end).ok_or(BAD)?,
+            Section::Checks => {
+                for (ticks, sum) in Checks::decode(VERSION, body)?.each(self.header.rules.checksum_ticks) {
+                    let last = self.checksums.last().map_or(start, |last| last.0);
+                    self.checksums.push((last < ticks && ticks <= end).then_some((ticks, sum)).ok_or(BAD)?);
+                }
+            }
+            Section::Keyframe => {
+                let state = State::decode(VERSION, body)?;
+                let ticks = (start.max(1)..=end).contains(&state.ticks).then_some(state.ticks).ok_or(BAD)?;
+                states.entry(ticks).or_insert(state);
+            }
+            Section::Other => {
+                self.is_complete =
+                    (body == [&crc.to_le_bytes()[..], END].concat()).then_some(true).ok_or(BAD)?
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each ends with 16 bits of the CRC of all so far, so damage that one misses is caught by the next.
+fn section<'a>(reader: &mut Reader<'a>, crc: &mut Hasher) -> Result<(Section, &'a [u8]), DecodeError> {
+    let start = reader.remaining();
+    let head = reader.varint()?;
+    let body = reader.bytes(usize::try_from(head >> 2).map_err(|_| BAD)?)?;
+    crc.update(&start[..start.len() - reader.remaining().len()]);
+    let section = [Section::Frame, Section::Checks, Section::Keyframe, Section::Other][(head & 3) as usize];
+    (u16::from_le_bytes(reader.array()?) == crc.clone().finalize() as u16)
+        .then_some((section, body))
+        .ok_or(BAD)
+}

@@ -1,0 +1,105 @@
+//! A frame, in the game's own types.
+
+use std::fmt;
+use std::ops::Index;
+
+use tickwire_wire::{Tick, TickRate, Wire};
+
+use crate::log::Place;
+use crate::{Frame, Header, Note, Occupant, Seat, Simulation};
+
+/// All that one tick is run with. Index it by a [`Seat`] for what that holds.
+///
+/// An input that cannot be read, which only a cheat sends, is the default on every machine. Such a command is left out.
+pub struct Inputs<G: Simulation> {
+    frame: Frame,
+    held: Vec<G::Input>,
+    commands: Vec<(Seat, G::Command)>,
+}
+
+impl<G: Simulation> fmt::Debug for Inputs<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.frame.fmt(f)
+    }
+}
+
+impl<G: Simulation> Inputs<G> {
+    pub(crate) fn new(header: &Header) -> Self {
+        Self {
+            frame: Frame::before_start(header),
+            held: vec![Default::default(); header.seats.len()],
+            commands: Vec::new(),
+        }
+    }
+
+    /// Takes on a frame of the same match, and decodes only what differs from the last.
+    #[inline]
+    pub(crate) fn read(&mut self, frame: &Frame) -> &Self {
+        for ((old, new), held) in self.frame.places.iter_mut().zip(&frame.places).zip(&mut self.held) {
+            if old.held != new.held {
+                *held = decode::<G>(new.held.bytes());
+            }
+            *old = *new;
+        }
+        self.frame.tempo = frame.tempo;
+        if !(frame.extras.is_empty() && self.frame.extras.is_empty()) {
+            self.frame.extras.clone_from(&frame.extras);
+            self.commands.clear();
+            self.commands.extend(
+                frame.commands().filter_map(|(seat, bytes)| Some((seat, Wire::from_bytes(bytes).ok()?))),
+            );
+        }
+        self
+    }
+
+    /// What each seat holds that is not empty.
+    pub fn iter(&self) -> impl Iterator<Item = (Seat, &G::Input)> {
+        let seats = Seat::all(self.held.len()).zip(&self.held);
+        seats.filter(|(seat, _)| self.occupant(*seat) != Occupant::Empty)
+    }
+
+    /// Who fills a seat.
+    pub fn occupant(&self, seat: Seat) -> Occupant {
+        self.frame.places.get(seat.index()).map_or(Occupant::Empty, |Place { occupant, .. }| *occupant)
+    }
+
+    /// The commands that run now, in the same order everywhere.
+    pub fn commands(&self) -> impl Iterator<Item = (Seat, &G::Command)> {
+        self.commands.iter().map(|(seat, command)| (*seat, command))
+    }
+
+    /// What the relay did at this tick, such as passing a seat to a bot.
+    pub fn notes(&self) -> impl Iterator<Item = Note> {
+        self.frame.notes()
+    }
+
+    /// Whether the game's clock stands. Take commands, and move nothing.
+    pub fn is_soft_paused(&self) -> bool {
+        self.frame.is_soft_paused()
+    }
+
+    /// The game's own clock, for its timers: the tick, less those that were soft paused.
+    pub const fn game_tick(&self) -> Tick {
+        self.frame.game_tick()
+    }
+
+    /// How much of the game's time this tick stands for.
+    pub const fn rate(&self) -> TickRate {
+        self.frame.rate()
+    }
+}
+
+/// An empty seat holds the default. It panics for one that the match does not have.
+impl<G: Simulation> Index<Seat> for Inputs<G> {
+    type Output = G::Input;
+
+    #[inline]
+    fn index(&self, seat: Seat) -> &G::Input {
+        &self.held[seat.index()]
+    }
+}
+
+#[inline]
+pub(super) fn decode<G: Simulation>(bytes: &[u8]) -> G::Input {
+    G::Input::from_bytes(bytes).unwrap_or_default()
+}
