@@ -1,5 +1,6 @@
 //! One tick of the log.
 
+use std::fmt;
 use std::time::Duration;
 
 use tickwire_wire::{Append, DecodeError, Reader, Tick, TickRate, Wire};
@@ -34,6 +35,25 @@ pub enum Note {
     Resumed(Duration),
     /// This tick is the last.
     Ended,
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let who = |seat: Option<Seat>| seat.map_or("the relay".into(), |seat| seat.to_string());
+        match *self {
+            Self::Seat(seat, Occupant::Empty) => write!(f, "{seat} is left empty"),
+            Self::Seat(seat, Occupant::Bot) => write!(f, "{seat} passes to a bot"),
+            Self::Seat(seat, Occupant::Player) => write!(f, "{seat} is taken by a player"),
+            Self::Dealt(bot, Some(seat)) => write!(f, "the bot in {bot} is dealt to {seat}"),
+            Self::Dealt(bot, None) => write!(f, "no machine runs a bot in {bot}"),
+            Self::Rate(rate) => write!(f, "the tick rate becomes {rate}"),
+            Self::Speed(percent) => write!(f, "the speed becomes {percent}%"),
+            Self::Paused(by) => write!(f, "{} pauses", who(by)),
+            Self::SoftPaused(by) => write!(f, "{} stops the game's clock", who(by)),
+            Self::Resumed(after) => write!(f, "the pause ends after {:.1} s", after.as_secs_f64()),
+            Self::Ended => f.write_str("the match ends"),
+        }
+    }
 }
 
 #[derive(Wire, Clone, Copy, Debug, PartialEq, Eq)]

@@ -259,9 +259,11 @@ impl<P: Copy + Ord> Relay<P> {
         self.refuse_failed();
     }
 
-    /// When [`update`](Self::update) next has work, if no message comes.
+    /// When [`update`](Self::update) next has work, if no message comes. It is later than the last update.
     pub fn poll_deadline(&self) -> Time {
-        self.round.sealer.deadline(self.audience.stage()).min(self.now + IDLE)
+        let is_sealing = self.round.phase == Phase::Running;
+        let turn = if is_sealing { self.round.sealer.deadline(self.audience.stage()) } else { Time::NEVER };
+        turn.min(self.now + IDLE)
     }
 
     /// The next message to send.

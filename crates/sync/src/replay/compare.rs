@@ -107,8 +107,9 @@ fn differences(frames: [&Frame; 2], skips_notes: bool) -> Vec<Mismatch> {
         Mismatch::new(first.0.to_string(), values)
     });
     let commands = frames.map(|frame| format!("{:02x?}", frame.commands().collect::<Vec<_>>()));
-    let notes =
-        frames.map(|frame| format!("{:?}", frame.notes().filter(|_| !skips_notes).collect::<Vec<_>>()));
+    let notes = frames.map(|frame| {
+        format!("{:?}", Vec::from_iter(frame.notes().filter(|_| !skips_notes).map(|note| note.to_string())))
+    });
     let all = seats.chain([Mismatch::new("commands".into(), commands), Mismatch::new("notes".into(), notes)]);
     all.filter(|it| it.values[0] != it.values[1]).take(Fields::MOST).collect()
 }

@@ -4,16 +4,22 @@ use tickwire_wire::{NEWEST, Tick, Wire};
 
 use super::{Frames, Replay, ReplayError};
 use crate::event::Fields;
+use crate::typed::InputsOf;
 use crate::typed::{export, import, start};
 use crate::{Build, Frame, Inputs, Simulation, checksum};
 
 /// A [`Simulation`] that follows a [`Replay`], as fast or as slowly as it is stepped.
-#[derive(Debug)]
 pub struct Playback<'a, G: Simulation> {
     replay: &'a Replay,
     frames: Frames<'a>,
     world: G,
-    inputs: Inputs<G>,
+    inputs: InputsOf<G>,
+}
+
+impl<G: Simulation> std::fmt::Debug for Playback<'_, G> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Playback").field("tick", &self.frames.tick()).finish_non_exhaustive()
+    }
 }
 
 /// What [`Replay::verify`] found to be right.

@@ -8,6 +8,7 @@ use tickwire_wire::{Mismatch, NEWEST, Tick, Wire};
 use super::{export, import, start};
 use crate::event::Fields;
 use crate::log::{Held, write_command};
+use crate::typed::InputsOf;
 use crate::{Frame, GameError, Header, HeaderError, InputError, Inputs, Seat, Simulation};
 
 /// How many ticks it goes back.
@@ -41,16 +42,20 @@ pub enum Fault {
 
 /// Runs a game with no network. After every tick it goes back eight, once by a clone as rollback does and once by
 /// bytes as a latecomer does, and runs them again.
-#[derive(Debug)]
 pub struct Checker<G: Simulation> {
     header: Header,
     world: G,
     frame: Frame,
-    inputs: Inputs<G>,
+    inputs: InputsOf<G>,
     past: VecDeque<Past<G>>,
 }
 
-#[derive(Debug)]
+impl<G: Simulation> std::fmt::Debug for Checker<G> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Checker").field("tick", &self.frame.tick()).finish_non_exhaustive()
+    }
+}
+
 struct Past<G> {
     before: G,
     saved: Vec<u8>,
@@ -120,7 +125,7 @@ fn mismatches<G: Wire>(expected: &[u8], world: &G) -> Result<Option<Vec<Mismatch
 fn replay<G: Simulation + Wire>(
     mut world: G,
     past: &VecDeque<Past<G>>,
-    inputs: &mut Inputs<G>,
+    inputs: &mut InputsOf<G>,
 ) -> Result<Option<(Tick, Vec<Mismatch>)>, GameError> {
     for Past { frame, after, .. } in past {
         world.step(frame.tick(), inputs.read(frame), &mut Vec::new());

@@ -6,13 +6,14 @@ use tickwire_wire::{NEWEST, Tick, Time, Wire};
 
 use super::effects::Ledger;
 use super::inputs::decode;
+use crate::typed::InputsOf;
 use crate::{Effect, GameError, InputError, Inputs, Request, Seat, Session, Simulation};
 
 /// A [`Simulation`] that is kept in step with a match.
 pub struct Game<G: Simulation, P> {
     /// For messages, events and all else that needs none of the game's types.
     pub session: Session<P>,
-    world: Option<(G, Inputs<G>)>,
+    world: Option<(G, InputsOf<G>)>,
     round: Option<u32>,
     slots: Vec<Option<G>>,
     ledger: Ledger<G::Effect>,
@@ -87,7 +88,7 @@ impl<G: Simulation + Wire + Clone, P: Copy + Ord> Game<G, P> {
         G: 'static,
     {
         self.session.set_predictor(move |seat, last, age, guess| {
-            if predict(seat, decode::<G>(last), age).encode(NEWEST, guess).is_err() {
+            if predict(seat, decode(last), age).encode(NEWEST, guess).is_err() {
                 guess.extend_from_slice(last);
             }
         });

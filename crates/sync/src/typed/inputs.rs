@@ -1,29 +1,25 @@
 //! A frame, in the game's own types.
 
-use std::fmt;
 use std::ops::Index;
 
 use tickwire_wire::{Tick, TickRate, Wire};
 
 use crate::log::Place;
-use crate::{Frame, Header, Note, Occupant, Seat, Simulation};
+use crate::{Frame, Header, Note, Occupant, Seat};
+
+pub(crate) type InputsOf<G> = Inputs<<G as crate::Simulation>::Input, <G as crate::Simulation>::Command>;
 
 /// All that one tick is run with. Index it by a [`Seat`] for what that holds.
 ///
 /// An input that cannot be read, which only a cheat sends, is the default on every machine. Such a command is left out.
-pub struct Inputs<G: Simulation> {
+#[derive(Debug)]
+pub struct Inputs<I, C = ()> {
     frame: Frame,
-    held: Vec<G::Input>,
-    commands: Vec<(Seat, G::Command)>,
+    held: Vec<I>,
+    commands: Vec<(Seat, C)>,
 }
 
-impl<G: Simulation> fmt::Debug for Inputs<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.frame.fmt(f)
-    }
-}
-
-impl<G: Simulation> Inputs<G> {
+impl<I: Wire + Clone + Default, C: Wire> Inputs<I, C> {
     pub(crate) fn new(header: &Header) -> Self {
         Self {
             frame: Frame::before_start(header),
@@ -37,7 +33,7 @@ impl<G: Simulation> Inputs<G> {
     pub(crate) fn read(&mut self, frame: &Frame) -> &Self {
         for ((old, new), held) in self.frame.places.iter_mut().zip(&frame.places).zip(&mut self.held) {
             if old.held != new.held {
-                *held = decode::<G>(new.held.bytes());
+                *held = decode(new.held.bytes());
             }
             *old = *new;
         }
@@ -53,7 +49,7 @@ impl<G: Simulation> Inputs<G> {
     }
 
     /// What each seat holds that is not empty.
-    pub fn iter(&self) -> impl Iterator<Item = (Seat, &G::Input)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Seat, &I)> {
         let seats = Seat::all(self.held.len()).zip(&self.held);
         seats.filter(|(seat, _)| self.occupant(*seat) != Occupant::Empty)
     }
@@ -64,7 +60,7 @@ impl<G: Simulation> Inputs<G> {
     }
 
     /// The commands that run now, in the same order everywhere.
-    pub fn commands(&self) -> impl Iterator<Item = (Seat, &G::Command)> {
+    pub fn commands(&self) -> impl Iterator<Item = (Seat, &C)> {
         self.commands.iter().map(|(seat, command)| (*seat, command))
     }
 
@@ -90,16 +86,16 @@ impl<G: Simulation> Inputs<G> {
 }
 
 /// An empty seat holds the default. It panics for one that the match does not have.
-impl<G: Simulation> Index<Seat> for Inputs<G> {
-    type Output = G::Input;
+impl<I, C> Index<Seat> for Inputs<I, C> {
+    type Output = I;
 
     #[inline]
-    fn index(&self, seat: Seat) -> &G::Input {
+    fn index(&self, seat: Seat) -> &I {
         &self.held[seat.index()]
     }
 }
 
 #[inline]
-pub(super) fn decode<G: Simulation>(bytes: &[u8]) -> G::Input {
-    G::Input::from_bytes(bytes).unwrap_or_default()
+pub(super) fn decode<I: Wire + Default>(bytes: &[u8]) -> I {
+    I::from_bytes(bytes).unwrap_or_default()
 }

@@ -11,6 +11,7 @@ pub use self::checker::{Checker, Fault};
 pub use self::effects::{Effect, Outcome};
 pub use self::game::Game;
 pub use self::inputs::Inputs;
+pub(crate) use self::inputs::InputsOf;
 use crate::Header;
 
 /// A game's world and its step, written once for every mode of play.
@@ -29,7 +30,12 @@ pub trait Simulation: Sized {
     fn start(header: &Header) -> Result<Self, DecodeError>;
 
     /// Runs one tick, and adds its effects to the list.
-    fn step(&mut self, tick: Tick, inputs: &Inputs<Self>, effects: &mut Vec<Self::Effect>);
+    fn step(
+        &mut self,
+        tick: Tick,
+        inputs: &Inputs<Self::Input, Self::Command>,
+        effects: &mut Vec<Self::Effect>,
+    );
 
     /// Rebuilds the fields marked `#[wire(skip)]`, after the world has been read from bytes.
     fn restored(&mut self, header: &Header) {

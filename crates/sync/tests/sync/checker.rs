@@ -40,7 +40,7 @@ impl Simulation for Sloppy {
         self.seed = header.seed;
     }
 
-    fn step(&mut self, _: Tick, inputs: &Inputs<Self>, _: &mut Vec<()>) {
+    fn step(&mut self, _: Tick, inputs: &Inputs<u8>, _: &mut Vec<()>) {
         let hero = &mut self.heroes[1];
         hero.hp += self.seed as u32;
         match inputs[Seat(0)] {

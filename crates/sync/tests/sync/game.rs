@@ -88,7 +88,7 @@ impl Simulation for Tally {
         })
     }
 
-    fn step(&mut self, tick: Tick, inputs: &Inputs<Self>, effects: &mut Vec<Self::Effect>) {
+    fn step(&mut self, tick: Tick, inputs: &Inputs<u32, Order>, effects: &mut Vec<Self::Effect>) {
         if IS_FUZZED.get() {
             self.units.resize(256, Unit::default());
         } else if FAULT.get() == Some((MACHINE.get(), tick.0)) {

@@ -261,6 +261,7 @@ impl Table {
         if let Some(relay) = &mut self.relay {
             deliver(&mut self.wires, now, RELAY, |from, bytes| relay.handle_message(now, from, bytes));
             relay.update(now);
+            assert!(relay.poll_deadline() > now, "a server would spin");
             while let Some(message) = relay.poll_message() {
                 send(RELAY, message);
             }
