@@ -2,6 +2,7 @@
 
 mod args;
 mod chart;
+mod demo;
 mod echo;
 mod follower;
 mod keygen;
@@ -9,6 +10,7 @@ mod lab;
 mod measure;
 mod ping;
 mod plain_delta;
+mod replay;
 mod report;
 mod schema;
 mod source;
@@ -22,7 +24,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Netcode for real-time multiplayer games: tools to stream, measure and secure.
+/// Netcode for real-time multiplayer games: tools to play, stream, measure and secure.
 #[derive(Parser)]
 #[command(
     name = "tickwire",
@@ -39,6 +41,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Demo),
+    Replay(replay::Command),
     Stream(stream::Stream),
     Watch(watch::Watch),
     Measure(measure::Measure),
@@ -52,6 +56,8 @@ enum Command {
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     let report = match cli.command {
+        Command::Demo(command) => command.run(),
+        Command::Replay(command) => command.run(),
         Command::Stream(command) => command.run(),
         Command::Watch(command) => command.run(),
         Command::Measure(command) => command.run(),

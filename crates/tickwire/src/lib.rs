@@ -5,6 +5,7 @@
 //! | `net` | a UDP server or client; start here | `net` (default) |
 //! | [`transport`] | channels, encryption and loss recovery, with no I/O | |
 //! | `snapshot` | a changing world, as few bytes for each client | `snapshot` (default), `recording` |
+//! | `sync` | lockstep, rollback, spectators and replays | `sync` (default) |
 //! | `exact` | fixed point, random numbers and timers that are the same everywhere | `exact` (default) |
 //! | [`testing`] | a server and clients on a simulated network, for your own tests | |
 //! | [`link`] | models of bad networks, and a simulator on virtual time | |
@@ -19,10 +20,12 @@ pub use tickwire_link as link;
 pub use tickwire_net as net;
 #[cfg(feature = "snapshot")]
 pub use tickwire_snapshot as snapshot;
+#[cfg(feature = "sync")]
+pub use tickwire_sync as sync;
 pub use tickwire_transport as transport;
 pub use tickwire_wire as wire;
 
-#[cfg(all(doctest, feature = "exact", feature = "net", feature = "snapshot"))]
+#[cfg(all(doctest, feature = "exact", feature = "net", feature = "snapshot", feature = "sync"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
 #[doc = include_str!("../../../docs/sessions.md")]

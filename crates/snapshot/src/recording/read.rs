@@ -30,7 +30,7 @@ impl<'a> Table<'a> {
             header.trim();
             header.set_position(place);
             let column = |name: &str| header.iter().position(|cell| cell.eq_ignore_ascii_case(name));
-            let keys = [column("tick")?, column("entity")?];
+            let keys = [column("tick")?, column("entity").or_else(|| column("player"))?];
             let fields =
                 (0..header.len()).filter(|column| !keys.contains(column) && !header[*column].is_empty());
             let columns = keys.into_iter().chain(fields).collect();
@@ -150,8 +150,9 @@ pub(super) fn recording(
         return Err(file_error("the recording is over the limit of 1 GiB of text"));
     }
     let table = SEPARATORS.into_iter().find_map(|separator| Table::find(&text, separator));
-    let table = table
-        .ok_or_else(|| file_error("no header with the columns `tick` and `entity` in the first 20 rows"))?;
+    let table = table.ok_or_else(|| {
+        file_error("no header with the columns `tick` and `entity` (or `player`) in the first 20 rows")
+    })?;
     let width = table.columns.len() - 2;
     let field = |index: usize, range| Column::new(&table.header[table.columns[2 + index]], range);
     let schema = |fields: Vec<Column>| {
@@ -169,7 +170,14 @@ pub(super) fn recording(
     let (first, _) = *keys.first().ok_or_else(|| file_error("there are no rows under the header"))?;
     if let Some(place) = keys.windows(2).position(|pair| pair[0] == pair[1]) {
         let (tick, entity) = keys[place];
-        return Err(error(order[place + 1], 1, format!("entity {entity} has a second row at tick {tick}")));
+        return Err(error(
+            order[place + 1],
+            1,
+            format!(
+                "{} {entity} has a second row at tick {tick}",
+                table.header[table.columns[1]].to_lowercase()
+            ),
+        ));
     }
     if let Some(place) = keys.iter().position(|(tick, _)| tick.0 - first.0 >= MAX_TICKS) {
         return Err(error(

@@ -81,7 +81,10 @@ fn a_bad_recording_gets_its_line_column_and_cause() {
         assert!(error.starts_with(message), "{error}");
     }
     let error = |text: &str| Recording::read(text.as_bytes(), None).unwrap_err().to_string();
-    assert_eq!(error("frame,id\n0,0"), "no header with the columns `tick` and `entity` in the first 20 rows");
+    assert_eq!(
+        error("frame,id\n0,0"),
+        "no header with the columns `tick` and `entity` (or `player`) in the first 20 rows"
+    );
     assert_eq!(error("tick,entity,x,x\n0,0,0,0"), "in the header: the field \"x\" is there twice");
 }
 

@@ -3,4 +3,5 @@
 mod derive;
 mod envelope;
 mod evolution;
+mod play;
 mod testing;

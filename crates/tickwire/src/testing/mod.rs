@@ -18,8 +18,13 @@
 //! }
 //! ```
 
+#[cfg(feature = "sync")]
+mod play;
+
 use std::time::Duration;
 
+#[cfg(feature = "sync")]
+pub use self::play::Match;
 use crate::link::{LinkSpec, NodeId, PipeStats, Sim};
 use crate::transport::{Config, Endpoint, Event, PeerId, Reason, SecretKey, Trust};
 use crate::wire::Time;
@@ -71,13 +76,23 @@ impl Network {
     /// left for you to poll. It panics if the link is not valid or the client cannot join.
     #[track_caller]
     pub fn join(&mut self, link: &str) -> Player {
-        self.try_join(&parse(link), Trust::pin(KEY.public_key()))
-            .unwrap_or_else(|reason| panic!("cannot join: {reason}"))
+        self.try_join(&parse(link), trust()).unwrap_or_else(|reason| panic!("cannot join: {reason}"))
     }
 
     /// The same with other keys or a token, giving the reason if the client is refused or gets no answer.
     /// The server's wall clock reads [`now`](Self::now), as if the network had started in 1970.
     pub fn try_join(&mut self, link: &LinkSpec, trust: Trust) -> Result<Player, Reason> {
+        let dialed = self.dial(link, trust);
+        loop {
+            self.sim.step(Time::NEVER);
+            if let Some(answer) = self.answer(dialed) {
+                return answer;
+            }
+        }
+    }
+
+    /// Adds a client, and gives what it calls the server.
+    fn dial(&mut self, link: &LinkSpec, trust: Trust) -> (NodeId, PeerId) {
         self.clients += 1;
         let mut secret = [0; 32];
         secret[..8].copy_from_slice(&self.clients.to_le_bytes());
@@ -85,18 +100,20 @@ impl Network {
             .sim
             .add(Endpoint::client(self.config.clone(), secret).expect("the server took the same config"));
         self.sim.link(node, self.server, link);
-        let server = self.sim[node].connect(&self.server.name(), trust).expect("it has no other peer");
-        while self.sim[node].peers().next().is_some() {
-            self.sim.step(Time::NEVER);
-            let hub = &self.sim[self.server];
-            if let Some(id) = hub.peers().find(|id| hub.path(*id) == Some(node.path())) {
-                return Ok(Player { id, server, node });
-            }
+        (node, self.sim[node].connect(&self.server.name(), trust).expect("it has no other peer"))
+    }
+
+    /// How that has ended, if it has.
+    fn answer(&mut self, (node, server): (NodeId, PeerId)) -> Option<Result<Player, Reason>> {
+        let hub = &self.sim[self.server];
+        if let Some(id) = hub.peers().find(|id| hub.path(*id) == Some(node.path())) {
+            return Some(Ok(Player { id, server, node }));
         }
-        match std::iter::from_fn(|| self.sim[node].poll_event()).last() {
+        let has_failed = self.sim[node].peers().next().is_none();
+        has_failed.then(|| match std::iter::from_fn(|| self.sim[node].poll_event()).last() {
             Some(Event::Closed { reason, .. }) => Err(reason),
             _ => unreachable!("that is a peer's last event"),
-        }
+        })
     }
 
     /// Changes a client's link from now on; `"loss=100%"` cuts it.
@@ -148,6 +165,10 @@ impl Network {
     pub fn step(&mut self, limit: Time) -> bool {
         self.sim.step(limit)
     }
+}
+
+fn trust() -> Trust {
+    Trust::pin(KEY.public_key())
 }
 
 #[track_caller]

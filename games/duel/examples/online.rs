@@ -1,0 +1,74 @@
+//! Two bots play ten seconds with rollback over real sockets, peer to peer. In two terminals:
+//!
+//!     cargo run -p tickwire-duel --features net --example online host 127.0.0.1:7777
+//!     cargo run -p tickwire-duel --features net --example online join 127.0.0.1:7777
+
+use std::time::{Duration, Instant};
+
+use duel::{Bot, Duel};
+use tickwire::net::{Host, Options, generate_key};
+use tickwire::sync::{CHANNELS, Event, Game, Outcome, Pacing, Seat, Session};
+use tickwire::transport::{self, PeerId, Reason, Repair, Trust};
+use tickwire::wire::{Tick, Time};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let mut options = Options::default();
+    options.transport.channel(CHANNELS[0]).repair = Repair::Off;
+    let (mut net, session, seat) = match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
+        [role, address] if role == "host" => {
+            let mut session = Session::host(duel::header(7), Seat(0), Pacing::ROLLBACK)?;
+            session.relay().ok_or("a host has one")?.finish_at(Tick(599));
+            (Host::server(address, generate_key(), options)?, session, Seat(0))
+        }
+        [role, address] if role == "join" => {
+            let (net, host) = Host::client(address, Trust::unpinned(), options)?;
+            (net, Session::join(host, duel::build(), Pacing::ROLLBACK), Seat(1))
+        }
+        _ => return Err("give `host ADDRESS` or `join ADDRESS`".into()),
+    };
+    let (mut game, mut bot) = (Game::<Duel, PeerId>::new(session), Bot::new(seat.0.into()));
+    let start = Instant::now();
+    let clock = || Time::ZERO + start.elapsed();
+    loop {
+        while let Some(event) = net.poll_event() {
+            match event {
+                transport::Event::Connected { peer, .. } if seat == Seat(0) => {
+                    game.session.add_peer(peer, Seat(1))?
+                }
+                transport::Event::Message { peer, data, .. } => {
+                    game.session.handle_message(clock(), peer, &data)
+                }
+                transport::Event::Closed { .. } if game.session.is_finished() => return Ok(()),
+                transport::Event::Closed { peer, .. } => game.session.remove_peer(peer),
+                _ => {}
+            }
+        }
+        if let Some(pad) = game.world().map(|duel| bot.play(duel, seat)) {
+            game.set_input(&pad)?;
+        }
+        game.update(clock)?;
+        while let Some(message) = game.session.poll_message() {
+            // A connection that cannot take it is closing, and its event follows.
+            _ = net.send(message.to, message.channel, message.bytes);
+        }
+        net.flush();
+        for effect in game.effects().iter().filter(|effect| effect.outcome == Outcome::Predicted) {
+            println!("tick {}: {:?}", effect.tick, effect.value);
+        }
+        while let Some(event) = game.session.poll_event() {
+            match event {
+                Event::Closed(cause) => return Err(cause.to_string().into()),
+                Event::Desync(desync) => println!("{desync}"),
+                Event::Finished => {
+                    println!("finished: {:?}", game.session.stats().checksum);
+                    // The guest hangs up, since the host cannot tell when it has the last tick.
+                    let peers: Vec<_> =
+                        net.with_endpoint(|endpoint| endpoint.peers().filter(|_| seat == Seat(1)).collect());
+                    peers.into_iter().for_each(|peer| net.close(peer, Reason::Finished));
+                }
+                _ => {}
+            }
+        }
+        std::thread::sleep(Duration::from_millis(4));
+    }
+}
