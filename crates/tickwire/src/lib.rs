@@ -32,4 +32,5 @@ pub use tickwire_wire as wire;
 #[doc = include_str!("../../../docs/messages.md")]
 #[doc = include_str!("../../../docs/snapshots.md")]
 #[doc = include_str!("../../../docs/determinism.md")]
+#[doc = include_str!("../../../docs/play.md")]
 struct ExamplesInTheDocs;
