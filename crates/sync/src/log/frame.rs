@@ -103,12 +103,22 @@ impl Tempo {
 }
 
 /// All that one tick of the game is run with.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Frame {
     pub(crate) tempo: Tempo,
     pub(crate) places: Vec<Place>,
     /// Notes and commands, as the log has them.
     pub(crate) extras: Vec<u8>,
+}
+
+impl PartialEq for Frame {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        // Most have no extras, and `memcmp` is slow on the pointer of an empty list.
+        (self.tempo, self.extras.len()) == (other.tempo, other.extras.len())
+            && self.places == other.places
+            && (self.extras.is_empty() || self.extras == other.extras)
+    }
 }
 
 impl Frame {

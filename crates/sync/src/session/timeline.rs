@@ -41,7 +41,7 @@ impl Timeline {
             tick,
             goal: tick,
             reached: tick,
-            guesses: vec![fresh.clone(); slots],
+            guesses: vec![fresh.clone(); slots.next_power_of_two()],
             doubted: tick,
             is_saved: false,
             is_unrun: false,
@@ -56,7 +56,7 @@ impl Timeline {
 
     #[inline]
     const fn slot(&self, tick: u64) -> usize {
-        (tick % self.guesses.len() as u64) as usize
+        tick as usize & (self.guesses.len() - 1)
     }
 
     #[inline]

@@ -111,12 +111,17 @@ impl<G: Simulation + Wire + Clone, P: Copy + Ord> Game<G, P> {
         if std::mem::replace(&mut self.round, self.session.round_number()) != self.round {
             self.ledger.restart();
         }
-        let (is_muted, mut new_ticks) = (self.session.is_catching_up(), 0);
+        // Every update gets at least two ticks further.
+        let (is_muted, mut new_ticks, mut next_look) = (self.session.is_catching_up(), 0, 2);
         loop {
             let ([tick, confirmed, goal], is_new) = (self.session.progress(), !self.session.is_replaying());
-            // A rollback is never left half done, and every update gets at least two ticks further.
-            if new_ticks >= 2 && is_new && tick < goal && is_out_of_time() {
-                break;
+            // A rollback is never left half done.
+            if new_ticks >= next_look && is_new && tick < goal {
+                if is_out_of_time() {
+                    break;
+                }
+                // A look at the clock can cost more than a small game's step.
+                next_look = new_ticks + new_ticks / 16;
             }
             match (self.session.poll_request(), &mut self.world) {
                 (None, _) => break,
