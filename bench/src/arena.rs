@@ -32,6 +32,12 @@ impl Arena {
 
     /// One turn of a side's loop: read, let the game send, write.
     pub fn poll(&mut self, side: usize, messages: &mut dyn FnMut(&[u8]), game: impl FnOnce(&mut dyn End)) {
+        self.read(side, messages);
+        game(&mut *self.ends[side]);
+        self.write(side);
+    }
+
+    pub fn read(&mut self, side: usize, messages: &mut dyn FnMut(&[u8])) {
         let (end, now) = (&mut *self.ends[side], self.now);
         while let Some(arrival) = self.pipes[1 - side].poll(now) {
             end.input(now, arrival.at, &mut arrival.bytes);
@@ -40,8 +46,11 @@ impl Arena {
             }
         }
         end.receive(now, messages);
-        game(end);
-        end.flush(now, &mut |datagram| self.pipes[side].send(now, now, datagram));
+    }
+
+    pub fn write(&mut self, side: usize) {
+        let now = self.now;
+        self.ends[side].flush(now, &mut |datagram| self.pipes[side].send(now, now, datagram));
     }
 }
 

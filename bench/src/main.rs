@@ -13,6 +13,7 @@ mod latency;
 mod messages;
 #[path = "../../crates/cli/src/plain_delta.rs"]
 mod plain_delta;
+mod play;
 mod snapshots;
 #[cfg(target_os = "linux")]
 mod sockets;
@@ -37,6 +38,12 @@ enum Command {
     Snapshots(snapshots::Snapshots),
     /// The bandwidth of 900 cubes under 3D physics, on virtual time
     Cubes,
+    /// CPU, stalls and bytes of rollback beside GGRS, in real time
+    Rollback(play::rollback::Rollback),
+    /// Stalls, delay and bytes of ten players in lockstep, over our transport and KCP, on virtual time
+    Lockstep(play::lockstep::Lockstep),
+    /// The share of catching up that goes to the game's step
+    CatchUp(play::Scripts),
     /// Connected players' delay under a flood of handshakes, on loopback
     #[cfg(target_os = "linux")]
     Flood(flood::Flood),
@@ -53,6 +60,9 @@ fn main() -> anyhow::Result<()> {
         Command::Messages => messages::run(),
         Command::Snapshots(command) => command.run()?,
         Command::Cubes => cubes::run()?,
+        Command::Rollback(command) => command.run()?,
+        Command::Lockstep(command) => command.run()?,
+        Command::CatchUp(scripts) => play::catch_up::run(&scripts.read()?)?,
         #[cfg(target_os = "linux")]
         Command::Flood(command) => command.run()?,
         #[cfg(target_os = "linux")]

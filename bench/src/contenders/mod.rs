@@ -8,7 +8,7 @@ pub mod quinn;
 pub mod renet;
 pub mod tickwire;
 
-use ::tickwire::wire::Time;
+use ::tickwire::wire::{Channel, Time};
 
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 pub type Pair = [Box<dyn End>; 2];
@@ -19,6 +19,10 @@ pub type Make = fn(usize) -> Pair;
 pub trait End {
     /// Queues a message. Returns `false` if there is no room for it now.
     fn send(&mut self, now: Time, message: &[u8]) -> bool;
+    /// The same, for a library that has such a channel. Any other sends it in order with the rest.
+    fn send_on(&mut self, now: Time, _channel: Channel, message: &[u8]) -> bool {
+        self.send(now, message)
+    }
     /// `arrival` is for a library that can be told when a datagram came.
     fn input(&mut self, now: Time, arrival: Time, datagram: &mut [u8]);
     fn receive(&mut self, now: Time, messages: Sink<'_>);

@@ -16,6 +16,7 @@ struct Tickwire {
 pub fn pair(repair: Repair) -> Pair {
     let mut config = Config::default();
     config.channel_defaults.repair = repair;
+    config.channel(tickwire::sync::CHANNELS[0]).repair = Repair::Off;
     let key = SecretKey::from_bytes([7; 32]);
     let mut client = Endpoint::client(config.clone(), [1; 32]).unwrap();
     client.connect_by(PATH, Trust::pin(key.public_key())).unwrap();
@@ -24,8 +25,12 @@ pub fn pair(repair: Repair) -> Pair {
 }
 
 impl End for Tickwire {
-    fn send(&mut self, _: Time, message: &[u8]) -> bool {
-        self.peer.is_some_and(|peer| self.endpoint.send(peer, Channel::Ordered(0), message).is_ok())
+    fn send(&mut self, now: Time, message: &[u8]) -> bool {
+        self.send_on(now, Channel::Ordered(0), message)
+    }
+
+    fn send_on(&mut self, _: Time, channel: Channel, message: &[u8]) -> bool {
+        self.peer.is_some_and(|peer| self.endpoint.send(peer, channel, message).is_ok())
     }
 
     fn input(&mut self, _: Time, arrival: Time, datagram: &mut [u8]) {
