@@ -112,15 +112,23 @@ fn verify(path: &Path) -> anyhow::Result<Report> {
         Err(error @ ReplayError::Build { .. }) => bail!("{error}. For your own game, call `Replay::verify`"),
         verified => verified.with_context(|| format!("{path:?} does not verify"))?,
     };
-    let checksum = format!("{:08x}", verified.checksum);
+    let (checksum, first) = (format!("{:08x}", verified.checksum), replay.ticks().start.0);
+    let trusted = if first > 0 {
+        format!("; it begins at tick {first}, from a state that is taken on trust")
+    } else {
+        String::new()
+    };
     Ok(Report {
         text: format!(
-            "{} ticks and {} checksums are right, and end at {checksum}{}",
+            "{} ticks and {} checksums are right, and end at {checksum}{trusted}{}",
             verified.ticks,
             verified.checksums,
             ending(&replay)
         ),
-        json: json!({ "ticks": verified.ticks, "checksums": verified.checksums, "checksum": checksum, "complete": replay.is_complete() }),
+        json: json!({
+            "first_tick": first, "ticks": verified.ticks, "checksums": verified.checksums, "checksum": checksum,
+            "complete": replay.is_complete(),
+        }),
         failure: None,
     })
 }

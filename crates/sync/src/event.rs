@@ -54,7 +54,7 @@ pub enum Denial {
 pub enum Refusal {
     #[error("it speaks another version of tickwire's protocol")]
     Version,
-    #[error("it was not admitted to the match")]
+    #[error("it was not admitted to the match; each new session must be")]
     NotAdmitted,
     #[error("the match is played with the build {needed}, and it has {found}")]
     Build { needed: Build, found: Build },
@@ -154,7 +154,8 @@ pub enum Event {
     NewHost(Seat),
     /// The game has run the round's last tick.
     Finished,
-    /// This peer is out of the match. To come back, make a new session.
+    /// This peer is out of the match. Close its connections, so that no other waits for it as a host. To come back, make a
+    /// new session.
     Closed(Refusal),
 }
 
@@ -168,6 +169,8 @@ pub enum RelayEvent<P> {
     Note(Tick, Note),
     /// This peer was out of sync, and is being restored.
     Desync(P, Desync),
+    /// A verifier that came late has another state after this tick than the players had agreed on.
+    Overruled(Tick),
     /// This peer has been put out, and told why. Its connection can be closed.
     Refused(P, Refusal),
     /// The round has ended, and its last checksums are judged.

@@ -111,6 +111,14 @@ impl Simulation for Duel {
             }
         }
     }
+
+    fn restored(&mut self, _: &Header) -> Result<(), DecodeError> {
+        let mut respawns = self.respawns.clone();
+        let fallen = std::iter::from_fn(|| respawns.poll(Tick(u64::MAX)));
+        let mut seats = fallen.chain(self.fireballs.iter().map(|ball| ball.owner));
+        let is_sound = self.respawns.len() <= SEATS.len() && seats.all(|seat| SEATS.contains(&seat));
+        if is_sound { Ok(()) } else { Err(DecodeError::Invalid("seat")) }
+    }
 }
 
 const fn other(seat: Seat) -> Seat {

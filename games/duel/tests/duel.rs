@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use duel::{Bot, Command, Duel, Effect};
-use tickwire::sync::{Checker, Outcome, Pacing, Replay, Seat};
+use duel::{Bot, Command, Duel, Effect, Pad};
+use tickwire::sync::{Checker, Outcome, Pacing, Replay, Seat, Simulation};
 use tickwire::testing::{Match, seeds};
 
 #[test]
@@ -40,4 +40,15 @@ fn both_players_see_the_same_match_on_a_bad_link() {
 fn a_stored_replay_still_plays() {
     let replay = Replay::read(include_bytes!("duel-1.replay")).unwrap();
     assert_eq!(replay.verify::<Duel>(&duel::build()).unwrap().checksums, 1920);
+}
+
+#[test]
+fn a_state_with_a_third_seat_in_it_is_refused() {
+    let (header, mut checker) = (duel::header(1), Checker::<Duel>::new(duel::header(1)).unwrap());
+    let throw = Pad { buttons: Pad::THROW, ..Pad::default() };
+    (0..20).for_each(|_| checker.step(&[throw], &[(Seat(1), Command::Yield)]).unwrap());
+    let mut duel = checker.world().clone();
+    assert_eq!(duel.restored(&header), Ok(()));
+    duel.fireballs[0].owner = Seat(2);
+    assert!(duel.restored(&header).is_err());
 }

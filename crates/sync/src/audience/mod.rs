@@ -62,10 +62,15 @@ impl<P: Copy + Ord> Audience<P> {
         self.stages.push_back(stage);
     }
 
-    /// Admits a peer. One that is here already is welcomed again, in its new role.
-    pub(crate) fn admit(&mut self, peer: P, role: Role) {
+    /// Admits a peer. One that is here already in another role is welcomed again. Says whether anything changed.
+    pub(crate) fn admit(&mut self, peer: P, role: Role) -> bool {
+        let is_new = self.viewers.get(&peer).is_none_or(|viewer| viewer.role != role);
         let viewer = self.viewers.entry(peer).or_insert_with(|| Viewer::new(role.clone(), 0));
-        (viewer.role, viewer.round, viewer.feed, viewer.is_following) = (role, None, None, false);
+        viewer.may_greet = true;
+        if is_new {
+            (viewer.role, viewer.round, viewer.feed, viewer.is_following) = (role, None, None, false);
+        }
+        is_new
     }
 
     pub(crate) fn refuse(&mut self, peer: P, cause: &Refusal) {
@@ -129,6 +134,7 @@ impl<P: Copy + Ord> Audience<P> {
         let is_current = viewer.round == self.stages.back().map(|stage| stage.round);
         Ok(match tag.kind {
             _ if !tag.is_up => return Err(Refusal::Malformed("it speaks as a relay".into())),
+            Kind::Door if !viewer.may_greet => return Err(Refusal::NotAdmitted),
             Kind::Door => {
                 let hello: Hello = read_door(&mut reader)?;
                 if hello.build != self.build {
@@ -153,7 +159,7 @@ impl<P: Copy + Ord> Audience<P> {
                 Some(Up::State { .. }) if viewer.owed_states == 0 => Heard::Nothing,
                 Some(letter) => {
                     viewer.owed_states -= u8::from(matches!(letter, Up::State { .. }));
-                    let is_stale = matches!(letter, Up::State { life, .. } | Up::Checks { life, .. } if life != viewer.life);
+                    let is_stale = matches!(letter, Up::State { life, .. } | Up::Checks { life, .. } if life != viewer.life || viewer.feed.is_none());
                     if is_current && !is_stale { Heard::Letter(letter) } else { Heard::Nothing }
                 }
                 None => Heard::Nothing,

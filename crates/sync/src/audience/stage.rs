@@ -22,6 +22,19 @@ impl Entry {
     }
 }
 
+/// A length of the log.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Mark {
+    pub(super) offset: u64,
+    pub(super) ticks: u64,
+}
+
+impl Mark {
+    const fn at(cursor: &Cursor) -> Self {
+        Self { offset: cursor.offset, ticks: cursor.ticks() }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Stage {
     pub(crate) round: u32,
@@ -33,27 +46,27 @@ pub(crate) struct Stage {
     keyframes: VecDeque<Entry>,
     pub(crate) delay: Duration,
     /// When the log reached each length that is not public yet.
-    marks: VecDeque<(Time, u64)>,
+    marks: VecDeque<(Time, Mark)>,
     /// Where the log ends for spectators.
-    pub(super) public: u64,
+    pub(super) public: Mark,
 }
 
 impl Stage {
     pub(crate) fn new(round: u32, header: Header, log: Log, delay: Duration) -> Self {
         let opening = (log.start.ticks() == 0).then(|| Entry::new(log.start.clone(), None));
-        let (keyframes, marks, public) = (VecDeque::new(), VecDeque::new(), log.start.offset);
+        let (keyframes, marks, public) = (VecDeque::new(), VecDeque::new(), Mark::at(&log.start));
         Self { round, header, log, opening, keyframes, delay, marks, public }
     }
 
     /// Lets spectators see what has waited long enough.
     pub(super) fn release(&mut self, now: Time) {
-        if self.log.end.offset > self.marks.back().map_or(self.public, |mark| mark.1) {
-            self.marks.push_back((now, self.log.end.offset));
+        if self.log.end.offset > self.marks.back().map_or(self.public, |mark| mark.1).offset {
+            self.marks.push_back((now, Mark::at(&self.log.end)));
         }
-        while let Some((_, offset)) = self.marks.pop_front_if(|(at, _)| *at + self.delay <= now) {
-            self.public = offset;
+        while let Some((_, mark)) = self.marks.pop_front_if(|(at, _)| *at + self.delay <= now) {
+            self.public = mark;
         }
-        while self.keyframes.get(1).is_some_and(|entry| entry.cursor.offset <= self.public) {
+        while self.keyframes.get(1).is_some_and(|entry| entry.cursor.offset <= self.public.offset) {
             self.keyframes.pop_front();
         }
     }

@@ -30,6 +30,8 @@ pub(super) struct Want {
 pub(crate) struct Viewer {
     pub(crate) role: Role,
     pub(crate) hello: Option<Hello>,
+    /// A hello starts it afresh, so it has one for each time that it is admitted.
+    pub(super) may_greet: bool,
     pub(crate) post: Post,
     /// The round that it has been welcomed to.
     pub(crate) round: Option<u32>,
@@ -50,6 +52,7 @@ impl Viewer {
         Self {
             role,
             hello: None,
+            may_greet: false,
             post: Post::default(),
             round: None,
             epoch,
@@ -73,7 +76,7 @@ impl Viewer {
     /// Where the log ends for it.
     #[inline]
     pub(super) fn end_of(&self, stage: &Stage) -> u64 {
-        if self.role == Role::Spectator { stage.public } else { stage.log.end.offset }
+        if self.role == Role::Spectator { stage.public.offset } else { stage.log.end.offset }
     }
 
     /// Whether it has all of a round that is over, or has nothing to finish there.
@@ -109,7 +112,7 @@ impl Viewer {
             seats: self.seats().into(),
             is_checked,
             is_verifier,
-            sealed: log.ticks(),
+            sealed: if is_live { log.ticks() } else { stage.public.ticks },
         }));
         Ok(())
     }

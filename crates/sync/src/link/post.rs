@@ -40,6 +40,11 @@ impl Post {
         self.push(letter(value));
     }
 
+    /// Whether so much waits that no state should be added.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.waiting.len() > 8
+    }
+
     pub(crate) fn is_overrun(&self) -> bool {
         self.waiting.len() > MAX_WAITING
     }

@@ -5,7 +5,7 @@ use tickwire_wire::Time;
 const BYTES_PER_SECOND: u64 = 32 << 10;
 const BURST: u64 = 64 << 10;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Quota {
     /// When all that has been spent is earned back.
     full_at: Time,

@@ -41,6 +41,7 @@ pub struct Relay<P> {
     audience: Audience<P>,
     round: Round<P>,
     recorder: Recorder,
+    waits_to_record: bool,
     events: Events<RelayEvent<P>>,
     now: Time,
     /// Among peers: the one that runs it, and how many ticks that one's frames are ahead of its clock. The others
@@ -70,6 +71,7 @@ impl<P: Copy + Ord> Relay<P> {
             audience,
             round,
             recorder: Recorder::default(),
+            waits_to_record: false,
             events: Events::new(),
             now: Time::ZERO,
             host: None,
@@ -107,7 +109,8 @@ impl<P: Copy + Ord> Relay<P> {
     }
 
     /// Lets a peer play in these seats, at any time. Whoever had one of them is put out, so this is also how a
-    /// player comes back after a crash.
+    /// player comes back after a crash. Each new session needs it, even on the same connection. A player who is given other
+    /// seats joins afresh, and its commands that have not run are dropped.
     pub fn admit_player(&mut self, peer: P, seats: &[Seat]) -> Result<(), NoSuchSeat> {
         let mut seats = seats.to_vec();
         seats.sort_unstable();
@@ -128,14 +131,16 @@ impl<P: Copy + Ord> Relay<P> {
     }
 
     /// Trusts a peer's game above all others: checksums are judged by it alone, and latecomers get its state. It is
-    /// an ordinary session, usually in the relay's own process.
+    /// an ordinary session, usually in the relay's own process. One that comes late runs from tick 0, and may
+    /// [overrule](RelayEvent::Overruled) what the players had agreed on.
     pub fn admit_verifier(&mut self, peer: P) {
         self.admit(peer, Role::Verifier);
     }
 
     fn admit(&mut self, peer: P, role: Role) {
-        self.audience.admit(peer, role);
-        self.round.enter(peer, &self.audience);
+        if self.audience.admit(peer, role) {
+            self.round.enter(peer, &self.audience);
+        }
     }
 
     /// Forgets a peer whose connection has closed. What it has sent still runs, and then its seats are left.
@@ -176,8 +181,12 @@ impl<P: Copy + Ord> Relay<P> {
     /// Keeps a replay of this round from its start and of each that follows, for
     /// [`poll_recording`](Self::poll_recording). It has the agreed checksums from now on.
     pub fn record(&mut self) {
-        let stage = self.audience.stage();
-        self.recorder.start(stage.round, &stage.header, &stage.log);
+        // A new host's log may yet be lengthened by another's.
+        self.waits_to_record = self.round.phase == Phase::Gathering;
+        if !self.waits_to_record {
+            let stage = self.audience.stage();
+            self.recorder.start(stage.round, &stage.header, &stage.log);
+        }
     }
 
     /// The next bytes to append to a replay file.
@@ -236,6 +245,9 @@ impl<P: Copy + Ord> Relay<P> {
     /// With `only`, nothing is prepared for any other peer.
     pub(crate) fn update_for(&mut self, now: Time, only: Option<P>) {
         self.now = self.now.max(now);
+        if self.waits_to_record {
+            self.record();
+        }
         self.round.update(self.now, &mut self.audience, &mut self.recorder, &mut self.events);
         if self.round.phase == Phase::Gathering {
             return;
@@ -282,7 +294,10 @@ fn write_previews<P: PartialEq>(players: &[Player<P>], to: P, log: &Log, out: &m
     let limit = (out.len() + PREVIEWS_LEN) * 8;
     let mut bits = BitWriter::new(out);
     if players.iter().any(|player| player.peer == to) {
-        for player in players.iter().filter(|player| player.peer != to && player.known > log.ticks()) {
+        // Where not all fit, they take turns.
+        let first = players.iter().map(|player| player.known).max().unwrap_or(0) as usize % players.len();
+        let in_turn = players[first..].iter().chain(&players[..first]);
+        for player in in_turn.filter(|player| player.peer != to && player.known > log.ticks()) {
             for (seat, lane) in player.lanes.iter().filter(|(seat, _)| player.drives(*seat, &log.end.frame)) {
                 if bits.bit_len() < limit {
                     lane.write_preview(*seat, log.ticks(), &mut bits);

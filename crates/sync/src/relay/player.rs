@@ -24,12 +24,10 @@ pub(super) struct Player<P> {
     pub(super) lanes: Vec<(Seat, Lane)>,
     commands: VecDeque<(u64, Seat, Vec<u8>)>,
     backlog: usize,
-    quota: Quota,
     /// Whether it fills its seats.
     pub(super) is_present: bool,
-    /// Whether a strict turn waits for it, and how much longer it may make one wait.
+    /// Whether a strict turn waits for it.
     pub(super) is_awaited: bool,
-    pub(super) patience: Duration,
     /// It has left, and stays only until what it sent has run.
     pub(super) is_gone: bool,
     pub(super) ping: Ping,
@@ -49,10 +47,10 @@ impl<P> Player<P> {
             known: 0,
             commands: VecDeque::new(),
             backlog: 0,
-            quota: Quota::new(),
+
             is_present: false,
             is_awaited: false,
-            patience: Duration::MAX,
+
             is_gone: false,
             ping: Ping::default(),
             pinged_at: None,
@@ -120,7 +118,7 @@ impl<P> Player<P> {
 
     /// Puts its inputs into the frame that is being sealed, and its commands that are due, however late.
     #[inline]
-    pub(super) fn fill(&mut self, now: Time, frame: &mut Frame) {
+    pub(super) fn fill(&mut self, now: Time, frame: &mut Frame, quota: &mut Quota) {
         let tick = frame.tick().0;
         for place in 0..self.lanes.len() {
             let (seat, lane) = &self.lanes[place];
@@ -131,7 +129,7 @@ impl<P> Player<P> {
         let is_present = self.is_present;
         while let Some((due, seat, bytes)) = self
             .commands
-            .pop_front_if(|(due, _, bytes)| is_present && *due <= tick && self.quota.spend(now, bytes))
+            .pop_front_if(|(due, _, bytes)| is_present && *due <= tick && quota.spend(now, bytes))
         {
             self.backlog -= Quota::cost(&bytes);
             // A bot takes no orders from before it was last dealt.

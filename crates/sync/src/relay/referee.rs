@@ -21,6 +21,8 @@ pub(super) struct Witness {
     pub(super) heard: Option<u64>,
     /// It was found out of sync, and has not been restored yet.
     pub(super) is_odd: bool,
+    /// It is a verifier that came late, and has found a verdict wrong.
+    has_overruled: bool,
     /// Which keyframe its reports follow from.
     life: u8,
 }
@@ -56,7 +58,15 @@ impl<P: Copy + Ord> Referee<P> {
     pub(super) fn add(&mut self, peer: P, seat: Option<Seat>, is_verifier: bool) {
         self.witnesses.insert(
             peer,
-            Witness { seat, is_verifier, reports: VecDeque::new(), heard: None, is_odd: false, life: 0 },
+            Witness {
+                seat,
+                is_verifier,
+                reports: VecDeque::new(),
+                heard: None,
+                is_odd: false,
+                has_overruled: false,
+                life: 0,
+            },
         );
     }
 
@@ -105,10 +115,14 @@ impl<P: Copy + Ord> Referee<P> {
             let mut witnesses = std::mem::take(&mut self.witnesses);
             for (peer, witness) in &mut witnesses {
                 while let Some((ticks, sum)) = witness.reports.pop_front_if(|report| report.0 < next) {
-                    if !witness.is_verifier && self.verdict(ticks).is_some_and(|verdict| verdict.0 != sum) {
+                    if witness.has_overruled || self.verdict(ticks).is_none_or(|verdict| verdict.0 == sum) {
+                        continue;
+                    }
+                    odd(*peer, ticks);
+                    witness.has_overruled = witness.is_verifier;
+                    if !witness.is_verifier {
                         (witness.is_odd, witness.heard) = (true, None);
                         witness.reports.clear();
-                        odd(*peer, ticks);
                     }
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire_wire::{DecodeError, Time};
+use tickwire_wire::{DecodeError, Tick, Time};
 
 use super::inquiry::Inquiry;
 use super::player::Player;
@@ -65,7 +65,7 @@ impl<P: Copy + Ord> Round<P> {
     /// Starts afresh with a peer.
     pub(super) fn enter(&mut self, peer: P, audience: &Audience<P>) {
         let (viewer, frame) = (&audience.viewers[&peer], &audience.stage().log.end.frame);
-        let patience = self.players.iter().filter(|old| old.peer == peer).map(|old| old.patience).min();
+
         self.players.retain(|player| player.peer != peer);
         self.sealer.review_at = Time::ZERO;
         self.referee.add(peer, viewer.seats().first().copied(), viewer.role == Role::Verifier);
@@ -74,7 +74,7 @@ impl<P: Copy + Ord> Round<P> {
             // It may run the bots of whoever had its seat before, until it hears that they are dealt again.
             let bots = Seat::all(frame.places.len()).filter(|seat| frame.is_driven_by(*seat, seats));
             bots.for_each(|seat| player.deal(seat, frame.tick()));
-            player.patience = patience.unwrap_or(player.patience);
+
             self.players.insert(self.players.partition_point(|other| other.seats[0] <= seats[0]), player);
         }
     }
@@ -234,7 +234,12 @@ impl<P: Copy + Ord> Round<P> {
             |ticks, sum| recorder.checksum(ticks, sum),
             |peer, ticks| odd.push((peer, ticks)),
         );
-        odd.into_iter().for_each(|odd| self.inquiry.open(now, odd, audience, &self.referee));
+        for (peer, ticks) in odd {
+            match self.referee.witnesses[&peer].is_verifier {
+                true => events.push(RelayEvent::Overruled(Tick(ticks - 1))),
+                false => self.inquiry.open(now, (peer, ticks), audience, &self.referee),
+            }
+        }
         self.inquiry.keep_keyframes(now, audience, &self.referee, recorder);
         let players = &self.players;
         self.inquiry.settle(now, audience, &mut self.referee, |audience, peer, desync| {

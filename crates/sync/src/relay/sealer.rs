@@ -12,7 +12,7 @@ use super::player::Player;
 use super::seating;
 use crate::audience::Stage;
 use crate::link::Pong;
-use crate::log::{Frame, Held, MAX_LOG_LEN, write_body};
+use crate::log::{Frame, Held, MAX_LOG_LEN, Quota, write_body};
 use crate::{Note, Sealing, Seat};
 
 /// How much later than half its round trip an input may come before it counts as holding the match.
@@ -37,6 +37,9 @@ pub(super) struct Sealer {
     pub(super) last_tick: u64,
     /// When the seats are next looked at.
     pub(super) review_at: Time,
+    /// How much longer each player may hold a turn, and its commands. They go by its first seat, so that a new
+    /// connection renews neither.
+    allowances: Vec<(Duration, Quota)>,
     frame: Frame,
     body: Vec<u8>,
 }
@@ -51,6 +54,7 @@ impl Sealer {
             changes: Changes::new(stage.log.tempo()),
             last_tick: u64::MAX,
             review_at: Time::ZERO,
+            allowances: vec![(Duration::MAX, Quota::new()); stage.header.seats.len()],
             frame: stage.log.end.frame.clone(),
             body: Vec::new(),
         }
@@ -107,9 +111,10 @@ impl Sealer {
             if over > 0.0 { Duration::from_secs_f64(over / hertz).min(elapsed) } else { Duration::ZERO };
         for player in players.iter_mut().filter(|player| !player.is_gone) {
             let is_missed = player.is_awaited && player.known <= turn_end;
-            player.patience = match is_missed && over > 0.0 {
-                true => player.patience.min(patience).saturating_sub(held),
-                false => player.patience.saturating_add(elapsed / 10).min(patience),
+            let (left, _) = &mut self.allowances[player.seats[0].index()];
+            *left = match is_missed && over > 0.0 {
+                true => (*left).min(patience).saturating_sub(held),
+                false => left.saturating_add(elapsed / 10).min(patience),
             };
             let lag = self.position - player.known.max(self.first_tick) as f64 - f64::from(rules.turn_ticks);
             let is_present =
@@ -117,8 +122,8 @@ impl Sealer {
             let is_awaited = is_present
                 && match rules.sealing {
                     Sealing::Timed { .. } => lag <= ticks(NEAR),
-                    _ if player.is_awaited => !player.patience.is_zero(),
-                    _ => lag <= ticks(grace(player)) && player.patience > patience / 4,
+                    _ if player.is_awaited => !left.is_zero(),
+                    _ => lag <= ticks(grace(player)) && *left > patience / 4,
                 };
             if (player.is_present, player.is_awaited) != (is_present, is_awaited) {
                 (player.is_present, player.is_awaited, self.review_at) = (is_present, is_awaited, Time::ZERO);
@@ -153,7 +158,7 @@ impl Sealer {
         }
         frame.places.iter_mut().for_each(|place| place.held = Held::BLANK);
         for player in players {
-            player.fill(now, frame);
+            player.fill(now, frame, &mut self.allowances[player.seats[0].index()].1);
             player.lanes.iter_mut().for_each(|(_, lane)| lane.forget_before(log.ticks()));
         }
         self.body.clear();

@@ -84,12 +84,11 @@ impl Replay {
                 }
             }
             let sums = [self, other].map(|replay| replay.checksum_after(ticks));
-            let states =
-                [self, other].map(|replay| replay.keyframes.get(&ticks).map(|(_, state)| &state.bytes));
+            let states = [self, other].map(|replay| replay.keyframes.get(&ticks).map(|state| &state.bytes));
             if matches!(sums, [Some(a), Some(b)] if a != b) || matches!(states, [Some(a), Some(b)] if a != b)
             {
-                let seen = other.keyframes.range(ticks..).find_map(|(ticks, (_, theirs))| {
-                    let (_, ours) = self.keyframes.get(ticks)?;
+                let seen = other.keyframes.range(ticks..).find_map(|(ticks, theirs)| {
+                    let ours = self.keyframes.get(ticks)?;
                     Some((Tick(ticks - 1), theirs.mismatches_in(&ours.bytes)))
                 });
                 return Some(Divergence::State(tick, seen.filter(|(_, fields)| !fields.is_empty())));

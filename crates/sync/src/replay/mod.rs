@@ -87,7 +87,9 @@ pub struct Replay {
     log: Log,
     /// Each with the ticks that had run, in order.
     checksums: Vec<(u64, u32)>,
-    keyframes: BTreeMap<u64, (Cursor, State)>,
+    keyframes: BTreeMap<u64, State>,
+    /// Places to seek from, in order.
+    marks: Vec<Cursor>,
     is_complete: bool,
 }
 
@@ -124,13 +126,13 @@ impl Replay {
     /// For an engine that keeps its own world: the last state up to a tick, and the frames that follow it. Tick 0
     /// has no state.
     pub fn seek(&self, tick: Tick) -> (Option<&[u8]>, Frames<'_>) {
-        let keyframe = self
-            .keyframes
-            .range(..=tick.0.max(self.log.start.ticks()))
-            .next_back()
-            .map(|(_, keyframe)| keyframe);
-        let cursor = keyframe.map_or(&self.log.start, |(cursor, _)| cursor).clone();
-        (keyframe.map(|(_, state)| &state.bytes[..]), Frames { log: &self.log, cursor })
+        let start = &self.log.start;
+        let keyframe = self.keyframes.range(..=tick.0.max(start.ticks())).next_back().map(|(_, state)| state);
+        let ticks = keyframe.map_or(start.ticks(), |state| state.ticks);
+        let near = self.marks[..self.marks.partition_point(|mark| mark.ticks() <= ticks)].last();
+        let cursor =
+            self.log.seek(near.unwrap_or(start), ticks).expect("a keyframe is taken only within the log");
+        (keyframe.map(|state| &state.bytes[..]), Frames { log: &self.log, cursor })
     }
 
     /// All its frames.

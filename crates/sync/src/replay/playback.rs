@@ -85,7 +85,8 @@ impl<'a, G: Simulation + Wire> Playback<'a, G> {
 }
 
 impl Replay {
-    /// Runs the game through every tick, flat out, and compares each checksum and keyframe.
+    /// Runs the game through every tick, flat out, and compares each checksum and keyframe. A replay that begins
+    /// after tick 0 has its first state taken on trust.
     pub fn verify<G: Simulation + Wire>(&self, build: &Build) -> Result<Verified, ReplayError> {
         let (mut playback, mut bytes, mut effects) =
             (Playback::<G>::new(self, build)?, Vec::new(), Vec::new());
@@ -96,7 +97,7 @@ impl Replay {
             if sum.is_some() || keyframe.is_some() {
                 export(&playback.world, &mut bytes)?;
             }
-            let other = keyframe.map(|(_, state)| &state.bytes).filter(|recorded| **recorded != bytes);
+            let other = keyframe.map(|state| &state.bytes).filter(|recorded| **recorded != bytes);
             if other.is_some() || sum.is_some_and(|sum| sum.1 != checksum(&bytes)) {
                 first_wrong.get_or_insert(Tick(ticks - 1));
             }

@@ -8,6 +8,8 @@ use crate::VERSION;
 use crate::link::Checks;
 use crate::log::{Log, State};
 
+/// In bytes of the log. A mark takes about as many, at the most seats.
+const MARK_EVERY: u64 = 16 << 10;
 const BAD: DecodeError = DecodeError::Invalid("replay");
 
 impl Replay {
@@ -18,7 +20,7 @@ impl Replay {
             Ok(FORMAT) => {}
             other => return Err(other.map_or(ReplayError::Empty, ReplayError::Format)),
         }
-        let (mut crc, mut replay, mut states) = (Hasher::new(), None::<Self>, BTreeMap::new());
+        let (mut crc, mut replay) = (Hasher::new(), None::<Self>);
         crc.update(&bytes[..=MAGIC.len()]);
         let has_end = bytes[..bytes.len() - 2].ends_with(END);
         while !reader.remaining().is_empty() {
@@ -33,18 +35,13 @@ impl Replay {
                 }
                 (Ok((Section::Other, body)), None) => Self::open(body).map(|opened| replay = Some(opened)),
                 (Ok((section, body)), Some(replay)) if !replay.is_complete => {
-                    replay.take(section, body, before, &mut states)
+                    replay.take(section, body, before)
                 }
                 _ => Err(BAD),
             };
             taken.map_err(|_| ReplayError::Damaged { offset, tick })?;
         }
-        let mut replay = replay.ok_or(ReplayError::Empty)?;
-        let mut cursor = replay.log.start.clone();
-        for (ticks, state) in states {
-            cursor = replay.log.seek(&cursor, ticks).expect("a keyframe is taken only within the log");
-            replay.keyframes.insert(ticks, (cursor.clone(), state));
-        }
+        let replay = replay.ok_or(ReplayError::Empty)?;
         let start = replay.log.start.ticks();
         if start == 0 || replay.keyframes.contains_key(&start) { Ok(replay) } else { Err(ReplayError::Empty) }
     }
@@ -53,20 +50,26 @@ impl Replay {
         let Opening { header, bookmark } = Opening::decode(VERSION, body)?;
         header.check().map_err(|_| BAD)?;
         let log = Log::new(bookmark.open(&header)?);
-        Ok(Self { header, log, checksums: Vec::new(), keyframes: BTreeMap::new(), is_complete: false })
+        Ok(Self {
+            header,
+            log,
+            checksums: Vec::new(),
+            keyframes: BTreeMap::new(),
+            marks: Vec::new(),
+            is_complete: false,
+        })
     }
 
     /// `crc` is that of all before this section.
-    fn take(
-        &mut self,
-        section: Section,
-        body: &[u8],
-        crc: u32,
-        states: &mut BTreeMap<u64, State>,
-    ) -> Result<(), DecodeError> {
+    fn take(&mut self, section: Section, body: &[u8], crc: u32) -> Result<(), DecodeError> {
         let (start, end) = (self.log.start.ticks(), self.log.ticks());
         match section {
-            Section::Frame => self.log.push(body).ok().filter(|()| self.log.ticks() > end).ok_or(BAD)?,
+            Section::Frame => {
+                self.log.push(body).ok().filter(|()| self.log.ticks() > end).ok_or(BAD)?;
+                if self.log.end.offset >= self.marks.last().unwrap_or(&self.log.start).offset + MARK_EVERY {
+                    self.marks.push(self.log.end.clone());
+                }
+            }
             Section::Checks => {
                 for (ticks, sum) in Checks::decode(VERSION, body)?.each(self.header.rules.checksum_ticks) {
                     let last = self.checksums.last().map_or(start, |last| last.0);
@@ -76,7 +79,7 @@ impl Replay {
             Section::Keyframe => {
                 let state = State::decode(VERSION, body)?;
                 let ticks = (start.max(1)..=end).contains(&state.ticks).then_some(state.ticks).ok_or(BAD)?;
-                states.entry(ticks).or_insert(state);
+                self.keyframes.entry(ticks).or_insert(state);
             }
             Section::Other => {
                 self.is_complete =

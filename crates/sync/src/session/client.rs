@@ -130,6 +130,7 @@ impl Client {
                 Some(Down::Keyframe(keyframe)) => {
                     (self.keyframe, self.keyframes) = (Some(keyframe), self.keyframes.wrapping_add(1))
                 }
+                Some(Down::Fetch(_)) if self.post.is_overrun() => return Err(Refusal::Flood),
                 Some(Down::Fetch(asked)) => self.answer_fetch(asked),
                 Some(Down::Denied(denial)) => self.events.push(Event::Denied(denial)),
                 Some(Down::Desync(report)) => self.events.push(Event::Desync(report.into())),
@@ -167,7 +168,8 @@ impl Client {
 
     fn answer_fetch(&mut self, asked: Option<u64>) {
         self.send_checks();
-        let (state, life) = (self.state(asked), self.round.as_ref().map_or(0, |round| round.life));
+        let state = if self.post.is_busy() { None } else { self.state(asked) };
+        let life = self.round.as_ref().map_or(0, |round| round.life);
         // The state in a dispute is kept, so that two players' replays can be told apart by field.
         state.iter().filter(|_| asked.is_some()).for_each(|state| self.recorder.keyframe(state));
         self.post.push_own(&Up::State { life, asked, state });

@@ -22,7 +22,8 @@ pub enum Pacing {
     Rollback {
         /// How many ticks later the player's own input counts, up to 64. Each makes rollbacks a tick shorter.
         input_delay: u8,
-        /// How many ticks of another player's input may be guessed before the game waits, from 1 to 128.
+        /// How many ticks of another player's input may be guessed before the game waits, from 1 to 128. With longer
+        /// turns they count from the open turn's last tick.
         window: u8,
     },
 }

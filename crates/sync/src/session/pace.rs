@@ -46,8 +46,13 @@ impl Round {
         let is_running = self.clock.hertz > 0.0 && tempo.flow != Flow::Ended;
         let (due, goal, stamps_end) = match (self.rollback, &mut self.playout) {
             (Some([delay, window]), _) if is_playing && is_running => {
-                let limit =
-                    self.heard().saturating_add(window).min(sealed + self.timeline.slots() as u64 - 1);
+                // The open turn cannot be sealed until we have got to its end.
+                let turn_end = (sealed + 1).next_multiple_of(rules.turn_ticks.into()) - 1;
+                let limit = self
+                    .heard()
+                    .max(turn_end)
+                    .saturating_add(window)
+                    .min(sealed + self.timeline.slots() as u64 - 1);
                 let goal = on_clock.min(limit).max(sealed).max(self.timeline.goal);
                 (on_clock, goal, if on_clock > 0 { goal + delay } else { 0 })
             }

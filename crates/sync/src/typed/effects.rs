@@ -59,8 +59,9 @@ impl<E: Clone + PartialEq> Ledger<E> {
         self.open.iter_mut().for_each(|(effect, is_doubted)| *is_doubted |= effect.tick.0 >= tick);
     }
 
+    /// One that `is_muted` is not started, though it still confirms one that was.
     #[inline]
-    pub(super) fn add(&mut self, tick: Tick, value: E) {
+    pub(super) fn add(&mut self, tick: Tick, value: E, is_muted: bool) {
         if tick.0 < self.settled {
             return;
         }
@@ -71,7 +72,7 @@ impl<E: Clone + PartialEq> Ledger<E> {
             .filter(|(old, is_doubted)| *is_doubted && distance(old) <= SLACK_TICKS && old.value == value);
         if let Some((old, is_doubted)) = same.min_by_key(|(old, _)| old.tick) {
             (old.tick, *is_doubted) = (tick, false);
-        } else {
+        } else if !is_muted {
             self.count += 1;
             self.news.push(Effect { id: self.count, tick, value, outcome: Outcome::Predicted });
             self.open.extend(self.news.last().map(|effect| (effect.clone(), false)));

@@ -134,10 +134,7 @@ impl<G: Simulation + Wire + Clone, P: Copy + Ord> Game<G, P> {
                 }
                 (Some(Request::Advance { frame, .. }), Some((world, inputs))) => {
                     world.step(frame.tick(), inputs.read(frame), &mut self.made);
-                    self.made
-                        .drain(..)
-                        .filter(|_| !is_muted)
-                        .for_each(|value| self.ledger.add(frame.tick(), value));
+                    self.made.drain(..).for_each(|value| self.ledger.add(frame.tick(), value, is_muted));
                     new_ticks += u32::from(is_new);
                 }
                 (Some(Request::Save { slot }), Some((world, _))) => {

@@ -37,9 +37,11 @@ pub trait Simulation: Sized {
         effects: &mut Vec<Self::Effect>,
     );
 
-    /// Rebuilds the fields marked `#[wire(skip)]`, after the world has been read from bytes.
-    fn restored(&mut self, header: &Header) {
+    /// Runs after the world has been read from bytes, which may be a stranger's. Rebuild the fields marked
+    /// `#[wire(skip)]`, and refuse what would make the step panic, such as an index that is out of range.
+    fn restored(&mut self, header: &Header) -> Result<(), DecodeError> {
         _ = header;
+        Ok(())
     }
 }
 
@@ -52,7 +54,9 @@ pub enum GameError {
     Start(DecodeError),
     #[error("the game's state cannot be saved: {0}")]
     Export(EncodeError),
-    #[error("a saved state cannot be read, so the game has changed and its build has not: {0}")]
+    #[error(
+        "a saved state cannot be read, so it is forged, or the game has changed and its build has not: {0}"
+    )]
     Import(DecodeError),
 }
 
@@ -62,7 +66,7 @@ pub(crate) fn start<G: Simulation>(header: &Header) -> Result<G, GameError> {
 
 pub(crate) fn import<G: Simulation + Wire>(header: &Header, bytes: &[u8]) -> Result<G, GameError> {
     let mut world = G::from_bytes(bytes).map_err(GameError::Import)?;
-    world.restored(header);
+    world.restored(header).map_err(GameError::Import)?;
     Ok(world)
 }
 

@@ -36,8 +36,9 @@ impl Simulation for Sloppy {
         Ok(Self { seed: header.seed, ..Self::default() })
     }
 
-    fn restored(&mut self, header: &Header) {
+    fn restored(&mut self, header: &Header) -> Result<(), DecodeError> {
         self.seed = header.seed;
+        Ok(())
     }
 
     fn step(&mut self, _: Tick, inputs: &Inputs<u8>, _: &mut Vec<()>) {

@@ -130,3 +130,34 @@ fn a_peer_that_never_stays_in_sync_is_restored_ever_more_rarely() {
     assert!((5..10).contains(&table.desyncs().len()) && table.desyncs().iter().all(|(id, _)| *id == 2));
     assert!(table.stats(0).tick.0 > 3550);
 }
+
+#[test]
+fn checksums_that_a_stalled_player_sends_for_the_last_round_are_not_judged_in_the_next() {
+    for seed in 0..8 {
+        let mut header = timed(header(3), 0);
+        header.rules.load_deadline = std::time::Duration::from_secs(2);
+        let mut table = Table::new(header.clone(), "4g", Pacing::Adaptive, seed);
+        table.step_us = 2000;
+        table.run(if seed % 2 == 0 { 20.0 } else { 3.0 });
+        table.machine(2).is_frozen = true;
+        table.run(0.2);
+        header.seed += 1;
+        table.relay().next_round(header).unwrap();
+        table.run(15.0);
+        table.machine(2).is_frozen = false;
+        table.run(8.0);
+        table.finish_clean();
+    }
+}
+
+#[test]
+fn a_verifier_that_comes_after_the_match_says_once_where_it_disagrees() {
+    let mut table = Table::new(header(2), "fiber", Pacing::Adaptive, 1);
+    table.run(3.0);
+    table.finish_clean();
+    FAULT.set(Some((9, 50)));
+    table.relay().admit_verifier(9);
+    table.join(9, RELAY, "fiber", Pacing::Immediate);
+    table.run(3.0);
+    assert!(table.relay_events.ends_with(&[RelayEvent::Finished, RelayEvent::Overruled(Tick(50))]));
+}

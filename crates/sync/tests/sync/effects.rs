@@ -77,3 +77,28 @@ fn a_latecomer_does_not_hear_the_match_so_far() {
     let first = table.machine(9).effects[0].tick.0;
     assert!(first > 450, "{first}");
 }
+
+#[test]
+fn a_hitch_cancels_no_effect_that_really_happened() {
+    let mut table = Table::new(timed(header(2), 60), "4g", Pacing::ROLLBACK, 1);
+    table.is_busy = false;
+    table.run(2.0);
+    table.game(0).set_input(&BEAM).unwrap();
+    table.run(1.0);
+    table.game(1).set_input(&5).unwrap();
+    table.run(0.05);
+    table.machine(0).is_frozen = true;
+    table.run(0.7);
+    table.machine(0).is_frozen = false;
+    table.run(2.0);
+    let told = |id, outcome| {
+        Vec::from_iter(
+            table.machines[&id].effects.iter().filter(|it| it.outcome == outcome).map(|it| it.value),
+        )
+    };
+    let (real, own) = (told(1, Outcome::Confirmed), told(0, Outcome::Confirmed));
+    assert!(
+        own.len() > 100
+            && told(0, Outcome::Cancelled).iter().all(|it| own.contains(it) || !real.contains(it))
+    );
+}

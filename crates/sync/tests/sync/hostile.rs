@@ -1,7 +1,7 @@
 //! Messages here are written by hand, from `docs/protocol.md`.
 
 use tickwire_sync::*;
-use tickwire_wire::{Append, BitWriter, Tick};
+use tickwire_wire::{Append, BitWriter, Tick, Wire};
 
 use crate::game::*;
 use crate::table::*;
@@ -140,4 +140,56 @@ fn no_damaged_message_panics_anyone() {
         }
         assert!(liar == RELAY || table.refusals().iter().all(|(id, _)| *id == 1), "{seed}");
     }
+}
+
+#[test]
+fn a_new_connection_does_not_renew_a_players_patience() {
+    let mut table = Table::new(header(2), "fiber", Pacing::Adaptive, 1);
+    table.step_us = 2000;
+    table.run(2.0);
+    for id in 1..21 {
+        table.machines.remove(&id);
+        table.run(2.9);
+        table.seat(id + 1, 1, "fiber", Pacing::Adaptive);
+        table.run(0.3);
+    }
+    assert!(table.relay().open_tick() > Tick(66 * 60 * 8 / 10));
+}
+
+#[test]
+fn a_new_connection_does_not_renew_a_players_quota_of_commands() {
+    let mut table = Table::new(timed(header(2), 0), "perfect", Pacing::Immediate, 1);
+    table.run(1.0);
+    for id in 2..27 {
+        table.seat(id, 1, "perfect", Pacing::Immediate);
+        table.run(0.15);
+        (0..4).for_each(|number| table.game(id).command(&order(number, 15_000)).unwrap());
+        table.run(0.05);
+    }
+    assert!((10..=(64 + 5 * 32) * 1024 / 15_000).contains(&table.world(0).orders.len()));
+}
+
+#[test]
+fn a_second_hello_is_refused_unless_the_peer_was_admitted_again() {
+    let mut table = Table::new(header(3), "fiber", Pacing::Adaptive, 1);
+    table.run(1.0);
+    table.seat(1, 1, "fiber", Pacing::Adaptive);
+    table.join(2, RELAY, "fiber", Pacing::Adaptive);
+    table.run(3.0);
+    assert_eq!(table.refusals(), [(2, Refusal::NotAdmitted)]);
+    assert!(table.stats(1).tick > table.relay().open_tick().back(10));
+}
+
+#[test]
+fn a_host_that_asks_for_state_after_state_cannot_fill_a_guests_memory() {
+    const FETCH: [u8; 2] = [4, 2];
+    let mut header = header(2);
+    (header.setup, header.rules.checksum_ticks) = (200_000u32.to_bytes().unwrap(), 30);
+    let mut table = Table::new(header, "perfect", Pacing::Immediate, 1);
+    table.run(1.5);
+    let (now, session) = (table.now, &mut table.game(1).session);
+    let memory =
+        allocation_counter::measure(|| (0..1500).for_each(|_| session.handle_message(now, RELAY, &FETCH)));
+    assert!((200_000..3 << 20).contains(&memory.bytes_current), "{memory:?}");
+    assert_eq!(session.poll_event(), Some(Event::Closed(Refusal::Flood)));
 }

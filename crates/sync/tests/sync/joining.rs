@@ -198,3 +198,16 @@ fn another_round_follows_on_the_same_connections() {
         );
     }
 }
+
+#[test]
+fn admitting_a_player_to_the_seat_that_it_has_loses_no_command() {
+    let mut table = Table::new(header(2), "4g", Pacing::Adaptive, 1);
+    table.run(2.0);
+    for number in 0..30 {
+        table.relay().admit_player(0, &[Seat(0)]).unwrap();
+        table.game(0).command(&order(number, 0)).unwrap();
+        table.run(0.02);
+    }
+    table.run(1.0);
+    assert_eq!(table.finish_clean().orders_of(0), Vec::from_iter(0..30));
+}

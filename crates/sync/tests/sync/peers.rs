@@ -109,3 +109,34 @@ fn losing_a_relay_that_is_no_peer_closes_the_session() {
     assert_eq!(table.machine(0).events.last(), Some(&Event::Closed(Refusal::RelayLost)));
     assert_eq!(table.game(0).command(&order(0, 0)), Err(InputError::NotPlaying));
 }
+
+#[test]
+fn a_new_host_records_the_ticks_that_it_takes_from_a_longer_log() {
+    let mut table = Table::of_peers(header(3), 0, "fiber", Pacing::Adaptive, 1);
+    table.run(2.0);
+    table.cut(0, 1, true);
+    table.run(0.2);
+    table.machines.remove(&0);
+    (1..3).for_each(|id| table.game(id).session.remove_peer(0));
+    table.game(1).session.relay().unwrap().record();
+    table.run(3.0);
+    table.finish_clean();
+    let file = table.game(1).session.relay().unwrap().poll_recording().unwrap().bytes;
+    assert!(Replay::read(&file).unwrap().verify::<Tally>(&build()).unwrap().ticks > 250);
+}
+
+#[test]
+fn a_peer_that_is_still_loading_cannot_host_and_the_next_does() {
+    let mut table = Table::of_peers(header(3), 0, "fiber", Pacing::Adaptive, 1);
+    let mut loading = Session::join(0, build(), with(Pacing::Adaptive, |it| it.waits_to_load = true));
+    [0, 2].into_iter().for_each(|id| loading.add_peer(id, Seat(id)).unwrap());
+    table.add(1, loading);
+    table.run(1.0);
+    table.machines.remove(&0);
+    (1..3).for_each(|id| table.game(id).session.remove_peer(0));
+    table.run(1.0);
+    assert!(table.machines.remove(&1).unwrap().events.contains(&Event::Closed(Refusal::RelayLost)));
+    table.game(2).session.remove_peer(1);
+    table.run(2.0);
+    assert!(table.stats(2).tick > Tick(60));
+}

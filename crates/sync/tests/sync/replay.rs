@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tickwire_sync::*;
-use tickwire_wire::Tick;
+use tickwire_wire::{Append, Tick, Wire};
 
 use crate::game::*;
 use crate::table::*;
@@ -112,4 +112,28 @@ fn a_diff_tells_another_match_from_other_inputs_and_from_a_shorter_file() {
         whole.diff(&third).unwrap().to_string(),
         "the headers differ: seats is a list of 2 against a list of 3"
     );
+}
+
+#[test]
+fn a_file_of_nothing_but_keyframes_takes_memory_in_step_with_its_length() {
+    #[derive(Wire)]
+    #[wire(crate = tickwire_wire)]
+    struct EmptyState(#[wire(range = 0..=1u64 << 48)] u64, [u8; 6]);
+
+    let mut relay = Relay::<u8>::new(header(256)).unwrap();
+    relay.record();
+    let (mut file, mut crc) = (relay.poll_recording().unwrap().bytes, crc32fast::Hasher::new());
+    crc.update(&file[..file.len() - 2]);
+    for ticks in 1..=10_000 {
+        for (kind, body) in [(0, vec![]), (2, EmptyState(ticks, [0; 6]).to_bytes().unwrap())] {
+            let start = file.len();
+            file.varint((body.len() as u64) << 2 | kind);
+            file.extend(body);
+            crc.update(&file[start..]);
+            file.extend((crc.clone().finalize() as u16).to_le_bytes());
+        }
+    }
+    let memory =
+        allocation_counter::measure(|| assert_eq!(Replay::read(&file).unwrap().keyframes().len(), 10_000));
+    assert!(memory.bytes_max < 10 * file.len() as u64, "{memory:?}");
 }

@@ -127,3 +127,15 @@ fn a_warm_match_allocates_only_for_its_checksums() {
     // Each of two sends a letter of them four times a second, and the seats are reviewed twice.
     assert!(allocations <= 10 * (2 * 4 * 4 + 2 * 2) + 10, "{allocations}");
 }
+
+#[test]
+fn turns_that_are_longer_than_the_window_keep_time() {
+    for (players, turn_ticks) in [(2, 32), (6, 32), (16, 16)] {
+        let mut header = header(players);
+        header.rules.turn_ticks = turn_ticks;
+        let mut table = Table::new(header, "perfect", Pacing::ROLLBACK, 1);
+        table.step_us = 4000;
+        table.run(10.0);
+        assert!(table.relay().open_tick() > Tick(540) && table.stats(0).stalled_ticks == 0, "{players}");
+    }
+}

@@ -76,3 +76,19 @@ fn a_delayed_spectator_sees_each_round_to_its_end_while_the_players_move_on() {
         [None, None, None]
     );
 }
+
+#[test]
+fn a_delayed_spectator_who_joins_late_is_not_catching_up_and_hears_effects() {
+    let mut header = header(2);
+    (header.rules.spectator_delay, header.rules.keyframe_every) =
+        (Duration::from_secs(20), Duration::from_secs(2));
+    let mut table = Table::new(header, "fiber", Pacing::Adaptive, 1);
+    (table.is_busy, table.step_us) = (false, 4000);
+    table.run(1.0);
+    table.game(0).set_input(&BEAM).unwrap();
+    table.run(30.0);
+    table.relay().admit_spectator(9);
+    table.join(9, RELAY, "fiber", Pacing::Adaptive);
+    table.run(2.0);
+    assert!(!table.game(9).session.is_catching_up() && !table.machine(9).effects.is_empty());
+}
