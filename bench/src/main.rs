@@ -41,7 +41,7 @@ enum Command {
     /// CPU, stalls and bytes of rollback beside GGRS, in real time
     Rollback(play::rollback::Rollback),
     /// Stalls, delay and bytes of ten players in lockstep, over our transport and KCP, on virtual time
-    Lockstep(play::lockstep::Lockstep),
+    Lockstep(Box<play::lockstep::Lockstep>),
     /// The share of catching up that goes to the game's step
     CatchUp(play::Scripts),
     /// Connected players' delay under a flood of handshakes, on loopback
