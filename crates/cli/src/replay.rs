@@ -112,6 +112,7 @@ fn verify(path: &Path) -> anyhow::Result<Report> {
         Err(error @ ReplayError::Build { .. }) => bail!("{error}. For your own game, call `Replay::verify`"),
         verified => verified.with_context(|| format!("{path:?} does not verify"))?,
     };
+    ensure!(verified.checksums > 0, "{path:?} has no checksum to compare{}", ending(&replay));
     let (checksum, first) = (format!("{:08x}", verified.checksum), replay.ticks().start.0);
     let trusted = if first > 0 {
         format!("; it begins at tick {first}, from a state that is taken on trust")
@@ -120,7 +121,7 @@ fn verify(path: &Path) -> anyhow::Result<Report> {
     };
     Ok(Report {
         text: format!(
-            "{} ticks and {} checksums are right, and end at {checksum}{trusted}{}",
+            "{} ticks were run, and the {} that have a checksum are right. They end at {checksum}{trusted}{}",
             verified.ticks,
             verified.checksums,
             ending(&replay)

@@ -144,7 +144,8 @@ impl fmt::Display for Fields<'_> {
 pub enum Event {
     /// A round's [header](crate::Session::header) has come, and loading can begin.
     Welcomed,
-    /// The log has this note at this tick, which the game may not have reached yet.
+    /// The log has this note at this tick, which the game may not have reached yet. One who joins late is also told
+    /// the old notes of the ticks that it catches up on.
     Note(Tick, Note),
     /// What this player asked for was not done.
     Denied(Denial),

@@ -18,10 +18,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         [role, address] if role == "host" => {
             let mut session = Session::host(duel::header(7), Seat(0), Pacing::ROLLBACK)?;
             session.relay().ok_or("a host has one")?.finish_at(Tick(599));
-            (Host::server(address, generate_key(), options)?, session, Seat(0))
+            let net = Host::server(address, generate_key(), options)?;
+            println!("listening on {}", net.local_addr());
+            (net, session, Seat(0))
         }
         [role, address] if role == "join" => {
-            let (net, host) = Host::client(address, Trust::unpinned(), options)?;
+            let (mut net, host) = Host::client(address, Trust::unpinned(), options)?;
+            // Nothing can be sent before this.
+            match net.wait_event(Duration::from_secs(60)) {
+                Some(transport::Event::Connected { .. }) => {}
+                other => return Err(format!("cannot connect: {other:?}").into()),
+            }
             (net, Session::join(host, duel::build(), Pacing::ROLLBACK), Seat(1))
         }
         _ => return Err("give `host ADDRESS` or `join ADDRESS`".into()),

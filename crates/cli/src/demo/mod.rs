@@ -10,7 +10,7 @@ use clap::{Args, ValueEnum};
 use duel::{Bot, Duel};
 use serde_json::json;
 use tickwire::link::LinkSpec;
-use tickwire::sync::{Event, Pacing, RelayEvent, Seat};
+use tickwire::sync::{Event, Note, Occupant, Pacing, RelayEvent, Sealing, Seat};
 use tickwire::testing::Match;
 use tickwire::wire::Tick;
 
@@ -68,14 +68,31 @@ pub(crate) struct Demo {
     seed: u64,
 }
 
+/// When a seat was left, unless it has been taken again.
+fn left_at(play: &Match<Duel>, seat: usize) -> Option<Tick> {
+    let last = play.events.iter().rev().find_map(|event| match event {
+        RelayEvent::Note(tick, Note::Seat(it, occupant)) if it.index() == seat => Some((*tick, *occupant)),
+        _ => None,
+    });
+    last.filter(|(_, occupant)| *occupant != Occupant::Player).map(|(tick, _)| tick)
+}
+
 impl Demo {
     pub(crate) fn run(self) -> anyhow::Result<Report> {
-        let (header, script) =
+        let (mut header, script) =
             (duel::header(self.seed), self.inputs.as_deref().map(script::read).transpose()?);
         ensure!(
             self.seconds <= Some(Duration::from_secs(MAX_SECONDS)),
             "--seconds is over the limit of {MAX_SECONDS}"
         );
+        if let Some(inputs) = &self.inputs {
+            let is_inputs = |path: &PathBuf| {
+                path.canonicalize().ok().is_some_and(|path| inputs.canonicalize().ok() == Some(path))
+            };
+            ensure!(!self.record.as_ref().is_some_and(is_inputs), "--record would overwrite --inputs");
+            // So that no row is moved to a later tick, however slow the link.
+            header.rules.sealing = Sealing::Strict { patience: Duration::from_secs(MAX_SECONDS) };
+        }
         let asked =
             self.seconds.map(|span| header.rate.ticks_in(span + header.rate.duration_of(1) / 2).max(1));
         let ticks = asked.or(script.as_ref().map(|script| script.len() as u64)).unwrap_or(3600);
@@ -119,10 +136,8 @@ impl Demo {
             for (seat, player) in players.into_iter().enumerate() {
                 while let Some(event) = play.game(player).session.poll_event() {
                     if let Event::Closed(cause) = event {
-                        anyhow::bail!(
-                            "player {seat} dropped out at tick {}: {cause}",
-                            play.relay.open_tick()
-                        );
+                        let tick = left_at(&play, seat).unwrap_or(play.relay.open_tick());
+                        anyhow::bail!("player {seat} dropped out at tick {tick}: {cause}");
                     }
                 }
             }
@@ -132,6 +147,9 @@ impl Demo {
             bar.set_position(play.relay.open_tick().0);
         }
 
+        if let Some((seat, tick)) = (0..2).find_map(|seat| Some((seat, left_at(&play, seat)?))) {
+            anyhow::bail!("player {seat} dropped out at tick {tick}, and did not come back");
+        }
         let desyncs = play.events.iter().filter_map(|event| {
             if let RelayEvent::Desync(_, it) = event { Some(it.to_string()) } else { None }
         });
@@ -161,7 +179,7 @@ impl Demo {
         Ok(Report {
             text: format!(
                 "{game} with {mode}: {ticks} ticks, {} bouts to {}\n\
-                 desyncs        {}\nrollbacks      {rollbacks}, of {replayed} ticks in all\nstalled ticks  {stalled}\n\
+                 desyncs        {}\nrollbacks      {rollbacks}, which ran {replayed} ticks again\nstalled ticks  {stalled}\n\
                  on the wire    {kbit:.1} kbit/s each way for each player\nchecksum       {checksum}",
                 wins[0],
                 wins[1],

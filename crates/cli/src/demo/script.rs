@@ -28,7 +28,7 @@ pub(super) fn read(path: &Path) -> anyhow::Result<Vec<[Pad; 2]>> {
         let ticks = || (file.first_tick().0..=file.last_tick().0).map(Tick);
         let players: std::collections::BTreeSet<EntityId> =
             ticks().flat_map(|tick| file.at(tick).map(|row| row.0)).collect();
-        ensure!(players.len() == 2, "it has {} players, and a duel needs 2", players.len());
+        ensure!(players.len() == 2, "a duel needs 2 players, and it has {}", players.len());
         let mut pads = [Pad::default(); 2];
         let at = |tick| {
             for (player, row) in file.at(tick) {

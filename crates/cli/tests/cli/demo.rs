@@ -53,14 +53,18 @@ fn controllers_from_a_file_give_one_match_in_any_mode_and_however_the_file_is_sa
         format!("tick,player,stick_x,stick_y,cstick_x,cstick_y,trigger,buttons\n{}", String::from_iter(rows));
     let expected = demo("--mode lockstep --link fiber --inputs {}", &[&write(&clean)]);
     let saved = format!("\u{feff}Finals\r\n{}", clean.to_uppercase().replace(',', ";").replace('\n', "\r\n"));
-    let found = demo("--mode rollback --link awful --inputs {}", &[&write(&saved)]);
+    let found = demo("--mode rollback --link awful,outage=2s..7s --inputs {}", &[&write(&saved)]);
     assert!(found["ticks"] == 200 && found["checksum"] == expected["checksum"]);
     assert_ne!(demo("--inputs {}", &[&write(&clean.replace("256", "0"))])["checksum"], expected["checksum"]);
+    assert!(
+        failure("demo --headless --inputs {} --record {}", &[&write(&clean), &write(&clean)])
+            .contains("overwrite")
+    );
     for (text, words) in [
         (clean.replace("trigger", "shoulder"), "no column `trigger`"),
         (clean.replace("-80", "-800"), "at tick 0, player 1 has -800 in `stick_x`"),
         (clean.replace("-80", "-0.8"), "`stick_x` has fractions"),
-        (clean.clone() + "0,2,0,0,0,0,0,0", "it has 3 players"),
+        (clean.clone() + "0,2,0,0,0,0,0,0", "2 players, and it has 3"),
     ] {
         assert!(failure("demo --headless --inputs {}", &[&write(&text)]).contains(words), "{words}");
     }
@@ -76,4 +80,11 @@ fn real_controllers_give_the_same_match_in_lockstep_and_with_rollback() {
         assert_eq!((&lockstep["checksum"], &rollback["desyncs"]), (&rollback["checksum"], &0.into()));
         assert!(rollback["rollbacks"].as_u64() > rollback["ticks"].as_u64().map(|ticks| ticks / 2));
     }
+}
+
+#[test]
+fn a_demo_fails_if_a_player_is_gone_at_the_end() {
+    assert!(
+        failure("demo --headless --seconds 20 --link 4g,outage=2s..60s", &[]).contains("did not come back")
+    );
 }

@@ -232,8 +232,7 @@ impl Frame {
 
     pub(crate) fn add_note(&mut self, note: Note) {
         self.apply(note).expect("a relay makes only notes that suit its match");
-        self.extras.varint(0);
-        self.extras.blob(&crate::link::encoded(&note));
+        write_note(note, &mut self.extras);
     }
 
     /// Fails for a note that does not suit this match.
@@ -250,6 +249,11 @@ impl Frame {
         }
         Tempo::is_possible(self.tempo.rate, self.tempo.speed).then_some(())
     }
+}
+
+pub(crate) fn write_note(note: Note, out: &mut Vec<u8>) {
+    out.varint(0);
+    out.blob(&crate::link::encoded(&note));
 }
 
 pub(crate) fn write_command(seat: Seat, command: &[u8], out: &mut Vec<u8>) {

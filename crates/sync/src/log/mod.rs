@@ -8,7 +8,7 @@ mod tape;
 
 use tickwire_wire::{DecodeError, Mismatch, Reader, Schema, Wire};
 
-pub(crate) use self::frame::{FAR, Flow, Place, Tempo, extras, write_command};
+pub(crate) use self::frame::{FAR, Flow, Place, Tempo, extras, write_command, write_note};
 pub use self::frame::{Frame, MAX_COMMAND_LEN, Note};
 pub use self::held::MAX_INPUT_LEN;
 pub(crate) use self::held::{Held, read_body, write_body};

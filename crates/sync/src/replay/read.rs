@@ -23,13 +23,17 @@ impl Replay {
         let (mut crc, mut replay) = (Hasher::new(), None::<Self>);
         crc.update(&bytes[..=MAGIC.len()]);
         let has_end = bytes[..bytes.len() - 2].ends_with(END);
+        // A crash can leave zeros where the system had not yet written.
+        let zeros = bytes.iter().rev().take_while(|byte| **byte == 0).count();
         while !reader.remaining().is_empty() {
             let offset = bytes.len() - reader.remaining().len();
             let (tick, before) =
                 (Tick(replay.as_ref().map_or(0, |replay| replay.log.ticks())), crc.clone().finalize());
             let taken = match (section(&mut reader, &mut crc), &mut replay) {
-                (Err(DecodeError::Truncated), replay)
-                    if !has_end && replay.as_ref().is_none_or(|it| !it.is_complete) =>
+                (Err(error), replay)
+                    if (error == DecodeError::Truncated || reader.remaining().len() < zeros)
+                        && !has_end
+                        && replay.as_ref().is_none_or(|it| !it.is_complete) =>
                 {
                     break;
                 }

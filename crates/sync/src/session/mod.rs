@@ -46,7 +46,8 @@ impl<P> fmt::Debug for Session<P> {
 }
 
 impl<P: Copy + Ord> Session<P> {
-    /// Joins the match at a relay, or at a peer that hosts one, before it starts or at any time after.
+    /// Joins the match at a relay, or at a peer that hosts one, before it starts or at any time after. Its first
+    /// message is sent once, so call this when the connection is made.
     pub fn join(relay: P, build: Build, options: impl Into<Options>) -> Self {
         Self { client: Client::new(build, options.into()), peers: Peers::guest(relay) }
     }

@@ -7,9 +7,9 @@ use tickwire_wire::{Mismatch, NEWEST, Tick, Wire};
 
 use super::{export, import, start};
 use crate::event::Fields;
-use crate::log::{Held, write_command};
+use crate::log::{Held, write_body, write_command, write_note};
 use crate::typed::InputsOf;
-use crate::{Frame, GameError, Header, HeaderError, InputError, Inputs, Seat, Simulation};
+use crate::{Frame, GameError, Header, HeaderError, InputError, Inputs, Note, Occupant, Seat, Simulation};
 
 /// How many ticks it goes back.
 const DEPTH: usize = 8;
@@ -32,6 +32,8 @@ pub enum Fault {
     )]
     #[non_exhaustive]
     Unsaved { tick: Tick, fields: Vec<Mismatch>, unsaved: Vec<Mismatch> },
+    #[error("an input, a command or a note does not suit the match, such as one for a seat that it lacks")]
+    Unsuited,
     #[error(transparent)]
     Game(#[from] GameError),
     #[error(transparent)]
@@ -48,6 +50,7 @@ pub struct Checker<G: Simulation> {
     frame: Frame,
     inputs: InputsOf<G>,
     past: VecDeque<Past<G>>,
+    notes: Vec<Note>,
 }
 
 impl<G: Simulation> std::fmt::Debug for Checker<G> {
@@ -56,11 +59,12 @@ impl<G: Simulation> std::fmt::Debug for Checker<G> {
     }
 }
 
-struct Past<G> {
+struct Past<G: Simulation> {
     before: G,
     saved: Vec<u8>,
     frame: Frame,
     after: Vec<u8>,
+    effects: Vec<G::Effect>,
 }
 
 impl<G: Simulation + Wire + Clone + Debug> Checker<G> {
@@ -70,7 +74,7 @@ impl<G: Simulation + Wire + Clone + Debug> Checker<G> {
         let (world, frame, inputs) = (start(&header)?, Frame::before_start(&header), Inputs::new(&header));
         match mismatches(&bytes_of(&world)?, &start::<G>(&header)?)? {
             Some(fields) => Err(Fault::Unrepeatable { tick: Tick(0), fields }),
-            None => Ok(Self { header, world, frame, inputs, past: VecDeque::new() }),
+            None => Ok(Self { header, world, frame, inputs, past: VecDeque::new(), notes: Vec::new() }),
         }
     }
 
@@ -79,22 +83,39 @@ impl<G: Simulation + Wire + Clone + Debug> Checker<G> {
         &self.world
     }
 
+    /// Gives the next tick a note, as a relay would: to check a soft pause, or a seat that is left.
+    pub fn note(&mut self, note: Note) {
+        self.notes.push(note);
+    }
+
     /// Runs and checks one tick, with what the first seats hold and these commands.
     pub fn step(&mut self, held: &[G::Input], commands: &[(Seat, G::Command)]) -> Result<(), Fault> {
-        let mut frame = self.frame.clone();
-        frame.follow(&self.frame);
-        for (seat, input) in Seat::all(held.len()).zip(held) {
+        let (mut frame, mut extras, mut body) = (self.frame.clone(), Vec::new(), Vec::new());
+        self.notes.drain(..).for_each(|note| write_note(note, &mut extras));
+        for (seat, command) in commands {
+            write_command(*seat, &command.to_bytes().map_err(InputError::from)?, &mut extras);
+        }
+        write_body(std::iter::empty(), &extras, &mut body);
+        frame.read_next(&body).ok().filter(|()| held.len() <= frame.places.len()).ok_or(Fault::Unsuited)?;
+        for (place, input) in frame.places.iter_mut().zip(held) {
             let bytes = input.to_bytes().map_err(InputError::from)?;
-            let place = frame.places.get_mut(seat.index()).ok_or(InputError::NotOurs(seat))?;
             place.held = Held::new(&bytes).ok_or(InputError::TooLarge(bytes.len()))?;
         }
-        for (seat, command) in commands {
-            write_command(*seat, &command.to_bytes().map_err(InputError::from)?, &mut frame.extras);
-        }
-        let (before, saved) = (self.world.clone(), bytes_of(&self.world)?);
-        self.world.step(frame.tick(), self.inputs.read(&frame), &mut Vec::new());
+        frame
+            .places
+            .iter_mut()
+            .filter(|place| place.occupant == Occupant::Empty)
+            .for_each(|place| place.held = Held::BLANK);
+        let (before, saved, mut effects) = (self.world.clone(), bytes_of(&self.world)?, Vec::new());
+        self.world.step(frame.tick(), self.inputs.read(&frame), &mut effects);
         self.past.drain(..(self.past.len() + 1).saturating_sub(DEPTH));
-        self.past.push_back(Past { before, saved, frame: frame.clone(), after: bytes_of(&self.world)? });
+        self.past.push_back(Past {
+            before,
+            saved,
+            frame: frame.clone(),
+            after: bytes_of(&self.world)?,
+            effects,
+        });
         self.frame = frame;
 
         let Past { before, saved, .. } = &self.past[0];
@@ -127,9 +148,16 @@ fn replay<G: Simulation + Wire>(
     past: &VecDeque<Past<G>>,
     inputs: &mut InputsOf<G>,
 ) -> Result<Option<(Tick, Vec<Mismatch>)>, GameError> {
-    for Past { frame, after, .. } in past {
-        world.step(frame.tick(), inputs.read(frame), &mut Vec::new());
-        if let Some(fields) = mismatches(after, &world)? {
+    for Past { frame, after, effects, .. } in past {
+        let mut made = Vec::new();
+        world.step(frame.tick(), inputs.read(frame), &mut made);
+        let other_effects = || {
+            vec![Mismatch::new(
+                "the list of effects".into(),
+                [format!("one of {}", effects.len()), format!("another of {}", made.len())],
+            )]
+        };
+        if let Some(fields) = mismatches(after, &world)?.or_else(|| (made != *effects).then(other_effects)) {
             return Ok(Some((frame.tick(), fields)));
         }
     }

@@ -41,7 +41,8 @@ impl<G: Simulation + Wire + Clone, P: Copy + Ord> Game<G, P> {
         self.world.as_ref().map(|(world, _)| world)
     }
 
-    /// The world, to change behind the others' backs: for a test of what a desync does.
+    /// The world, to change behind the others' backs: for a test of what a desync does. Use a lockstep player, since a
+    /// rollback may undo the change.
     pub fn world_mut(&mut self) -> Option<&mut G> {
         self.world.as_mut().map(|(world, _)| world)
     }

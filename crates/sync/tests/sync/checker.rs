@@ -30,7 +30,7 @@ struct Sloppy {
 impl Simulation for Sloppy {
     type Input = u8;
     type Command = ();
-    type Effect = ();
+    type Effect = u32;
 
     fn start(header: &Header) -> Result<Self, DecodeError> {
         Ok(Self { seed: header.seed, ..Self::default() })
@@ -41,7 +41,7 @@ impl Simulation for Sloppy {
         Ok(())
     }
 
-    fn step(&mut self, _: Tick, inputs: &Inputs<u8>, _: &mut Vec<()>) {
+    fn step(&mut self, _: Tick, inputs: &Inputs<u8>, effects: &mut Vec<u32>) {
         let hero = &mut self.heroes[1];
         hero.hp += self.seed as u32;
         match inputs[Seat(0)] {
@@ -49,6 +49,7 @@ impl Simulation for Sloppy {
             2 => hero.hp += self.shared.replace(self.shared.get() + 1),
             3 => hero.x += 0.25,
             4 => hero.x = -5.0,
+            5 => effects.push(self.shared.replace(self.shared.get() + 1)),
             _ => {}
         }
     }
@@ -87,4 +88,20 @@ fn state_outside_the_world_and_a_value_out_of_range_are_found() {
             && shared.contains("heroes[1].hp")
     );
     assert!(fault(4).unwrap().contains("cannot be saved: cannot send heroes.1.x"));
+}
+
+#[test]
+fn an_effect_that_depends_on_something_outside_the_world_is_found() {
+    assert!(fault(5).unwrap().ends_with("the list of effects is one of 1 against another of 1"));
+}
+
+#[test]
+fn notes_reach_the_step_and_a_seat_that_the_match_lacks_does_not() {
+    let mut checker = Checker::<Tally>::new(header(2)).unwrap();
+    checker.step(&[7, 7], &[]).unwrap();
+    checker.note(Note::Seat(Seat(1), Occupant::Empty));
+    checker.step(&[8, 8], &[]).unwrap();
+    assert!(checker.world().units[0].held == 8 && checker.world().units[1].held != 8);
+    assert_eq!(checker.step(&[], &[(Seat(2), order(0, 0))]), Err(Fault::Unsuited));
+    assert_eq!(checker.step(&[0; 3], &[]), Err(Fault::Unsuited));
 }

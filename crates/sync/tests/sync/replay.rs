@@ -137,3 +137,13 @@ fn a_file_of_nothing_but_keyframes_takes_memory_in_step_with_its_length() {
         allocation_counter::measure(|| assert_eq!(Replay::read(&file).unwrap().keyframes().len(), 10_000));
     assert!(memory.bytes_max < 10 * file.len() as u64, "{memory:?}");
 }
+
+#[test]
+fn zeros_after_a_cut_are_read_as_the_cut() {
+    let (file, _) = record(1, 2.0);
+    for len in file.len() / 2..file.len() / 2 + 200 {
+        let [cut, padded] =
+            [0, 4096].map(|zeros| Replay::read(&[&file[..len], &vec![0; zeros]].concat()).unwrap());
+        assert!(!padded.is_complete() && padded.ticks().end.0 - cut.ticks().end.0 <= 1);
+    }
+}

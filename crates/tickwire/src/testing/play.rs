@@ -111,6 +111,7 @@ impl<G: Simulation + Wire + Clone> Match<G> {
     /// Ends the round and returns its last world. It panics unless every machine has that, and none was ever out of sync.
     #[track_caller]
     pub fn finish(&mut self) -> G {
+        assert!(self.relay.open_tick().0 > 0, "the round has not begun; does every seat have its player?");
         self.relay.finish();
         let end = self.network.now() + FINISH_TIME + self.relay.header().rules.spectator_delay;
         while !self.is_finished() {

@@ -83,3 +83,12 @@ fn a_state_larger_than_any_queue_of_the_transport_reaches_a_latecomer() {
     let replay = Replay::read(&play.game(spectator).session.poll_recording().unwrap().bytes).unwrap();
     assert!(replay.ticks().start > Tick(0));
 }
+
+#[test]
+#[should_panic = "does every seat have its player?"]
+fn a_test_that_forgets_a_player_fails() {
+    let mut play = Match::<Terrain>::new(header(2, 8000), 1);
+    play.play(Seat(0), "fiber", Pacing::Adaptive);
+    play.run(Duration::from_secs(5), |_| {});
+    play.finish();
+}
