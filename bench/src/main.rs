@@ -9,6 +9,7 @@ mod cpu;
 mod cubes;
 #[cfg(target_os = "linux")]
 mod flood;
+mod interest;
 mod latency;
 mod messages;
 #[path = "../../crates/cli/src/plain_delta.rs"]
@@ -44,6 +45,8 @@ enum Command {
     Lockstep(Box<play::lockstep::Lockstep>),
     /// The share of catching up that goes to the game's step
     CatchUp(play::Scripts),
+    /// CPU of each index of interest
+    Interest,
     /// Connected players' delay under a flood of handshakes, on loopback
     #[cfg(target_os = "linux")]
     Flood(flood::Flood),
@@ -60,6 +63,7 @@ fn main() -> anyhow::Result<()> {
         Command::Messages => messages::run(),
         Command::Snapshots(command) => command.run()?,
         Command::Cubes => cubes::run()?,
+        Command::Interest => interest::run()?,
         Command::Rollback(command) => command.run()?,
         Command::Lockstep(command) => command.run()?,
         Command::CatchUp(scripts) => play::catch_up::run(&scripts.read()?)?,

@@ -5,6 +5,7 @@
 //! | `net` | a UDP server or client; start here | `net` (default) |
 //! | [`transport`] | channels, encryption and loss recovery, with no I/O | |
 //! | `snapshot` | a changing world, as few bytes for each client | `snapshot` (default), `recording` |
+//! | `interest` | who sees whom in a large world | `interest` (default) |
 //! | `sync` | lockstep, rollback, spectators and replays | `sync` (default) |
 //! | `exact` | fixed point, random numbers and timers that are the same everywhere | `exact` (default) |
 //! | [`testing`] | a server and clients on a simulated network, for your own tests | |
@@ -15,6 +16,8 @@ pub mod testing;
 
 #[cfg(feature = "exact")]
 pub use tickwire_exact as exact;
+#[cfg(feature = "interest")]
+pub use tickwire_interest as interest;
 pub use tickwire_link as link;
 #[cfg(feature = "net")]
 pub use tickwire_net as net;
@@ -25,7 +28,14 @@ pub use tickwire_sync as sync;
 pub use tickwire_transport as transport;
 pub use tickwire_wire as wire;
 
-#[cfg(all(doctest, feature = "exact", feature = "net", feature = "snapshot", feature = "sync"))]
+#[cfg(all(
+    doctest,
+    feature = "exact",
+    feature = "interest",
+    feature = "net",
+    feature = "snapshot",
+    feature = "sync"
+))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
 #[doc = include_str!("../../../docs/sessions.md")]
@@ -33,4 +43,5 @@ pub use tickwire_wire as wire;
 #[doc = include_str!("../../../docs/snapshots.md")]
 #[doc = include_str!("../../../docs/determinism.md")]
 #[doc = include_str!("../../../docs/play.md")]
+#[doc = include_str!("../../../docs/interest.md")]
 struct ExamplesInTheDocs;
