@@ -78,10 +78,11 @@ impl Mode {
             Self::Fast => Repair::Fast,
         }
     }
+}
 
-    pub(crate) fn name(self) -> String {
-        self.to_possible_value().expect("none is skipped").get_name().into()
-    }
+/// A choice as it is typed.
+pub(crate) fn name_of(choice: impl ValueEnum) -> String {
+    choice.to_possible_value().expect("none is skipped").get_name().into()
 }
 
 #[derive(Args)]

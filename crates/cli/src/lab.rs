@@ -10,7 +10,7 @@ use tickwire::testing::{Network, Player};
 use tickwire::transport::{Channel, Config, Endpoint, Event, PeerId, Trust};
 use tickwire::wire::{TickRate, Time};
 
-use crate::args::{Class, Mode};
+use crate::args::{Class, Mode, name_of};
 use crate::chart::{self, Curve};
 use crate::report::{Delays, Report, rounded};
 use crate::terminal::progress;
@@ -227,7 +227,7 @@ impl Lab {
             let (trial, result) = self.measure(*mode)?;
             let figure = |key: &str| result[key].as_f64().unwrap_or_default();
             let (bytes, share) = (figure("bytes_per_message"), 100.0 * figure("received") / figure("sent"));
-            write!(text, "\n{:6} {share:8.2}%", mode.name())?;
+            write!(text, "\n{:6} {share:8.2}%", name_of(*mode))?;
             [0.5, 0.9, 0.99, 0.999, 1.0].iter().try_for_each(|share| {
                 if trial.received == 0 {
                     write!(text, " {:>7}", "-")
@@ -240,8 +240,8 @@ impl Lab {
                 write!(text, "  ({} more found the queue full)", result["queue_full"])?;
             }
             let points = chart::sample(|share| trial.delays.quantile_ms(share));
-            curves.push(Curve { label: format!("{}: {bytes:.0} B", mode.name()), points });
-            (json[mode.name()], failure) = (result, failure.or(trial.closed));
+            curves.push(Curve { label: format!("{}: {bytes:.0} B", name_of(*mode)), points });
+            (json[name_of(*mode)], failure) = (result, failure.or(trial.closed));
         }
         if let Some(path) = &self.plot {
             let svg = chart::draw(&format!("Messages of {size} B at {rate}"), kind, &curves)?;

@@ -8,7 +8,7 @@ use tickwire::snapshot::{Costs, Replica, View};
 use tickwire::wire::{IP_UDP_LEN, Tick};
 
 use crate::plain_delta;
-use crate::report::{Report, rounded};
+use crate::report::{Report, kbit, rounded};
 use crate::source::Source;
 use crate::terminal::{interrupted, progress};
 
@@ -87,7 +87,7 @@ impl Measure {
         let (bytes, [raw, delta]) = (per_tick(costs.bytes as f64), self.yardsticks(recording).map(rounded));
         let wire_rate = (costs.bytes + costs.messages * HEADERS_LEN as u64) as f64
             / self.source.tick_rate.duration_of(ticks).as_secs_f64();
-        let (kbit, gigabytes) = (rounded(wire_rate * 8.0 / 1e3), rounded(wire_rate * 3600.0 * 1e3 / 1e9));
+        let (kbit, gigabytes) = (kbit(wire_rate, 1.0), rounded(wire_rate * 3600.0 * 1e3 / 1e9));
 
         let fields = costs.field_bits.iter().map(|(name, bits)| (name.clone(), per_tick(*bits).into()));
         let [ids, models, frames] =

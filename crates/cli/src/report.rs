@@ -17,6 +17,11 @@ pub(crate) fn rounded(value: f64) -> f64 {
     (value * 1000.0).round() / 1000.0
 }
 
+/// A rate in kbit/s, rounded.
+pub(crate) fn kbit(bytes: f64, seconds: f64) -> f64 {
+    rounded(bytes * 8.0 / 1000.0 / seconds)
+}
+
 /// A distribution of delays, to three significant digits.
 pub(crate) struct Delays(Histogram<u64>);
 

@@ -91,16 +91,21 @@ impl<V: Copy + Ord> Interest<V> {
     }
 
     fn add(&mut self, id: EntityId) -> Result<u32, InterestError> {
-        let (entity, slot) = (Entity { id, is_always_in_range: false, layer: UNSEEN }, self.free.pop());
-        match slot {
-            Some(slot) => self.entities[slot as usize] = entity,
+        let entity = Entity { id, is_always_in_range: false, layer: UNSEEN };
+        let slot = match self.free.pop() {
+            Some(slot) => {
+                self.entities[slot as usize] = entity;
+                slot
+            }
             None if self.entities.len() == MAX_COUNT => return Err(InterestError::TooMany),
             None => {
                 self.entities.push(entity);
                 self.places.push(None);
+                self.entities.len() as u32 - 1
             }
-        }
-        Ok(*self.slots.entry(id).or_insert(slot.unwrap_or(self.entities.len() as u32 - 1)))
+        };
+        self.slots.insert(id, slot);
+        Ok(slot)
     }
 
     /// Removes an entity. If its id is set again before the next update, it leaves and enters.

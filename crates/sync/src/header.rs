@@ -172,6 +172,14 @@ pub struct Rules {
     pub keyframe_every: Duration,
 }
 
+impl Rules {
+    /// The last tick of the turn that has this one.
+    #[inline]
+    pub(crate) fn turn_end(&self, tick: u64) -> u64 {
+        (tick + 1).next_multiple_of(self.turn_ticks.into()) - 1
+    }
+}
+
 impl Default for Rules {
     fn default() -> Self {
         Self {

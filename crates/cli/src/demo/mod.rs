@@ -14,8 +14,8 @@ use tickwire::sync::{Event, Note, Occupant, Pacing, RelayEvent, Sealing, Seat};
 use tickwire::testing::Match;
 use tickwire::wire::Tick;
 
-use crate::args::seconds;
-use crate::report::{Report, rounded};
+use crate::args::{name_of, seconds};
+use crate::report::{Report, kbit};
 use crate::terminal::{interrupted, progress};
 
 const MAX_SECONDS: u64 = 86_400;
@@ -171,11 +171,8 @@ impl Demo {
         .map(|[a, b]| a + b);
         let bytes: u64 =
             players.iter().flat_map(|player| play.network.traffic(*player)).map(|way| way.bytes).sum();
-        let kbit = rounded(bytes as f64 * 8.0 / 1000.0 / 4.0 / (play.network.now().as_micros() as f64 / 1e6));
-        let name = |value: Option<clap::builder::PossibleValue>| {
-            value.expect("none is skipped").get_name().to_owned()
-        };
-        let (game, mode) = (name(self.game.to_possible_value()), name(self.mode.to_possible_value()));
+        let kbit = kbit(bytes as f64 / 4.0, play.network.now().as_micros() as f64 / 1e6);
+        let (game, mode) = (name_of(self.game), name_of(self.mode));
         Ok(Report {
             text: format!(
                 "{game} with {mode}: {ticks} ticks, {} bouts to {}\n\

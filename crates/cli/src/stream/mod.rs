@@ -15,7 +15,7 @@ use tickwire::wire::{Tick, TickRate, Time};
 use self::audience::Audience;
 use self::server::Totals;
 use crate::args::{Identity, Network, address, seconds};
-use crate::report::{Report, rounded};
+use crate::report::{Report, kbit, rounded};
 use crate::source::Source;
 
 /// Serve a recording to clients, and check every value that its own clients decode
@@ -88,7 +88,7 @@ fn report(show: &Show, totals: &Totals, audience: &Audience<'_>) -> Report {
     let Totals { ticks, clients, .. } = *totals;
     let seconds = show.rate.duration_of(ticks).as_secs_f64();
     let client_seconds = totals.client_time.as_secs_f64();
-    let [down, up] = totals.wire_bytes.map(|bytes| rounded(bytes as f64 * 8.0 / 1000.0 / client_seconds));
+    let [down, up] = totals.wire_bytes.map(|bytes| kbit(bytes as f64, client_seconds));
     let per_tick = |amount: f64| rounded(amount / totals.client_ticks as f64);
     let payload = per_tick(totals.payload_bytes as f64);
 

@@ -200,7 +200,7 @@ impl<P: Copy + Ord> Audience<P> {
             if viewer.post.is_overrun() {
                 self.failed.push((peer, Refusal::TooSlow));
             }
-            let (end, is_current) = (viewer.end_of(stage), stage.round == newest.round);
+            let (end, is_current) = (viewer.end_of(stage).offset, stage.round == newest.round);
             let predicts = is_current && viewer.hello.as_ref().is_some_and(|hello| hello.predicts);
             if let Some(feed) = viewer.feed.as_mut().filter(|_| viewer.is_following) {
                 let (pace, ack) = ((now, stage.log.tempo().hertz()), if is_current { own(peer) } else { 0 });

@@ -30,7 +30,7 @@ pub(super) struct Mark {
 }
 
 impl Mark {
-    const fn at(cursor: &Cursor) -> Self {
+    pub(super) const fn at(cursor: &Cursor) -> Self {
         Self { offset: cursor.offset, ticks: cursor.ticks() }
     }
 }

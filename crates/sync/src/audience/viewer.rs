@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tickwire_wire::Time;
 
-use super::Stage;
+use super::stage::{Mark, Stage};
 use crate::link::{Down, Feed, Hello, Kind, Post, Tag, Welcome};
 use crate::{Refusal, Seat};
 
@@ -75,8 +75,8 @@ impl Viewer {
 
     /// Where the log ends for it.
     #[inline]
-    pub(super) fn end_of(&self, stage: &Stage) -> u64 {
-        if self.role == Role::Spectator { stage.public.offset } else { stage.log.end.offset }
+    pub(super) fn end_of(&self, stage: &Stage) -> Mark {
+        if self.role == Role::Spectator { stage.public } else { Mark::at(&stage.log.end) }
     }
 
     /// Whether it has all of a round that is over, or has nothing to finish there.
@@ -112,7 +112,7 @@ impl Viewer {
             seats: self.seats().into(),
             is_checked,
             is_verifier,
-            sealed: if is_live { log.ticks() } else { stage.public.ticks },
+            sealed: self.end_of(stage).ticks,
         }));
         Ok(())
     }
@@ -134,7 +134,7 @@ impl Viewer {
         let from_start =
             self.role == Role::Verifier || self.hello.as_ref().is_some_and(|hello| hello.from_start);
         let opening = stage.opening.as_ref().filter(|_| from_start && self.feed.is_none());
-        let newest = stage.entry(self.end_of(stage));
+        let newest = stage.entry(self.end_of(stage).offset);
         let newest = newest.filter(|entry| entry.cursor.ticks() >= want.min_ticks || now >= want.until);
         if let Some(entry) = opening.or(newest) {
             self.post.push(entry.letter.clone());

@@ -47,10 +47,8 @@ impl<P> Player<P> {
             known: 0,
             commands: VecDeque::new(),
             backlog: 0,
-
             is_present: false,
             is_awaited: false,
-
             is_gone: false,
             ping: Ping::default(),
             pinged_at: None,

@@ -65,7 +65,6 @@ impl<P: Copy + Ord> Round<P> {
     /// Starts afresh with a peer.
     pub(super) fn enter(&mut self, peer: P, audience: &Audience<P>) {
         let (viewer, frame) = (&audience.viewers[&peer], &audience.stage().log.end.frame);
-
         self.players.retain(|player| player.peer != peer);
         self.sealer.review_at = Time::ZERO;
         self.referee.add(peer, viewer.seats().first().copied(), viewer.role == Role::Verifier);
@@ -74,7 +73,6 @@ impl<P: Copy + Ord> Round<P> {
             // It may run the bots of whoever had its seat before, until it hears that they are dealt again.
             let bots = Seat::all(frame.places.len()).filter(|seat| frame.is_driven_by(*seat, seats));
             bots.for_each(|seat| player.deal(seat, frame.tick()));
-
             self.players.insert(self.players.partition_point(|other| other.seats[0] <= seats[0]), player);
         }
     }

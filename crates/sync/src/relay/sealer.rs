@@ -73,8 +73,8 @@ impl Sealer {
     /// The last tick of the open turn.
     #[inline]
     fn turn_end(&self, stage: &Stage) -> u64 {
-        let (open, len) = (stage.log.ticks(), u64::from(stage.header.rules.turn_ticks));
-        (open + (len - 1 - open % len)).min(self.last_tick.max(open))
+        let open = stage.log.ticks();
+        stage.header.rules.turn_end(open).min(self.last_tick.max(open))
     }
 
     /// When the open turn is next due, or overdue.

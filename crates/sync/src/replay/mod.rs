@@ -123,12 +123,17 @@ impl Replay {
         self.keyframes.keys().copied().map(Tick)
     }
 
+    /// The last keyframe up to a tick, and the tick that runs after it. Tick 0 needs none.
+    fn entry(&self, tick: Tick) -> (Option<&State>, Tick) {
+        let start = self.log.start.ticks();
+        let keyframe = self.keyframes.range(..=tick.0.max(start)).next_back().map(|(_, state)| state);
+        (keyframe, Tick(keyframe.map_or(start, |state| state.ticks)))
+    }
+
     /// For an engine that keeps its own world: the last state up to a tick, and the frames that follow it. Tick 0
     /// has no state.
     pub fn seek(&self, tick: Tick) -> (Option<&[u8]>, Frames<'_>) {
-        let start = &self.log.start;
-        let keyframe = self.keyframes.range(..=tick.0.max(start.ticks())).next_back().map(|(_, state)| state);
-        let ticks = keyframe.map_or(start.ticks(), |state| state.ticks);
+        let (start, (keyframe, Tick(ticks))) = (&self.log.start, self.entry(tick));
         let near = self.marks[..self.marks.partition_point(|mark| mark.ticks() <= ticks)].last();
         let cursor =
             self.log.seek(near.unwrap_or(start), ticks).expect("a keyframe is taken only within the log");

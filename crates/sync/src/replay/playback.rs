@@ -4,8 +4,7 @@ use tickwire_wire::{NEWEST, Tick, Wire};
 
 use super::{Frames, Replay, ReplayError};
 use crate::event::Fields;
-use crate::typed::InputsOf;
-use crate::typed::{export, import, start};
+use crate::typed::{InputsOf, export, import, start};
 use crate::{Build, Frame, Inputs, Simulation, checksum};
 
 /// A [`Simulation`] that follows a [`Replay`], as fast or as slowly as it is stepped.
@@ -73,7 +72,7 @@ impl<'a, G: Simulation + Wire> Playback<'a, G> {
         if !(ticks.start..=ticks.end).contains(&tick) {
             return Err(ReplayError::NoSuchTick(tick));
         }
-        if !(self.replay.seek(tick).1.tick()..=tick).contains(&self.tick()) {
+        if !(self.replay.entry(tick).1..=tick).contains(&self.tick()) {
             *self = Self::near(self.replay, tick)?;
         }
         let mut effects = Vec::new();

@@ -47,7 +47,7 @@ impl Round {
         let (due, goal, stamps_end) = match (self.rollback, &mut self.playout) {
             (Some([delay, window]), _) if is_playing && is_running => {
                 // The open turn cannot be sealed until we have got to its end.
-                let turn_end = (sealed + 1).next_multiple_of(rules.turn_ticks.into()) - 1;
+                let turn_end = rules.turn_end(sealed);
                 let limit = self
                     .heard()
                     .max(turn_end)

@@ -5,10 +5,9 @@ use std::fmt::Debug;
 
 use tickwire_wire::{Mismatch, NEWEST, Tick, Wire};
 
-use super::{export, import, start};
+use super::{InputsOf, export, import, start};
 use crate::event::Fields;
 use crate::log::{Held, write_body, write_command, write_note};
-use crate::typed::InputsOf;
 use crate::{Frame, GameError, Header, HeaderError, InputError, Inputs, Note, Occupant, Seat, Simulation};
 
 /// How many ticks it goes back.

@@ -5,8 +5,7 @@ use std::fmt;
 use tickwire_wire::{NEWEST, Tick, Time, Wire};
 
 use super::effects::Ledger;
-use super::inputs::decode;
-use crate::typed::InputsOf;
+use super::inputs::{InputsOf, decode};
 use crate::{Effect, GameError, InputError, Inputs, Request, Seat, Session, Simulation};
 
 /// A [`Simulation`] that is kept in step with a match.

@@ -24,7 +24,6 @@ pub struct Match<G: Simulation> {
     /// All that the relay has told.
     pub events: Vec<RelayEvent<PeerId>>,
     games: BTreeMap<PeerId, (Player, Game<G, PeerId>)>,
-    frames: u64,
 }
 
 impl<G: Simulation> std::fmt::Debug for Match<G> {
@@ -45,7 +44,6 @@ impl<G: Simulation + Wire + Clone> Match<G> {
             relay,
             events: Vec::new(),
             games: BTreeMap::new(),
-            frames: 0,
         }
     }
 
@@ -158,9 +156,8 @@ impl<G: Simulation + Wire + Clone> Match<G> {
                 _ = endpoint.send(message.to, message.channel, message.bytes);
             }
         }
-        // The test may have run the network by itself.
-        self.frames = self.frames.max(now.as_micros() * 60 / 1_000_000) + 1;
-        let end = Time::from_micros((self.frames * 1_000_000).div_ceil(60));
+        let next_frame = now.as_micros() * 60 / 1_000_000 + 1;
+        let end = Time::from_micros((next_frame * 1_000_000).div_ceil(60));
         while self.network.now() < end {
             self.network.step(self.relay.poll_deadline().min(end));
             self.serve();
