@@ -5,10 +5,11 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parse;
 use syn::{Attribute, Error, Expr, Ident, LitInt, RangeLimits, Result, Type};
 
-const FLAGS: [&str; 8] = ["skip", "varint", "clamp", "angle", "unit", "quaternion", "wraps", "steady_length"];
+const FLAGS: [&str; 9] =
+    ["skip", "teleports", "varint", "clamp", "angle", "unit", "quaternion", "wraps", "steady_length"];
 const TYPES: [&str; 2] = ["ty", "crate"];
 const GROUPS: [&str; 2] = ["was", "retired"];
-const VALUES: [&str; 20] = [
+const VALUES: [&str; 22] = [
     "range",
     "precision",
     "log",
@@ -27,6 +28,8 @@ const VALUES: [&str; 20] = [
     "id",
     "seen_by",
     "threshold",
+    "tolerance",
+    "blend",
     "rate",
     "heading",
 ];
@@ -88,6 +91,14 @@ impl Attributes {
         self.0.iter().find(|(given, _)| given == key).map(|(given, _)| given.span())
     }
 
+    /// Takes `key` if it is set to this word.
+    pub(crate) fn is(&mut self, key: &str, word: &str) -> bool {
+        let says = |(given, setting): &(Ident, Setting)| {
+            given == key && matches!(setting, Setting::Value(tokens) if tokens.to_string() == word)
+        };
+        self.0.iter().any(says) && self.remove(key).is_some()
+    }
+
     pub(crate) fn flag(&mut self, key: &str) -> Option<Span> {
         self.remove(key).map(|(span, _)| span)
     }
@@ -131,8 +142,11 @@ impl Attributes {
 
     pub(crate) fn finish(self) -> Result<()> {
         let Some((key, _)) = self.0.first() else { return Ok(()) };
-        let cure =
-            if key == "before" { "; list a field that is gone in `retired(...)` on its type" } else { "" };
+        let cure = match key.to_string().as_str() {
+            "before" => "; list a field that is gone in `retired(...)` on its type",
+            "blend" => "; it is `step`, or `linear` for a whole number with a `range`",
+            _ => "",
+        };
         Err(Error::new(key.span(), format!("`{key}` has no effect here{cure}")))
     }
 

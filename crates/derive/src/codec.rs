@@ -133,7 +133,9 @@ fn leaf(
             }
             None => {
                 let made = quote_spanned!(span=> __wire::codec::Ranged::within::<#ty>((#min) as i128, (#max) as i128, #clamp));
-                checked_as(span, &syn::Ident::new("Ranged", span), &made)
+                let gliding = attributes.is("blend", "linear").then(|| quote!(.gliding()));
+                let codec = checked_as(span, &syn::Ident::new("Ranged", span), &made);
+                quote!(#codec #gliding)
             }
         }
     } else if let Some(Given { span, value: [min, max] }) = attributes.range("log")? {

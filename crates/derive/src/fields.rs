@@ -30,6 +30,8 @@ struct Field {
     forms: Vec<Form>,
     default: TokenStream,
     marks: TokenStream,
+    blends: bool,
+    teleports: bool,
 }
 
 /// In the order of the wire.
@@ -112,6 +114,8 @@ impl Field {
             });
             marks = marks::of(&mut attributes, &member, all)?;
         }
+        let blends = !is_skipped && !attributes.is("blend", "step");
+        let teleports = !is_skipped && attributes.flag("teleports").is_some();
         attributes.finish()?;
         let name = marks::name_of(&member);
         Ok(Self {
@@ -122,6 +126,8 @@ impl Field {
             forms,
             default,
             marks,
+            blends,
+            teleports,
         })
     }
 
@@ -147,6 +153,8 @@ impl Field {
             forms,
             default,
             marks: quote!(__wire::Marks::default()),
+            blends: false,
+            teleports: false,
         })
     }
 
@@ -227,6 +235,26 @@ impl Fields {
             quote!(let #binding: #own_type = #value;)
         };
         self.0.iter().map(read).collect()
+    }
+
+    /// A statement that blends `self` if it, `__from` and `__to` all have this path.
+    pub(crate) fn blend(&self, path: &TokenStream) -> TokenStream {
+        let (mut patterns, mut tests, mut calls) = ([quote!(), quote!(), quote!()], Vec::new(), Vec::new());
+        for Field { member, binding, forms, blends, teleports, .. } in &self.0 {
+            let (Some(member), Some(Form { ty, codec, .. })) = (member, forms.last()) else { continue };
+            let names = ["", "_from", "_to"].map(|end| format_ident!("{binding}{end}"));
+            patterns
+                .iter_mut()
+                .zip(&names)
+                .for_each(|(pattern, name)| pattern.extend(quote!(#member: #name,)));
+            let ([value, from, to], blend, codec) = (names, method(ty, "blend"), &codec.value);
+            tests.extend(teleports.then(|| quote!(&& *#value == *#from && *#from == *#to)));
+            calls.extend(blends.then(|| quote!(#blend(#codec, #value, #from, #to, __share);)));
+        }
+        quote!(match (&mut *self, __from, __to) {
+            (#(#path { #patterns .. }),*) if true #(#tests)* => { #(#calls)* }
+            _ => {}
+        })
     }
 
     /// An expression for the `Vec` of fields that `version` has.

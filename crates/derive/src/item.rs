@@ -12,13 +12,14 @@ struct Bodies {
     write: TokenStream,
     read: TokenStream,
     schema: TokenStream,
+    blend: TokenStream,
     depths: Vec<TokenStream>,
 }
 
 pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let (name, mut attributes) = (&input.ident, Attributes::of(&input.attrs)?);
     let library: Type = attributes.value("crate")?.unwrap_or_else(|| parse_quote!(::tickwire::wire));
-    let Bodies { mut write, mut read, schema, depths } = match &input.data {
+    let Bodies { mut write, mut read, schema, blend, depths } = match &input.data {
         Data::Struct(data) => of_struct(name, &Fields::new(&data.fields, &mut attributes)?),
         Data::Enum(data) => of_enum(name, data)?,
         Data::Union(data) => {
@@ -77,6 +78,10 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
                 fn schema(__version: __wire::Version) -> __wire::Schema {
                     #schema
                 }
+
+                fn blend(&mut self, __from: &Self, __to: &Self, __share: f64) {
+                    #blend
+                }
             }
             #message
             #check_depth
@@ -106,6 +111,7 @@ fn of_struct(name: &Ident, fields: &Fields) -> Bodies {
         write: quote!(let Self #braces = self; #write),
         read: quote!(#read ::core::result::Result::Ok(Self #braces)),
         schema: quote!(__wire::Schema::Struct(#described)),
+        blend: fields.blend(&quote!(Self)),
         depths: fields.depths().cloned().collect(),
     }
 }
@@ -175,6 +181,10 @@ fn of_enum(name: &Ident, data: &DataEnum) -> Result<Bodies> {
             ::core::unreachable!("a choice is one of those that the version has")
         },
         schema: quote!(let mut __variants = ::std::vec::Vec::new(); #(#described)* __wire::Schema::Enum(__variants)),
+        blend: variants
+            .iter()
+            .map(|Variant { name, fields, .. }| fields.blend(&quote!(Self::#name)))
+            .collect(),
         depths: variants.iter().flat_map(|variant| variant.fields.depths().cloned()).collect(),
     })
 }

@@ -65,6 +65,7 @@ mod tests {
             ("struct A { #[wire(before = 2)] a: u8 }", "before", "`retired(...)`"),
             ("#[wire(id = 1, since = 3, before = 2)] struct A;", "2", "in no version"),
             ("struct A { #[wire(skip, varint)] a: u8 }", "varint", "has no effect"),
+            ("struct A { #[wire(blend = linear)] a: u8 }", "blend", "with a `range`"),
             ("enum A {}", "A", "at least one variant"),
             ("union A { a: u8 }", "union", "structs and enums"),
         ] {

@@ -1,4 +1,4 @@
-//! What a field says of itself as part of an entity: who sees it, its threshold, and a hint.
+//! What a field says of itself as part of an entity: who sees it, its threshold and tolerance, and a hint.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -24,10 +24,11 @@ pub(crate) fn of(attributes: &mut Attributes, own: &Member, all: &syn::Fields) -
         Some(other) => return Err(Error::new(other.span(), "expected `owner` or `team`")),
     };
     let threshold = attributes.value::<Expr>("threshold")?.into_iter();
+    let tolerance = attributes.value::<Expr>("tolerance")?.into_iter();
     let hint = hint(attributes, own, all)?.into_iter();
     Ok(quote! {
         __wire::Marks::default().seen_by(__wire::Audience::#seen_by)
-            #(.threshold((#threshold) as f64))* #(.hint(__wire::Hint::#hint))*
+            #(.threshold((#threshold) as f64))* #(.tolerance((#tolerance) as f64))* #(.hint(__wire::Hint::#hint))*
     })
 }
 

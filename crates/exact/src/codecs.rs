@@ -33,6 +33,10 @@ impl Wire for Fixed {
     fn schema(_: Version) -> Schema {
         Schema::Fixed
     }
+
+    fn blend(&mut self, from: &Self, to: &Self, share: f64) {
+        *self += (*to - *from) * Self::from_f64(share);
+    }
 }
 
 codec_through!(Exact, Vec2, [Fixed; 2], Into::into, Vec2::from, |_| Plain);

@@ -55,6 +55,15 @@ impl<T: Copy> History<T> {
         Some(self.open(&self.versions[self.count_to(tick).checked_sub(1)?]))
     }
 
+    /// The version that holds at `tick`, between the one before it and the one after.
+    pub(crate) fn around(&self, tick: Tick) -> [Option<(Tick, T, &[i32])>; 3] {
+        let count = self.count_to(tick);
+        [count.checked_sub(2), count.checked_sub(1), Some(count)].map(|place| {
+            let version = self.versions.get(place?)?;
+            Some((version.tick, version.tag, self.open(version).1))
+        })
+    }
+
     pub(crate) fn has_version(&self, tick: Tick) -> bool {
         self.versions[..self.count_to(tick)].last().is_some_and(|version| version.tick == tick)
     }
@@ -72,6 +81,11 @@ impl<T: Copy> History<T> {
         let version = Version { tick, tag, start: self.values.len() as u32, len: row.len() as u32 };
         self.versions.insert(self.count_to(tick), version);
         self.values.extend_from_slice(row);
+    }
+
+    /// Adds the newest version again, at a later tick.
+    pub(crate) fn repeat(&mut self, tick: Tick) {
+        self.versions.extend(self.versions.last().map(|newest| Version { tick, ..*newest }));
     }
 
     pub(crate) fn clear(&mut self) {

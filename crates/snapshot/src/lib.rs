@@ -39,6 +39,7 @@ mod publisher;
 #[cfg(feature = "recording")]
 pub mod recording;
 mod replica;
+mod sample;
 mod selection;
 mod thresholds;
 mod timeline;
@@ -52,6 +53,7 @@ pub use costs::Costs;
 pub use priority::Priority;
 pub use publisher::{Publisher, SetError};
 pub use replica::{Replica, ReplicaError, Unresolved};
+pub use sample::Sample;
 pub use update::{Change, Entity, Update};
 pub use viewer::{View, ViewerId};
 

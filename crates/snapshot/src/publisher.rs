@@ -2,11 +2,11 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use tickwire_wire::{
-    Columns, ColumnsError, EncodeError, EntityId, EntityRef, NEWEST, Schema, Tick, TickRate, Value, Version,
-    Wire,
+    Audience, Columns, ColumnsError, EncodeError, EntityId, EntityRef, NEWEST, Schema, Tick, TickRate, Value,
+    Version, Wire,
 };
 
-use crate::coding::{Model, Trainer};
+use crate::coding::{Face, Model, Trainer};
 use crate::composer::Composer;
 use crate::courier::Courier;
 use crate::description::Description;
@@ -14,7 +14,7 @@ use crate::ghost::Ghost;
 use crate::track::Wish;
 use crate::viewer::{Stage, Viewer};
 use crate::world::{Life, Onlooker, World};
-use crate::{Costs, MAX_ENTITIES, Priority, Untyped, View, ViewerId};
+use crate::{Costs, Entity, MAX_ENTITIES, Priority, Untyped, View, ViewerId};
 
 /// Why a change to an entity was not taken. The world is as it was.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -68,6 +68,14 @@ impl<T: Wire> Publisher<T> {
         self.bytes.clear();
         state.encode(self.stage.world.description.version, &mut self.bytes)?;
         self.set_from_bytes(id)
+    }
+
+    /// An entity that still exists, as it was committed at a tick of the last two seconds, if it existed then.
+    pub fn state_at(&self, id: EntityId, tick: Tick) -> Option<T> {
+        let world = &self.stage.world;
+        let (entity, life) = world.get(world.given(id)?.0)?;
+        let face = Face { born: life.born, kind: life.kind, audience: Audience::Owner };
+        Entity::new(id, (face, entity.history.at(tick)?.1), tick, &world.description).state().ok()
     }
 }
 
@@ -256,7 +264,7 @@ impl<T> Publisher<T> {
     ///
     /// What does not fit waits its turn by [`Priority`]. So that every entity can pass, the most urgent
     /// one, and the most urgent of the viewer's own, are sent whatever the limits, unless the budget is 0.
-    /// Idle ticks share short messages, and now and then a few more carry a better model. `send` returns a number
+    /// Idle ticks share short messages, unless it is called twice for one, and now and then a few more carry a better model. `send` returns a number
     /// that grows with each message, such as the transport's id for it, or `None` if it could not take the message.
     pub fn publish(
         &mut self,

@@ -8,7 +8,7 @@ use crate::coverage::{Coverage, MAX_STRETCHES, Span};
 use crate::description::{Description, FORMAT_VERSION};
 use crate::timeline::{Past, Timeline};
 use crate::update::Message;
-use crate::{Entity, Untyped, Update};
+use crate::{Entity, Sample, Untyped, Update};
 
 const MAX_BYTES: usize = 1 << 30;
 /// So many old ticks in a row are no stragglers: they mean that the replica has lost track of the server's time.
@@ -245,7 +245,13 @@ impl<T> Replica<T> {
         let mut start = 0;
         for &(id, entry, end) in &self.entries {
             match (entry, &self.values[std::mem::replace(&mut start, end)..end]) {
-                (Entry::Full(face), row) => self.timeline.insert(id, tick, Some((face, row))),
+                (Entry::Full(face), row) => {
+                    self.coverage
+                        .get(id)
+                        .filter(|still| *still < tick)
+                        .inspect(|still| self.timeline.hold(id, *still));
+                    self.timeline.insert(id, tick, Some((face, row)));
+                }
                 (Entry::Removed, _) => self.timeline.insert(id, tick, None),
                 _ => {}
             }
@@ -275,6 +281,28 @@ impl<T> Replica<T> {
     /// The same for every entity, in order of id.
     pub fn entities(&self) -> impl Iterator<Item = Entity<'_, T>> {
         self.timeline.within(Span::ALL).filter_map(|(id, past)| self.entity(id, past))
+    }
+
+    /// The last tick for which a message has vouched for this id: for its entity's state, or that it has none in view.
+    pub fn vouched_at(&self, id: EntityId) -> Option<Tick> {
+        self.coverage.get(id)
+    }
+
+    /// An entity at a moment of the last two seconds or after them, in ticks, if it was in view then.
+    pub fn sample(&self, id: EntityId, moment: f64) -> Option<Sample<'_, T>> {
+        let [before, held, after] = self.timeline.get(id)?.around(Tick(moment as u64));
+        let entity = |(tick, face, row)| Entity::new(id, (face, row), tick, &self.description);
+        let (held, is_newest) = (entity(held?), after.is_none());
+        let alike =
+            |other: &Entity<'_, T>| (other.reference(), other.kind()) == (held.reference(), held.kind());
+        let is_still = is_newest && self.coverage.get(id) > Some(held.exact_at) && self.get(id).is_some();
+        let other = after.or(before.filter(|_| !is_still)).map(entity).filter(alike);
+        Some(Sample { ticks: moment - held.exact_at.0 as f64, is_guess: is_newest && !is_still, held, other })
+    }
+
+    /// The same for every entity, in order of id.
+    pub fn samples(&self, moment: f64) -> impl Iterator<Item = Sample<'_, T>> {
+        self.timeline.within(Span::ALL).filter_map(move |(id, _)| self.sample(id, moment))
     }
 
     /// The entity that a field or a message names, and never another that has its id. `at` is the tick of that

@@ -37,6 +37,14 @@ impl Past {
         }
     }
 
+    /// The state that holds at `tick`, between the one before it and the one after, each with its first tick.
+    pub(crate) fn around(&self, tick: Tick) -> [Option<(Tick, Face, &[i32])>; 3] {
+        self.0.around(tick).map(|version| match version? {
+            (tick, Tag::Held(face) | Tag::Stale(face), row) => Some((tick, face, row)),
+            (_, Tag::Gone, _) => None,
+        })
+    }
+
     fn newest_tick(&self) -> Tick {
         self.0.newest_tick()
     }
@@ -88,6 +96,18 @@ impl Timeline {
         self.bytes += past.0.bytes();
         self.stale.remove(&id);
         self.removals.extend(state.is_none().then_some((tick, id)));
+    }
+
+    /// Notes that an entity was still until `tick`, so that what follows is not blended with a state of long ago.
+    pub(crate) fn hold(&mut self, id: EntityId, tick: Tick) {
+        if let Some(Past(history)) = self.entities.get_mut(&id)
+            && history.newest_tick() < tick
+            && let Some((Tag::Held(_), _)) = history.newest()
+        {
+            self.bytes -= history.bytes();
+            history.repeat(tick);
+            self.bytes += history.bytes();
+        }
     }
 
     /// No tick before `floor` will be asked for again.

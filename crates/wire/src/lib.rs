@@ -31,6 +31,10 @@
 //! |---|---|
 //! | `seen_by = owner`, `seen_by = team` | snapshots keep it from all others. A message sends it whole |
 //! | `threshold = 0.05` | a change of up to this much waits until the field comes to rest |
+//! | `tolerance = 0.01` | a client's prediction that is off by up to this much is not corrected. For a direction or a rotation, in radians |
+//! | `blend = step` | it is not [interpolated](Wire::blend), as floats, fixed point, angles and rotations otherwise are |
+//! | `blend = linear` | this whole number, which needs a `range`, is interpolated |
+//! | `teleports` | states that differ in this field, such as a count of respawns, are not blended at all |
 //! | `rate = velocity` | a hint: that field says how fast this one changes |
 //! | `rate = speed, heading = yaw` | a hint: it moves that fast, along that angle |
 //! | `steady_length` | a hint: this array is a vector whose length hardly changes |

@@ -27,6 +27,12 @@ pub trait Wire: Sized {
     /// What `write` writes in a version, as data.
     fn schema(version: Version) -> Schema;
 
+    /// Moves it by `share` of the way from `from` to `to`, for the eye. A copy of `from` is interpolated by this, and a copy of
+    /// `to` extrapolated. Floats and fixed point go straight, angles and rotations the short way round, and all else stays.
+    fn blend(&mut self, from: &Self, to: &Self, share: f64) {
+        _ = (from, to, share);
+    }
+
     /// Appends the value's bytes in a version. After an error `out` is as it was.
     #[inline]
     fn encode(&self, version: Version, out: &mut Vec<u8>) -> Result<(), EncodeError> {

@@ -56,6 +56,12 @@ impl<T, C: Codec<T>> Codec<Option<T>> for Optional<C> {
     fn schema(&self, version: Version) -> Schema {
         Schema::Option(self.0.schema(version).into())
     }
+
+    fn blend(&self, value: &mut Option<T>, from: &Option<T>, to: &Option<T>, share: f64) {
+        if let (Some(value), Some(from), Some(to)) = (value, from, to) {
+            self.0.blend(value, from, to, share);
+        }
+    }
 }
 
 /// Each element of an array in turn.
@@ -89,6 +95,10 @@ impl<T, C: Codec<T>, const N: usize> Codec<[T; N]> for Each<C> {
     fn schema(&self, version: Version) -> Schema {
         Schema::Array { len: N as u32, element: self.0.schema(version).into() }
     }
+
+    fn blend(&self, value: &mut [T; N], from: &[T; N], to: &[T; N], share: f64) {
+        (0..N).for_each(|place| self.0.blend(&mut value[place], &from[place], &to[place], share));
+    }
 }
 
 wire_by!([T: Wire] Option<T>, T::DEPTH + 1, Optional(Plain));
@@ -107,6 +117,10 @@ impl<T: Wire> Wire for Box<T> {
 
     fn schema(version: Version) -> Schema {
         T::schema(version)
+    }
+
+    fn blend(&mut self, from: &Self, to: &Self, share: f64) {
+        T::blend(self, from, to, share);
     }
 }
 
@@ -171,6 +185,14 @@ impl<T, C: Codec<T>> Codec<Vec<T>> for List<C> {
 
     fn schema(&self, version: Version) -> Schema {
         Schema::List { max_len: self.0.0, element: self.1.schema(version).into() }
+    }
+
+    /// Only while the lengths are equal are the elements likely to be the same things.
+    fn blend(&self, value: &mut Vec<T>, from: &Vec<T>, to: &Vec<T>, share: f64) {
+        if value.len() == from.len() && from.len() == to.len() {
+            (0..value.len())
+                .for_each(|place| self.1.blend(&mut value[place], &from[place], &to[place], share));
+        }
     }
 }
 

@@ -87,6 +87,13 @@ impl Codec<[f64; 3]> for Unit {
     fn schema(&self, _: Version) -> Schema {
         Schema::Unit { bits: self.0.bits, clamp: self.0.clamp }
     }
+
+    fn blend(&self, value: &mut [f64; 3], from: &[f64; 3], to: &[f64; 3], share: f64) {
+        let moved: [f64; 3] = std::array::from_fn(|part| value[part] + (to[part] - from[part]) * share);
+        if length(&moved).is_normal() {
+            *value = moved.map(|part| part / length(&moved));
+        }
+    }
 }
 
 /// A rotation as x, y, z, w: which part is largest, and the other three. It may arrive negated, which
@@ -129,6 +136,29 @@ impl Codec<[f64; 4]> for Quaternion {
     fn schema(&self, _: Version) -> Schema {
         Schema::Quaternion { bits: self.0.bits, clamp: self.0.clamp }
     }
+
+    fn blend(&self, value: &mut [f64; 4], from: &[f64; 4], to: &[f64; 4], share: f64) {
+        slerp(value, from, to, share);
+    }
+}
+
+/// Turns `value` by a share of the smallest rotation that takes `from` to `to`.
+pub(super) fn slerp(value: &mut [f64; 4], &[x, y, z, w]: &[f64; 4], to: &[f64; 4], share: f64) {
+    let [x, y, z, w] = product(*to, [-x, -y, -z, w]);
+    let sine = length(&[x, y, z]);
+    if sine.is_normal() {
+        let (part, cosine) = libm::sincos(libm::atan(sine / w) * share);
+        *value = product([x * part / sine, y * part / sine, z * part / sine, cosine], *value);
+    }
+}
+
+fn product([a, b, c, d]: [f64; 4], [x, y, z, w]: [f64; 4]) -> [f64; 4] {
+    [
+        d * x + a * w + b * z - c * y,
+        d * y + b * w + c * x - a * z,
+        d * z + c * w + a * y - b * x,
+        d * w - a * x - b * y - c * z,
+    ]
 }
 
 fn narrowed<const N: usize>(parts: [f64; N]) -> [f32; N] {

@@ -31,6 +31,11 @@ macro_rules! exact {
             fn schema(_: Version) -> Schema {
                 Schema::$schema
             }
+
+            fn blend(&mut self, from: &Self, to: &Self, share: f64) {
+                // An infinite one stays as it is.
+                *self += Some((to - from) * share as Self).filter(|way| way.is_finite()).unwrap_or(0.0);
+            }
         }
     };
 }
@@ -99,6 +104,10 @@ impl Codec<f64> for Linear {
     fn schema(&self, _: Version) -> Schema {
         Schema::Linear { min: self.min, max: self.max, precision: self.precision, clamp: self.clamp }
     }
+
+    fn blend(&self, value: &mut f64, from: &f64, to: &f64, share: f64) {
+        *value = (*value + (to - from) * share).clamp(self.min, self.max);
+    }
 }
 
 /// A positive float within limits, with the same relative error throughout.
@@ -140,6 +149,10 @@ impl Codec<f64> for Log {
     fn schema(&self, _: Version) -> Schema {
         Schema::Log { min: self.min, max: self.max, steps: self.steps, clamp: self.clamp }
     }
+
+    fn blend(&self, value: &mut f64, from: &f64, to: &f64, share: f64) {
+        *value = (*value + (to - from) * share).clamp(self.min, self.max);
+    }
 }
 
 /// An angle of any size, which arrives as the same direction from 0 up to a whole turn.
@@ -178,6 +191,15 @@ impl Codec<f64> for Angle {
     fn schema(&self, _: Version) -> Schema {
         Schema::Angle { turn: self.turn, steps: self.steps }
     }
+
+    fn blend(&self, value: &mut f64, from: &f64, to: &f64, share: f64) {
+        *value += short_way(to - from, self.turn) * share;
+    }
+}
+
+/// The smallest angle that ends where this one does.
+pub(crate) fn short_way(angle: f64, turn: f64) -> f64 {
+    angle - (angle / turn).round() * turn
 }
 
 /// A range may reach past what an `f32` holds.

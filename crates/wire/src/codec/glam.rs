@@ -2,7 +2,9 @@
 
 use glam::{DQuat, DVec2, DVec3, IVec2, IVec3, Quat, UVec2, UVec3, Vec2, Vec3, Vec3A, Vec4};
 
+use super::directions::slerp;
 use super::{Each, Linear, Plain, Quaternion, Ranged, Unit, Varint, Whole, codec_through, wire_by};
+use crate::{DecodeError, Decoder, EncodeError, Encoder, Schema, Version, Wire};
 
 /// Sends each part exactly.
 #[derive(Clone, Copy)]
@@ -16,7 +18,35 @@ macro_rules! vectors {
     )*};
 }
 vectors!(Vec2 as [f32; 2]: Linear, Vec3 as [f32; 3]: Linear, Vec3A as [f32; 3]: Linear, Vec4 as [f32; 4]: Linear);
-vectors!(DVec2 as [f64; 2]: Linear, DVec3 as [f64; 3]: Linear, Quat as [f32; 4], DQuat as [f64; 4]);
+vectors!(DVec2 as [f64; 2]: Linear, DVec3 as [f64; 3]: Linear);
+
+macro_rules! rotations {
+    ($($ty:ident as $part:ty),*) => {$(
+        /// Each part is sent exactly, and it blends as a rotation.
+        impl Wire for $ty {
+            const DEPTH: usize = 2;
+
+            fn write(&self, encoder: &mut Encoder<'_>) -> Result<(), EncodeError> {
+                self.to_array().write(encoder)
+            }
+
+            fn read(decoder: &mut Decoder<'_>) -> Result<Self, DecodeError> {
+                Wire::read(decoder).map(Self::from_array)
+            }
+
+            fn schema(version: Version) -> Schema {
+                <[$part; 4]>::schema(version)
+            }
+
+            fn blend(&mut self, from: &Self, to: &Self, share: f64) {
+                let [mut value, from, to] = [*self, *from, *to].map(|it| it.to_array().map(f64::from));
+                slerp(&mut value, &from, &to, share);
+                *self = Self::from_array(value.map(|part| part as $part));
+            }
+        }
+    )*};
+}
+rotations!(Quat as f32, DQuat as f64);
 
 macro_rules! whole_vectors {
     ($($ty:ident as [$part:ty; $len:literal]),*) => {$(

@@ -21,7 +21,7 @@ macro_rules! integers {
             const LIMITS: [i128; 2] = [<$ty>::MIN as i128, <$ty>::MAX as i128];
         }
         impl Integer for $ty {}
-        wire_by!([] $ty, 1, Ranged { min: <$ty>::MIN as i128, max: <$ty>::MAX as i128, clamp: false });
+        wire_by!([] $ty, 1, Ranged { min: <$ty>::MIN as i128, max: <$ty>::MAX as i128, clamp: false, glides: false });
     )*};
 }
 integers!(u8 u16 u32 u64 i8 i16 i32 i64);
@@ -38,9 +38,16 @@ pub struct Ranged {
     min: i128,
     max: i128,
     clamp: bool,
+    glides: bool,
 }
 
 impl Ranged {
+    /// The same for a number that measures something, and so blends as a float does.
+    #[must_use]
+    pub const fn gliding(self) -> Self {
+        Self { glides: true, ..self }
+    }
+
     /// `clamp` sends a value that is out of range as the nearest limit, instead of failing.
     pub const fn within<T: Whole>(min: i128, max: i128, clamp: bool) -> Result<Self, &'static str> {
         if min > max {
@@ -48,7 +55,7 @@ impl Ranged {
         } else if min < T::LIMITS[0] || max > T::LIMITS[1] || max - min > u64::MAX as i128 {
             Err("the range is wider than the field's type")
         } else {
-            Ok(Self { min, max, clamp })
+            Ok(Self { min, max, clamp, glides: false })
         }
     }
 }
@@ -77,6 +84,14 @@ impl<T: Integer> Codec<T> for Ranged {
 
     fn schema(&self, _: Version) -> Schema {
         Schema::Ranged { min: self.min, max: self.max, clamp: self.clamp }
+    }
+
+    fn blend(&self, value: &mut T, from: &T, to: &T, share: f64) {
+        if self.glides {
+            let way = (((*to).into() - (*from).into()) as f64 * share).round() as i128;
+            *value =
+                T::try_from(way.saturating_add((*value).into()).clamp(self.min, self.max)).unwrap_or(*value);
+        }
     }
 }
 

@@ -14,6 +14,7 @@ mod others;
 pub use containers::{Each, Length, List, Optional, Text};
 pub(crate) use containers::{read_element, write_element};
 pub use directions::{Quaternion, Unit};
+pub(crate) use floats::short_way;
 pub use floats::{Angle, Linear, Log};
 pub use integers::{Integer, Ranged, Varint, Whole};
 
@@ -33,6 +34,11 @@ pub trait Codec<T> {
 
     /// What `write` writes, as data.
     fn schema(&self, version: Version) -> Schema;
+
+    /// Does [`Wire::blend`] for a value that is sent in this way.
+    fn blend(&self, value: &mut T, from: &T, to: &T, share: f64) {
+        _ = (value, from, to, share);
+    }
 }
 
 /// Sends a type in its own way.
@@ -52,6 +58,10 @@ impl<T: Wire> Codec<T> for Plain {
 
     fn schema(&self, version: Version) -> Schema {
         T::schema(version)
+    }
+
+    fn blend(&self, value: &mut T, from: &T, to: &T, share: f64) {
+        value.blend(from, to, share);
     }
 }
 
@@ -76,6 +86,10 @@ macro_rules! wire_by {
             fn schema(version: $crate::Version) -> $crate::Schema {
                 $crate::codec::Codec::<Self>::schema(&$codec, version)
             }
+
+            fn blend(&mut self, from: &Self, to: &Self, share: f64) {
+                $crate::codec::Codec::blend(&$codec, self, from, to, share);
+            }
         }
     };
 }
@@ -99,6 +113,12 @@ macro_rules! codec_through {
 
             fn schema(&self, version: $crate::Version) -> $crate::Schema {
                 $crate::codec::Codec::<$sent>::schema(&$(($wrap))?(*self), version)
+            }
+
+            fn blend(&self, value: &mut $ty, from: &$ty, to: &$ty, share: f64) {
+                let [mut sent, from, to]: [$sent; 3] = [*value, *from, *to].map($to);
+                $crate::codec::Codec::<$sent>::blend(&$(($wrap))?(*self), &mut sent, &from, &to, share);
+                *value = ($from)(sent);
             }
         }
     };

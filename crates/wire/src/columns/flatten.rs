@@ -62,8 +62,11 @@ struct Found {
 impl Found {
     /// `unit` is what one step is worth, if all are worth the same. Only then can there be a threshold.
     fn column(&mut self, within: &Within, [min, max]: [i32; 2], unit: Option<f64>) -> Place {
-        let marks =
-            Marks { seen_by: within.seen_by, threshold: unit.map_or(0.0, |_| within.threshold), hint: None };
+        let marks = Marks {
+            seen_by: within.seen_by,
+            threshold: unit.map_or(0.0, |_| within.threshold),
+            ..Marks::default()
+        };
         (!within.is_listed).then(|| {
             self.columns.push(Column {
                 name: within.name().into(),

@@ -71,7 +71,7 @@ fn read_limit(reader: &mut Reader<'_>) -> Result<i128, DecodeError> {
 
 fn write_fields(fields: &[Field], out: &mut Vec<u8>) {
     out.varint(fields.len() as u64);
-    for Field { name, schema, marks: Marks { seen_by, threshold, hint } } in fields {
+    for Field { name, schema, marks: Marks { seen_by, threshold, tolerance, hint } } in fields {
         out.blob(name.as_bytes());
         schema.describe(out);
         let hint_tag = match hint {
@@ -81,8 +81,15 @@ fn write_fields(fields: &[Field], out: &mut Vec<u8>) {
             Some(Hint::Heading { .. }) => 3,
             Some(Hint::SteadyLength(_)) => 4,
         };
-        out.push(*seen_by as u8 | u8::from(*threshold != 0.0) << 2 | hint_tag << 3);
-        out.extend(threshold.to_le_bytes().iter().filter(|_| *threshold != 0.0));
+        out.push(
+            *seen_by as u8
+                | u8::from(*threshold != 0.0) << 2
+                | hint_tag << 3
+                | u8::from(*tolerance != 0.0) << 7,
+        );
+        out.extend(
+            [threshold, tolerance].into_iter().filter(|it| **it != 0.0).flat_map(|it| it.to_le_bytes()),
+        );
         if let Some(sources) = hint.as_ref().map(Hint::sources) {
             out.varint(sources.len() as u64);
             sources.iter().for_each(|source| out.blob(source.as_bytes()));
@@ -149,6 +156,7 @@ fn read_marks(reader: &mut Reader<'_>) -> Result<Marks, DecodeError> {
     let flags = reader.byte()?;
     let seen_by = *Audience::ALL.get(usize::from(flags & 3)).ok_or(BAD)?;
     let threshold = if flags & 4 == 0 { 0.0 } else { float(reader)? };
+    let (tolerance, flags) = (if flags & 128 == 0 { 0.0 } else { float(reader)? }, flags & 127);
     let sources =
         if flags < 8 { Vec::new() } else { read_each(reader, |reader| reader.text().map(String::from))? };
     let hint = match (flags >> 3, &sources[..]) {
@@ -159,5 +167,5 @@ fn read_marks(reader: &mut Reader<'_>) -> Result<Marks, DecodeError> {
         (4, _) => Some(Hint::SteadyLength(sources)),
         _ => return Err(BAD),
     };
-    Ok(Marks { seen_by, threshold, hint })
+    Ok(Marks { seen_by, threshold, tolerance, hint })
 }

@@ -60,6 +60,8 @@ pub struct Marks {
     pub seen_by: Audience,
     /// A change of up to this much, in the field's own unit, waits until the field comes to rest.
     pub threshold: f64,
+    /// A client's prediction that is off by up to this much, in the field's own unit, stands.
+    pub tolerance: f64,
     /// How else it can be predicted.
     pub hint: Option<Hint>,
 }
@@ -75,6 +77,12 @@ impl Marks {
     #[must_use]
     pub fn threshold(self, threshold: f64) -> Self {
         Self { threshold, ..self }
+    }
+
+    /// Sets `tolerance`.
+    #[must_use]
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
     }
 
     /// Sets `hint`.

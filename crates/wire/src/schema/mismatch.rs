@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{Field, Schema, Value};
-use crate::codec::Length;
+use crate::codec::{Length, short_way};
 use crate::{DecodeError, Decoder, NEWEST};
 
 /// Fields of no width let a small schema ask for any amount of work.
@@ -36,8 +36,22 @@ impl fmt::Display for Mismatch {
 impl Schema {
     /// The first fields, up to `most`, in which two encoded values differ. It looks at 16 million parts at most.
     pub fn mismatches(&self, values: [&[u8]; 2], most: usize) -> Result<Vec<Mismatch>, DecodeError> {
+        self.compare(values, most, None)
+    }
+
+    /// The first field in which they differ by more than its tolerance, or its threshold if that is larger.
+    pub fn disagreement(&self, values: [&[u8]; 2]) -> Result<Option<Mismatch>, DecodeError> {
+        self.compare(values, 1, Some(0.0)).map(|mut found| found.pop())
+    }
+
+    fn compare(
+        &self,
+        values: [&[u8]; 2],
+        most: usize,
+        tolerance: Option<f64>,
+    ) -> Result<Vec<Mismatch>, DecodeError> {
         let decoders = values.map(|bytes| Decoder::new(NEWEST, bytes));
-        let mut walk = Walk { decoders, path: Vec::new(), found: Vec::new(), most, steps: 0 };
+        let mut walk = Walk { decoders, path: Vec::new(), found: Vec::new(), most, steps: 0, tolerance };
         match walk.value(self, [true; 2]) {
             Err(error) if walk.found.is_empty() => Err(error),
             _ => Ok(walk.found),
@@ -59,6 +73,8 @@ struct Walk<'a> {
     found: Vec<Mismatch>,
     most: usize,
     steps: u32,
+    /// That of the part that is being walked, unless every bit counts.
+    tolerance: Option<f64>,
 }
 
 impl<'a> Walk<'a> {
@@ -95,9 +111,13 @@ impl<'a> Walk<'a> {
                     self.within(Part::Name(&variant.name), |walk| walk.fields(&variant.fields, sides))
                 })
             }
-            _ => self
-                .leaf(sides, |decoder| schema.read(1, decoder).map(Exact), |value| words(schema, &value.0))
-                .map(drop),
+            _ => {
+                let tolerance = self.tolerance;
+                let read = |decoder: &mut Decoder<'_>| {
+                    Ok(Leaf { value: schema.read(1, decoder)?, schema, tolerance })
+                };
+                self.leaf(sides, read, |leaf| words(schema, &leaf.value)).map(drop)
+            }
         }
     }
 
@@ -111,9 +131,15 @@ impl<'a> Walk<'a> {
     }
 
     fn fields(&mut self, fields: &'a [Field], sides: Sides) -> Result<(), DecodeError> {
-        fields.iter().try_for_each(|field| {
-            self.within(Part::Name(&field.name), |walk| walk.value(&field.schema, sides))
-        })
+        let around = self.tolerance;
+        for Field { name, schema, marks } in fields {
+            self.tolerance = around.map(|around| {
+                if marks.tolerance > 0.0 { marks.tolerance } else { around }.max(marks.threshold)
+            });
+            self.within(Part::Name(name), |walk| walk.value(schema, sides))?;
+        }
+        self.tolerance = around;
+        Ok(())
     }
 
     fn elements(&mut self, element: &'a Schema, lens: [Option<usize>; 2]) -> Result<(), DecodeError> {
@@ -157,15 +183,39 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Tells 0.0 from -0.0, as a checksum does.
-struct Exact(Value);
+struct Leaf<'a> {
+    value: Value,
+    schema: &'a Schema,
+    tolerance: Option<f64>,
+}
 
-impl PartialEq for Exact {
+impl PartialEq for Leaf<'_> {
     fn eq(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
-            (Value::Float(first), Value::Float(second)) => first.to_bits() == second.to_bits(),
-            (first, second) => first == second,
+        match (&self.value, &other.value, self.tolerance) {
+            // A checksum tells 0.0 from -0.0.
+            (Value::Float(first), Value::Float(second), None) => first.to_bits() == second.to_bits(),
+            // One whole step of a quantizer may come out a hair longer than it is.
+            (first, second, most) => {
+                first == second
+                    || most.is_some_and(|most| distance(self.schema, first, second) <= most * 1.000_001)
+            }
         }
+    }
+}
+
+/// In the field's own unit, or in radians between directions or rotations.
+fn distance(schema: &Schema, first: &Value, second: &Value) -> f64 {
+    match (schema, first, second) {
+        (Schema::Fixed, Value::Integer(a), Value::Integer(b)) => a.abs_diff(*b) as f64 / (1u64 << 32) as f64,
+        (_, Value::Integer(a), Value::Integer(b)) => a.abs_diff(*b) as f64,
+        (Schema::Angle { turn, .. }, Value::Float(a), Value::Float(b)) => short_way(a - b, *turn).abs(),
+        (_, Value::Float(a), Value::Float(b)) => (a - b).abs(),
+        (_, Value::List(a), Value::List(b)) => {
+            let product = |pair| if let (&Value::Float(a), &Value::Float(b)) = pair { a * b } else { 0.0 };
+            let cosine = a.iter().zip(b).map(product).sum::<f64>().clamp(-1.0, 1.0);
+            if a.len() == 4 { 2.0 * libm::acos(cosine.abs()) } else { libm::acos(cosine) }
+        }
+        _ => f64::INFINITY,
     }
 }
 
