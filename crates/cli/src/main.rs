@@ -26,11 +26,7 @@ use clap::{Parser, Subcommand};
 
 /// Netcode for real-time multiplayer games: tools to play, stream, measure and secure.
 #[derive(Parser)]
-#[command(
-    name = "tickwire",
-    version,
-    after_help = "Example:\n  tickwire stream samples/chase.csv --tick-rate 30 --clients 50 --link 4g"
-)]
+#[command(name = "tickwire", version, after_help = "Example:\n  tickwire demo")]
 struct Cli {
     #[command(subcommand)]
     command: Command,

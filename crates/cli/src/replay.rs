@@ -108,7 +108,11 @@ fn diff(first: &Replay, second: &Replay) -> Report {
 
 fn verify(path: &Path) -> anyhow::Result<Report> {
     let replay = read(path)?;
-    let verified = match replay.verify::<duel::Duel>(&duel::build()) {
+    let verified = match replay.header().build.name().starts_with("arena") {
+        true => replay.verify::<arena::Arena>(&arena::build()),
+        false => replay.verify::<duel::Duel>(&duel::build()),
+    };
+    let verified = match verified {
         Err(error @ ReplayError::Build { .. }) => bail!("{error}. For your own game, call `Replay::verify`"),
         verified => verified.with_context(|| format!("{path:?} does not verify"))?,
     };

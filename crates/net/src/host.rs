@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
+use tickwire_link::LinkSpec;
 use tickwire_transport::{
     Channel, ConfigError, ConnectError, Endpoint, Event, MessageId, PeerId, Reason, SecretKey, SendError,
     Stats, Trust,
@@ -216,6 +217,11 @@ impl Host {
     pub fn network_changed(&mut self) {
         self.with_endpoint(Endpoint::network_changed);
         self.flush();
+    }
+
+    /// Changes the [bad network](Options::link) in front of the socket from now on, or puts one there.
+    pub fn set_link(&mut self, link: LinkSpec) {
+        self.shared.lock().pump.set_link(link);
     }
 
     /// The statistics of a connected peer.

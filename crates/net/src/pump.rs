@@ -1,7 +1,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use tickwire_link::Pipe;
+use tickwire_link::{LinkSpec, Pipe};
 use tickwire_transport::Endpoint;
 use tickwire_wire::{Node, Path, Time, Transmit};
 
@@ -35,6 +35,7 @@ pub(crate) struct Pump {
     pub(crate) sockets: Sockets,
     resolver: Resolver,
     shaper: Option<Shaper>,
+    link_seed: u64,
     batch: Box<[Datagram]>,
     origin: Instant,
     /// What the wall clock read at the origin, as last reckoned.
@@ -46,23 +47,35 @@ pub(crate) struct Pump {
 
 impl Pump {
     pub(crate) fn new(endpoint: Endpoint, options: Options) -> Self {
-        let shaper = options.link.map(|link| {
-            let (up, down) =
-                (Pipe::new(link.up, options.link_seed), Pipe::new(link.down, !options.link_seed));
-            let (outgoing, incoming) = if endpoint.public_key().is_some() { (down, up) } else { (up, down) };
-            Shaper { outgoing, incoming }
-        });
-        Self {
+        let mut pump = Self {
             endpoint,
             stats: SocketStats::default(),
             sockets: Sockets::new(options.socket_buffer),
             resolver: Resolver::new(options.names),
-            shaper,
+            shaper: None,
+            link_seed: options.link_seed,
             batch: Datagram::batch(),
             origin: Instant::now(),
             wall_origin: since_1970(),
             drained_at: Time::ZERO,
             sockets_checked: Time::ZERO,
+        };
+        options.link.into_iter().for_each(|link| pump.set_link(link));
+        pump
+    }
+
+    pub(crate) fn set_link(&mut self, LinkSpec { up, down }: LinkSpec) {
+        let ways = [(up, self.link_seed), (down, !self.link_seed)];
+        let [outgoing, incoming] = match ways {
+            [up, down] if self.endpoint.public_key().is_some() => [down, up],
+            ways => ways,
+        };
+        if let Some(shaper) = &mut self.shaper {
+            shaper.outgoing.set_spec(outgoing.0);
+            shaper.incoming.set_spec(incoming.0);
+        } else {
+            let [outgoing, incoming] = [outgoing, incoming].map(|(way, seed)| Pipe::new(way, seed));
+            self.shaper = Some(Shaper { outgoing, incoming });
         }
     }
 

@@ -7,7 +7,9 @@ use tickwire_wire::{TickRate, Wire};
 
 use crate::VERSION;
 
-const MAX_SEATS: usize = 256;
+const MAX_SEATS: usize = 16_383;
+/// Every machine of a relay's match is sent every input.
+const MAX_RELAYED_SEATS: usize = 256;
 const MAX_SETUP_LEN: usize = 64 << 10;
 const MAX_NAME_LEN: usize = 64;
 const MAX_TURN_TICKS: u8 = 32;
@@ -17,7 +19,7 @@ pub(crate) const MAX_HERTZ: f64 = 1000.0;
 /// A place in a match, counted from 0. A player or a bot fills it.
 #[derive(Wire, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[wire(crate = tickwire_wire)]
-pub struct Seat(pub u8);
+pub struct Seat(#[wire(varint)] pub u16);
 
 impl Seat {
     /// Its number, for indexing a table.
@@ -26,7 +28,7 @@ impl Seat {
     }
 
     pub(crate) fn all(count: usize) -> impl Iterator<Item = Self> + Clone {
-        (0..count).map(|index| Self(index as u8))
+        (0..count).map(|index| Self(index as u16))
     }
 }
 
@@ -210,7 +212,7 @@ pub struct Header {
     pub seed: u64,
     /// The tick rate at the start.
     pub rate: TickRate,
-    /// From 1 to 256.
+    /// From 1 to 256, or to 16,383 on an authoritative server.
     #[wire(max_len = MAX_SEATS)]
     pub seats: Vec<SeatSetup>,
     /// The game's own, such as the map and the heroes: up to 64 KiB.
@@ -232,11 +234,11 @@ impl HeaderError {
 }
 
 impl Header {
-    /// A match of so many players, each on their own team, with the default rules.
+    /// A match of so many players, each on their own team while those last, with the default rules.
     pub fn new(build: Build, seed: u64, rate: TickRate, players: usize) -> Self {
         // One more than the limit is enough for `check` to refuse.
         let seats = Seat::all(players.min(MAX_SEATS + 1));
-        let seats = seats.map(|seat| SeatSetup { team: seat.0, occupant: Occupant::Player }).collect();
+        let seats = seats.map(|seat| SeatSetup { team: seat.0 as u8, occupant: Occupant::Player }).collect();
         Self { build, seed, rate, seats, setup: Vec::new(), rules: Rules::default() }
     }
 
@@ -249,9 +251,16 @@ impl Header {
     }
 
     pub(crate) fn check(&self) -> Result<(), HeaderError> {
+        match (1..=MAX_RELAYED_SEATS).contains(&self.seats.len()) {
+            true => self.check_for_any_mode(),
+            false => Err(HeaderError("it needs from 1 to 256 seats".into())),
+        }
+    }
+
+    pub(crate) fn check_for_any_mode(&self) -> Result<(), HeaderError> {
         let (rules, second) = (&self.rules, Duration::from_secs(1));
         let needs = [
-            ((1..=MAX_SEATS).contains(&self.seats.len()), "it needs from 1 to 256 seats"),
+            ((1..=MAX_SEATS).contains(&self.seats.len()), "it needs from 1 to 16,383 seats"),
             (hertz(self.rate, 100) <= MAX_HERTZ, "its rate must be 1000 Hz or less"),
             ((1..=MAX_TURN_TICKS).contains(&rules.turn_ticks), "turn_ticks must be from 1 to 32"),
             (rules.checksum_ticks > 0, "checksum_ticks must be 1 or more"),

@@ -2,7 +2,8 @@
 //!
 //! A [`Relay`] seals everyone's inputs into one log of [`Frame`]s, and knows nothing of the game. Each
 //! [`Session`] runs that log: behind it in lockstep, ahead of it on a guess with rollback. A [`Replay`] is
-//! the log in a file. The guide is `docs/play.md`.
+//! the log in a file. The guide is `docs/play.md`. The module `authority`, behind the feature of that name, runs the same
+//! [`Simulation`] on a server instead.
 //!
 //! | to | use |
 //! |---|---|
@@ -16,6 +17,8 @@
 //! [`Message`]s for any transport that keeps the promises of their [`CHANNELS`].
 
 mod audience;
+#[cfg(feature = "authority")]
+pub mod authority;
 mod event;
 mod header;
 mod link;

@@ -6,8 +6,10 @@
 //! | [`transport`] | channels, encryption and loss recovery, with no I/O | |
 //! | `snapshot` | a changing world, as few bytes for each client | `snapshot` (default), `recording` |
 //! | `interest` | who sees whom in a large world | `interest` (default) |
+//! | `authority` | a server that runs the game, and clients that predict | `authority` (default) |
 //! | `sync` | lockstep, rollback, spectators and replays | `sync` (default) |
 //! | `exact` | fixed point, random numbers and timers that are the same everywhere | `exact` (default) |
+//! | `world` | collision, in fixed point | `world` (default) |
 //! | [`testing`] | a server and clients on a simulated network, for your own tests | |
 //! | [`link`] | models of bad networks, and a simulator on virtual time | |
 //! | [`wire`] | time, ids, bit packing and schemas | |
@@ -25,17 +27,14 @@ pub use tickwire_net as net;
 pub use tickwire_snapshot as snapshot;
 #[cfg(feature = "sync")]
 pub use tickwire_sync as sync;
+#[cfg(feature = "authority")]
+pub use tickwire_sync::authority;
 pub use tickwire_transport as transport;
 pub use tickwire_wire as wire;
+#[cfg(feature = "world")]
+pub use tickwire_world as world;
 
-#[cfg(all(
-    doctest,
-    feature = "exact",
-    feature = "interest",
-    feature = "net",
-    feature = "snapshot",
-    feature = "sync"
-))]
+#[cfg(all(doctest, feature = "authority", feature = "exact", feature = "net"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
 #[doc = include_str!("../../../docs/sessions.md")]
@@ -44,4 +43,5 @@ pub use tickwire_wire as wire;
 #[doc = include_str!("../../../docs/determinism.md")]
 #[doc = include_str!("../../../docs/play.md")]
 #[doc = include_str!("../../../docs/interest.md")]
+#[doc = include_str!("../../../docs/authority.md")]
 struct ExamplesInTheDocs;

@@ -1,3 +1,5 @@
+use std::io::{BufRead, BufReader, Write};
+
 use serde_json::Value;
 
 use crate::process::*;
@@ -36,7 +38,7 @@ fn a_recorded_duel_verifies_and_any_change_to_it_is_placed() {
     std::fs::write(&changed, &bytes).unwrap();
     assert!(failure("replay verify {}", &[&changed]).contains("damaged or has been changed at byte 19"));
     assert!(failure("replay info {}", &[SAMPLE]).contains("not a tickwire replay"));
-    assert!(failure("demo --headless --link loss=100%", &[]).contains("cannot connect"));
+    assert!(failure("demo --game duel --headless --link loss=100%", &[]).contains("cannot connect"));
 }
 
 #[test]
@@ -57,7 +59,7 @@ fn controllers_from_a_file_give_one_match_in_any_mode_and_however_the_file_is_sa
     assert!(found["ticks"] == 200 && found["checksum"] == expected["checksum"]);
     assert_ne!(demo("--inputs {}", &[&write(&clean.replace("256", "0"))])["checksum"], expected["checksum"]);
     assert!(
-        failure("demo --headless --inputs {} --record {}", &[&write(&clean), &write(&clean)])
+        failure("demo --game duel --headless --inputs {} --record {}", &[&write(&clean), &write(&clean)])
             .contains("overwrite")
     );
     for (text, words) in [
@@ -66,7 +68,10 @@ fn controllers_from_a_file_give_one_match_in_any_mode_and_however_the_file_is_sa
         (clean.replace("-80", "-0.8"), "`stick_x` has fractions"),
         (clean.clone() + "0,2,0,0,0,0,0,0", "2 players, and it has 3"),
     ] {
-        assert!(failure("demo --headless --inputs {}", &[&write(&text)]).contains(words), "{words}");
+        assert!(
+            failure("demo --game duel --headless --inputs {}", &[&write(&text)]).contains(words),
+            "{words}"
+        );
     }
 }
 
@@ -83,8 +88,74 @@ fn real_controllers_give_the_same_match_in_lockstep_and_with_rollback() {
 }
 
 #[test]
+fn the_arena_runs_in_all_three_modes() {
+    let hosted = json("demo --game arena --mode authoritative --headless --seconds 20 --link 4g", &[]);
+    let figure = |key: &str| hosted[key].as_f64().unwrap();
+    assert!(
+        figure("ticks") == 600.0 && figure("corrections") > 0.0 && figure("starved_inputs") < 6.0,
+        "{hosted}"
+    );
+    assert!((5.0..24.0).contains(&figure("kbit_per_client")), "{hosted}");
+    assert_eq!(json("demo --headless --seconds 20", &[]), hosted);
+    assert!(
+        json("demo --headless --seconds 20 --link burst", &[])["starved_inputs"].as_f64()
+            > Some(figure("starved_inputs"))
+    );
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for mode in ["lockstep", "rollback"] {
+        let path = [file.path().to_str().unwrap()];
+        let report = json(&format!("demo --mode {mode} --headless --seconds 5 --record {{}}"), &path);
+        assert!(report["desyncs"] == 0 && json("replay verify {}", &path)["checksum"] == report["checksum"]);
+    }
+    for (words, cause) in [
+        ("--game duel --mode authoritative", "lockstep or with rollback"),
+        ("--headless --record x.replay", "--mode lockstep"),
+        ("--headless --seconds 30 --link 4g,outage=9s..60s", "dropped out"),
+    ] {
+        assert!(failure(&format!("demo {words}"), &[]).contains(cause), "{words}");
+    }
+}
+
+#[test]
+#[ignore = "needs $TICKWIRE_DATA"]
+fn real_controllers_in_the_arena_take_under_24_kbit_and_are_in_time() {
+    for name in ["melee_a", "melee_b"] {
+        let path = format!("{}/inputs/{name}.csv.gz", std::env::var("TICKWIRE_DATA").unwrap());
+        let report = json("demo --headless --link 4g --inputs {}", &[&path]);
+        let figure = |key: &str| report[key].as_f64().unwrap();
+        assert!(
+            figure("kbit_per_client") <= 24.0 && figure("starved_inputs") < figure("inputs") / 1000.0,
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn the_page_is_served_and_only_that_page_may_play() {
+    let demo = Listener::start("demo", &[]);
+    let ask = |path: &str, headers: &str| {
+        let mut stream = std::net::TcpStream::connect(&demo.address).unwrap();
+        write!(stream, "GET {path} HTTP/1.1\r\nHost: {}\r\n{headers}\r\n", demo.address).unwrap();
+        BufReader::new(stream).lines().next().unwrap().unwrap()
+    };
+    let from = |origin: &str| {
+        let key = "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
+        format!("Connection: upgrade\r\nUpgrade: websocket\r\n{key}\r\nOrigin: http://{origin}\r\n")
+    };
+    let answers = [
+        ask("/", ""),
+        ask("/../Cargo.toml", ""),
+        ask("/play", &from(&demo.address)),
+        ask("/play", &from("example.com")),
+    ];
+    assert_eq!(answers.each_ref().map(|line| &line[9..12]), ["200", "404", "101", "403"]);
+}
+
+#[test]
 fn a_demo_fails_if_a_player_is_gone_at_the_end() {
     assert!(
-        failure("demo --headless --seconds 20 --link 4g,outage=2s..60s", &[]).contains("did not come back")
+        failure("demo --game duel --headless --seconds 20 --link 4g,outage=2s..60s", &[])
+            .contains("did not come back")
     );
 }

@@ -33,7 +33,7 @@ pub struct Message<'a, P> {
     pub to: P,
     /// On which of the [`CHANNELS`].
     pub channel: Channel,
-    /// Under 40 KiB.
+    /// Under 40 KiB, but for the welcome of an authoritative server, which holds the header and the schema.
     pub bytes: &'a [u8],
 }
 
@@ -120,18 +120,27 @@ impl<P: Copy> Outbox<P> {
 
     #[inline]
     pub(crate) fn push(&mut self, to: P, channel: Channel, tag: Tag, write: impl FnOnce(&mut Vec<u8>)) {
-        self.forward(to, channel, &[tag.byte()]);
-        write(&mut self.bytes);
-        self.messages.back_mut().expect("it was just added").2.end = self.bytes.len();
+        self.write(to, channel, |out| {
+            out.push(tag.byte());
+            write(out);
+        });
     }
 
     #[inline]
     pub(crate) fn forward(&mut self, to: P, channel: Channel, bytes: &[u8]) {
+        self.write(to, channel, |out| out.extend_from_slice(bytes));
+    }
+
+    /// Adds the message that `write` appends, and gives its length.
+    #[inline]
+    pub(crate) fn write(&mut self, to: P, channel: Channel, write: impl FnOnce(&mut Vec<u8>)) -> usize {
         if self.messages.is_empty() {
             self.bytes.clear();
         }
-        self.messages.push_back((to, channel, self.bytes.len()..self.bytes.len() + bytes.len()));
-        self.bytes.extend_from_slice(bytes);
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        self.messages.push_back((to, channel, start..self.bytes.len()));
+        self.bytes.len() - start
     }
 
     pub(crate) fn push_door(&mut self, to: P, is_up: bool, value: &impl Wire) {

@@ -266,7 +266,7 @@ pub(crate) fn extras(bytes: &[u8]) -> impl Iterator<Item = Result<(Option<Seat>,
     let mut reader = Reader::new(bytes);
     std::iter::from_fn(move || {
         (!reader.remaining().is_empty()).then(|| {
-            let seat = reader.varint()?.checked_sub(1).map(u8::try_from).transpose();
+            let seat = reader.varint()?.checked_sub(1).map(u16::try_from).transpose();
             Ok((seat.map_err(|_| DecodeError::Invalid("seat"))?.map(Seat), reader.blob()?))
         })
     })

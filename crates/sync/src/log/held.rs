@@ -111,7 +111,7 @@ pub(crate) fn read_body(
     let (mut bits, mut next) = (BitReader::new(body), 0);
     while !body.is_empty() && bits.bit()? {
         let seat =
-            u8::try_from(next + u64::from(bits.varint()?)).map_err(|_| DecodeError::Invalid("seat"))?;
+            u16::try_from(next + u64::from(bits.varint()?)).map_err(|_| DecodeError::Invalid("seat"))?;
         change(Seat(seat), &mut bits)?;
         next = u64::from(seat) + 1;
     }

@@ -27,9 +27,19 @@ impl Quota {
     }
 
     pub(crate) fn spend(&mut self, now: Time, command: &[u8]) -> bool {
+        self.spend_within(now, command, BURST)
+    }
+
+    /// The same for one that may have piled up with others behind a cut of the link.
+    #[cfg(feature = "authority")]
+    pub(crate) fn spend_arrived(&mut self, now: Time, command: &[u8]) -> bool {
+        self.spend_within(now, command, 16 * BURST)
+    }
+
+    fn spend_within(&mut self, now: Time, command: &[u8], burst: u64) -> bool {
         let micros = |bytes: u64| bytes * 1_000_000 / BYTES_PER_SECOND;
         let full_at = self.full_at.max(now).plus_micros(micros(Self::cost(command) as u64));
-        let fits = full_at.micros_since(now) <= micros(BURST);
+        let fits = full_at.micros_since(now) <= micros(burst);
         if fits {
             self.full_at = full_at;
         }

@@ -4,15 +4,15 @@ use tickwire_wire::{NEWEST, Tick, Wire};
 
 use super::{Frames, Replay, ReplayError};
 use crate::event::Fields;
-use crate::typed::{InputsOf, export, import, start};
-use crate::{Build, Frame, Inputs, Simulation, checksum};
+use crate::typed::{Table, TableOf, export, import, start};
+use crate::{Build, Frame, Simulation, checksum};
 
 /// A [`Simulation`] that follows a [`Replay`], as fast or as slowly as it is stepped.
 pub struct Playback<'a, G: Simulation> {
     replay: &'a Replay,
     frames: Frames<'a>,
     world: G,
-    inputs: InputsOf<G>,
+    inputs: TableOf<G>,
 }
 
 impl<G: Simulation> std::fmt::Debug for Playback<'_, G> {
@@ -45,7 +45,7 @@ impl<'a, G: Simulation + Wire> Playback<'a, G> {
     fn near(replay: &'a Replay, tick: Tick) -> Result<Self, ReplayError> {
         let ((state, frames), header) = (replay.seek(tick), &replay.header);
         let world = state.map_or_else(|| start(header), |bytes| import(header, bytes))?;
-        Ok(Self { replay, frames, world, inputs: Inputs::new(header) })
+        Ok(Self { replay, frames, world, inputs: Table::new(header) })
     }
 
     /// The world to draw.
@@ -62,7 +62,7 @@ impl<'a, G: Simulation + Wire> Playback<'a, G> {
     #[inline]
     pub fn step(&mut self, effects: &mut Vec<G::Effect>) -> Option<&Frame> {
         let frame = self.frames.next_frame()?;
-        self.world.step(frame.tick(), self.inputs.read(frame), effects);
+        self.world.step(frame.tick(), &self.inputs.read(frame), effects);
         Some(frame)
     }
 

@@ -153,7 +153,7 @@ impl Round {
     pub(super) fn read_previews(&mut self, bytes: &[u8], from: Option<Seat>) -> Result<(), DecodeError> {
         let (mut bits, frame, own) = (BitReader::new(bytes), &self.log.end.frame, &self.welcome.seats);
         while bits.bits_left() >= 8 && self.rollback.is_some() && self.feed.is_some() {
-            let seat = Seat(bits.bits(8)? as u8);
+            let seat = Seat(bits.bits(8)? as u16);
             let lane = self.lanes.get_mut(seat.index()).ok_or(DecodeError::Invalid("seat"))?;
             let is_ours = own.contains(&seat) || frame.is_driven_by(seat, own);
             let is_believed = !is_ours && from.is_none_or(|from| frame.is_driven_by(seat, &[from]));

@@ -5,10 +5,10 @@ use std::fmt::Debug;
 
 use tickwire_wire::{Mismatch, NEWEST, Tick, Wire};
 
-use super::{InputsOf, export, import, start};
+use super::{Table, TableOf, export, import, start};
 use crate::event::Fields;
 use crate::log::{Held, write_body, write_command, write_note};
-use crate::{Frame, GameError, Header, HeaderError, InputError, Inputs, Note, Occupant, Seat, Simulation};
+use crate::{Frame, GameError, Header, HeaderError, InputError, Note, Occupant, Seat, Simulation};
 
 /// How many ticks it goes back.
 const DEPTH: usize = 8;
@@ -47,7 +47,7 @@ pub struct Checker<G: Simulation> {
     header: Header,
     world: G,
     frame: Frame,
-    inputs: InputsOf<G>,
+    inputs: TableOf<G>,
     past: VecDeque<Past<G>>,
     notes: Vec<Note>,
 }
@@ -70,7 +70,7 @@ impl<G: Simulation + Wire + Clone + Debug> Checker<G> {
     /// Starts the game twice, and compares the two.
     pub fn new(header: Header) -> Result<Self, Fault> {
         header.check()?;
-        let (world, frame, inputs) = (start(&header)?, Frame::before_start(&header), Inputs::new(&header));
+        let (world, frame, inputs) = (start(&header)?, Frame::before_start(&header), Table::new(&header));
         match mismatches(&bytes_of(&world)?, &start::<G>(&header)?)? {
             Some(fields) => Err(Fault::Unrepeatable { tick: Tick(0), fields }),
             None => Ok(Self { header, world, frame, inputs, past: VecDeque::new(), notes: Vec::new() }),
@@ -106,7 +106,7 @@ impl<G: Simulation + Wire + Clone + Debug> Checker<G> {
             .filter(|place| place.occupant == Occupant::Empty)
             .for_each(|place| place.held = Held::BLANK);
         let (before, saved, mut effects) = (self.world.clone(), bytes_of(&self.world)?, Vec::new());
-        self.world.step(frame.tick(), self.inputs.read(&frame), &mut effects);
+        self.world.step(frame.tick(), &self.inputs.read(&frame), &mut effects);
         self.past.drain(..(self.past.len() + 1).saturating_sub(DEPTH));
         self.past.push_back(Past {
             before,
@@ -145,11 +145,11 @@ fn mismatches<G: Wire>(expected: &[u8], world: &G) -> Result<Option<Vec<Mismatch
 fn replay<G: Simulation + Wire>(
     mut world: G,
     past: &VecDeque<Past<G>>,
-    inputs: &mut InputsOf<G>,
+    inputs: &mut TableOf<G>,
 ) -> Result<Option<(Tick, Vec<Mismatch>)>, GameError> {
     for Past { frame, after, effects, .. } in past {
         let mut made = Vec::new();
-        world.step(frame.tick(), inputs.read(frame), &mut made);
+        world.step(frame.tick(), &inputs.read(frame), &mut made);
         let other_effects = || {
             vec![Mismatch::new(
                 "the list of effects".into(),

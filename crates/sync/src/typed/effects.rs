@@ -31,22 +31,22 @@ pub struct Effect<E> {
 }
 
 #[derive(Debug)]
-pub(super) struct Ledger<E> {
+pub(crate) struct Ledger<E> {
     /// Those that are neither confirmed nor cancelled. One is doubted until a replay makes it again.
     open: Vec<(Effect<E>, bool)>,
-    pub(super) news: Vec<Effect<E>>,
+    pub(crate) news: Vec<Effect<E>>,
     /// The effects of the ticks before this one have been dealt with.
     settled: u64,
     count: u64,
 }
 
 impl<E: Clone + PartialEq> Ledger<E> {
-    pub(super) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self { open: Vec::new(), news: Vec::new(), settled: 0, count: 0 }
     }
 
     /// Cancels all that is open, and starts from tick 0 again.
-    pub(super) fn restart(&mut self) {
+    pub(crate) fn restart(&mut self) {
         self.rewind(0, 0);
         self.settle(0, u64::MAX);
         self.settled = 0;
@@ -54,14 +54,14 @@ impl<E: Clone + PartialEq> Ledger<E> {
 
     /// The game goes back to `tick`, and what is before `confirmed` stands.
     #[inline]
-    pub(super) fn rewind(&mut self, tick: u64, confirmed: u64) {
+    pub(crate) fn rewind(&mut self, tick: u64, confirmed: u64) {
         self.settle(confirmed.min(tick), 0);
         self.open.iter_mut().for_each(|(effect, is_doubted)| *is_doubted |= effect.tick.0 >= tick);
     }
 
     /// One that `is_muted` is not started, though it still confirms one that was.
     #[inline]
-    pub(super) fn add(&mut self, tick: Tick, value: E, is_muted: bool) {
+    pub(crate) fn add(&mut self, tick: Tick, value: E, is_muted: bool) {
         if tick.0 < self.settled {
             return;
         }
@@ -81,7 +81,7 @@ impl<E: Clone + PartialEq> Ledger<E> {
 
     /// Confirms what is before `confirmed`, and cancels what the game has run past, up to `tick`, without making.
     #[inline]
-    pub(super) fn settle(&mut self, confirmed: u64, tick: u64) {
+    pub(crate) fn settle(&mut self, confirmed: u64, tick: u64) {
         self.settled = self.settled.max(confirmed);
         let is_over = |(effect, is_doubted): &mut (Effect<E>, bool)| match is_doubted {
             true => effect.tick.0 + SLACK_TICKS < tick,
@@ -93,5 +93,30 @@ impl<E: Clone + PartialEq> Ledger<E> {
                 ..effect
             });
         }
+    }
+}
+
+/// Where a server tells which effects happened.
+#[cfg(feature = "authority")]
+impl<E: Clone + PartialEq> Ledger<E> {
+    /// Confirms the nearest equal one within `slack` ticks, and says whether there was one.
+    pub(crate) fn confirm(&mut self, tick: Tick, value: &E, slack: u64) -> bool {
+        let same = self.open.iter().enumerate().filter(|(_, (open, _))| open.value == *value);
+        let nearest = same.map(|(place, (open, _))| (open.tick.0.abs_diff(tick.0), place)).min();
+        let found =
+            nearest.filter(|(distance, _)| *distance <= slack).map(|(_, place)| self.open.remove(place).0);
+        found.map(|effect| self.news.push(Effect { outcome: Outcome::Confirmed, ..effect })).is_some()
+    }
+
+    /// Starts and confirms one that was not predicted.
+    pub(crate) fn announce(&mut self, tick: Tick, value: E) {
+        self.count += 1;
+        let effect = Effect { id: self.count, tick, value, outcome: Outcome::Confirmed };
+        self.news.extend([Effect { outcome: Outcome::Predicted, ..effect.clone() }, effect]);
+    }
+
+    pub(crate) fn cancel_before(&mut self, tick: Tick) {
+        let cancelled = self.open.extract_if(.., |(effect, _)| effect.tick < tick);
+        self.news.extend(cancelled.map(|(effect, _)| Effect { outcome: Outcome::Cancelled, ..effect }));
     }
 }

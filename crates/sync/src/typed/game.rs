@@ -5,14 +5,14 @@ use std::fmt;
 use tickwire_wire::{NEWEST, Tick, Time, Wire};
 
 use super::effects::Ledger;
-use super::inputs::{InputsOf, decode};
-use crate::{Effect, GameError, InputError, Inputs, Request, Seat, Session, Simulation};
+use super::table::{Table, TableOf, decode};
+use crate::{Effect, GameError, InputError, Request, Seat, Session, Simulation};
 
 /// A [`Simulation`] that is kept in step with a match.
 pub struct Game<G: Simulation, P> {
     /// For messages, events and all else that needs none of the game's types.
     pub session: Session<P>,
-    world: Option<(G, InputsOf<G>)>,
+    world: Option<(G, TableOf<G>)>,
     round: Option<u32>,
     slots: Vec<Option<G>>,
     ledger: Ledger<G::Effect>,
@@ -126,14 +126,14 @@ impl<G: Simulation + Wire + Clone, P: Copy + Ord> Game<G, P> {
             match (self.session.poll_request(), &mut self.world) {
                 (None, _) => break,
                 (Some(Request::Start(header)), world) => {
-                    *world = Some((super::start(header)?, Inputs::new(header)))
+                    *world = Some((super::start(header)?, Table::new(header)))
                 }
                 (Some(Request::Import { header, bytes, .. }), world) => {
-                    *world = Some((super::import(header, bytes)?, Inputs::new(header)));
+                    *world = Some((super::import(header, bytes)?, Table::new(header)));
                     self.ledger.rewind(0, 0);
                 }
                 (Some(Request::Advance { frame, .. }), Some((world, inputs))) => {
-                    world.step(frame.tick(), inputs.read(frame), &mut self.made);
+                    world.step(frame.tick(), &inputs.read(frame), &mut self.made);
                     self.made.drain(..).for_each(|value| self.ledger.add(frame.tick(), value, is_muted));
                     new_ticks += u32::from(is_new);
                 }
@@ -161,7 +161,7 @@ impl<G: Simulation + Wire + Clone, P: Copy + Ord> Game<G, P> {
 }
 
 #[inline]
-fn encoded<'a>(value: &impl Wire, bytes: &'a mut Vec<u8>) -> Result<&'a [u8], InputError> {
+pub(crate) fn encoded<'a>(value: &impl Wire, bytes: &'a mut Vec<u8>) -> Result<&'a [u8], InputError> {
     bytes.clear();
     value.encode(NEWEST, bytes)?;
     Ok(bytes)

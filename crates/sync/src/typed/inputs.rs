@@ -1,56 +1,52 @@
-//! A frame, in the game's own types.
+//! What a step is given.
 
+use std::any::Any;
+use std::fmt;
 use std::ops::Index;
 
-use tickwire_wire::{Tick, TickRate, Wire};
+use tickwire_wire::{EntityId, Tick, TickRate};
 
 use crate::log::Place;
-use crate::{Frame, Header, Note, Occupant, Seat};
+use crate::{Frame, Note, Occupant, Seat};
 
-pub(crate) type InputsOf<G> = Inputs<<G as crate::Simulation>::Input, <G as crate::Simulation>::Command>;
+/// What differs between an authoritative server and its clients.
+pub(crate) trait Side {
+    fn is_predicting(&self) -> bool;
+
+    fn simulates(&self, id: EntityId) -> bool;
+
+    /// `out` is an `Option` of the game's entity, a type that a `Simulation` does not name.
+    fn seen(&self, seat: Seat, id: EntityId, out: &mut dyn Any);
+}
+
+#[cfg(feature = "authority")]
+pub(crate) fn answer<E: 'static>(out: &mut dyn Any, entity: Option<E>) {
+    *out.downcast_mut().expect("`as_seen_by` gives the type that is `Replicated::Entity`") = entity;
+}
 
 /// All that one tick is run with. Index it by a [`Seat`] for what that holds.
 ///
 /// An input that cannot be read, which only a cheat sends, is the default on every machine. Such a command is left out.
-#[derive(Debug)]
-pub struct Inputs<I, C = ()> {
-    frame: Frame,
-    held: Vec<I>,
-    commands: Vec<(Seat, C)>,
+pub struct Inputs<'a, I, C = ()> {
+    pub(super) frame: &'a Frame,
+    pub(super) held: &'a [I],
+    pub(super) commands: &'a [(Seat, C)],
+    pub(super) side: Option<&'a dyn Side>,
 }
 
-impl<I: Wire + Clone + Default, C: Wire> Inputs<I, C> {
-    pub(crate) fn new(header: &Header) -> Self {
-        Self {
-            frame: Frame::before_start(header),
-            held: vec![Default::default(); header.seats.len()],
-            commands: Vec::new(),
-        }
+impl<I: fmt::Debug, C: fmt::Debug> fmt::Debug for Inputs<'_, I, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inputs")
+            .field("held", &self.held)
+            .field("commands", &self.commands)
+            .finish_non_exhaustive()
     }
+}
 
-    /// Takes on a frame of the same match, and decodes only what differs from the last.
-    #[inline]
-    pub(crate) fn read(&mut self, frame: &Frame) -> &Self {
-        for ((old, new), held) in self.frame.places.iter_mut().zip(&frame.places).zip(&mut self.held) {
-            if old.held != new.held {
-                *held = decode(new.held.bytes());
-            }
-            *old = *new;
-        }
-        self.frame.tempo = frame.tempo;
-        if !(frame.extras.is_empty() && self.frame.extras.is_empty()) {
-            self.frame.extras.clone_from(&frame.extras);
-            self.commands.clear();
-            self.commands.extend(
-                frame.commands().filter_map(|(seat, bytes)| Some((seat, Wire::from_bytes(bytes).ok()?))),
-            );
-        }
-        self
-    }
-
+impl<I, C> Inputs<'_, I, C> {
     /// What each seat holds that is not empty.
     pub fn iter(&self) -> impl Iterator<Item = (Seat, &I)> {
-        let seats = Seat::all(self.held.len()).zip(&self.held);
+        let seats = Seat::all(self.held.len()).zip(self.held);
         seats.filter(|(seat, _)| self.occupant(*seat) != Occupant::Empty)
     }
 
@@ -83,19 +79,37 @@ impl<I: Wire + Clone + Default, C: Wire> Inputs<I, C> {
     pub const fn rate(&self) -> TickRate {
         self.frame.rate()
     }
+
+    /// Whether this is an authoritative server's client, which guesses at its own part. Leave out what only the server may
+    /// decide, such as damage and loot.
+    pub fn is_predicting(&self) -> bool {
+        self.side.is_some_and(|side| side.is_predicting())
+    }
+
+    /// Whether this machine moves an entity: a client moves its own and those lent to it, and a server all that it has not lent.
+    /// In lockstep and rollback every machine moves everything.
+    pub fn simulates(&self, id: EntityId) -> bool {
+        self.side.is_none_or(|side| side.simulates(id))
+    }
+
+    /// An entity as this player saw it on making this input, for judging a shot. With `None`, use its present state: nobody sees
+    /// the past in this mode, or it did not exist then.
+    ///
+    /// # Panics
+    /// If `E` is not the type of the game's entities.
+    pub fn as_seen_by<E: 'static>(&self, seat: Seat, id: EntityId) -> Option<E> {
+        let mut entity = None;
+        self.side?.seen(seat, id, &mut entity);
+        entity
+    }
 }
 
 /// An empty seat holds the default. It panics for one that the match does not have.
-impl<I, C> Index<Seat> for Inputs<I, C> {
+impl<I, C> Index<Seat> for Inputs<'_, I, C> {
     type Output = I;
 
     #[inline]
     fn index(&self, seat: Seat) -> &I {
         &self.held[seat.index()]
     }
-}
-
-#[inline]
-pub(super) fn decode<I: Wire + Default>(bytes: &[u8]) -> I {
-    I::from_bytes(bytes).unwrap_or_default()
 }

@@ -4,6 +4,7 @@ mod checker;
 mod effects;
 mod game;
 mod inputs;
+mod table;
 
 use tickwire_wire::{DecodeError, EncodeError, Tick, Wire};
 
@@ -11,7 +12,9 @@ pub use self::checker::{Checker, Fault};
 pub use self::effects::{Effect, Outcome};
 pub use self::game::Game;
 pub use self::inputs::Inputs;
-pub(crate) use self::inputs::InputsOf;
+pub(crate) use self::table::{Table, TableOf};
+#[cfg(feature = "authority")]
+pub(crate) use self::{effects::Ledger, game::encoded, inputs::Side, inputs::answer, table::decode};
 use crate::Header;
 
 /// A game's world and its step, written once for every mode of play.

@@ -126,6 +126,10 @@ impl Tally {
     }
 
     pub(crate) fn occupants_of(&self, seat: u8) -> Vec<Occupant> {
-        self.seatings.iter().filter(|seating| seating.1 == Seat(seat)).map(|seating| seating.2).collect()
+        self.seatings
+            .iter()
+            .filter(|seating| seating.1 == Seat(seat.into()))
+            .map(|seating| seating.2)
+            .collect()
     }
 }

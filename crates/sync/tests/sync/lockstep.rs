@@ -28,7 +28,7 @@ fn a_script_gives_the_same_match_whatever_the_link_and_the_pacing() {
         for id in 0..2 {
             table.run_until(5.0, |table| table.machines[&id].game.world().is_some());
             (0..600).for_each(|tick| {
-                table.game(id).plan_input(Seat(id), Tick(tick), &(tick as u32 / 3)).unwrap()
+                table.game(id).plan_input(Seat(id.into()), Tick(tick), &(tick as u32 / 3)).unwrap()
             });
         }
         table.run_until(60.0, |table| table.relay_events.contains(&RelayEvent::Finished));

@@ -20,7 +20,7 @@ fn leaving_tick(mut table: Table, leaver: Id) -> u64 {
     table.run(4.0);
     let world = table.finish_clean();
     let [Seating(tick, seat, Occupant::Empty)] = world.seatings[..] else { panic!("{:?}", world.seatings) };
-    assert!(seat == Seat(leaver) && world.ticks > tick + 150);
+    assert!(seat == Seat(leaver.into()) && world.ticks > tick + 150);
     tick
 }
 
@@ -129,7 +129,7 @@ fn a_new_host_records_the_ticks_that_it_takes_from_a_longer_log() {
 fn a_peer_that_is_still_loading_cannot_host_and_the_next_does() {
     let mut table = Table::of_peers(header(3), 0, "fiber", Pacing::Adaptive, 1);
     let mut loading = Session::join(0, build(), with(Pacing::Adaptive, |it| it.waits_to_load = true));
-    [0, 2].into_iter().for_each(|id| loading.add_peer(id, Seat(id)).unwrap());
+    [0u8, 2].into_iter().for_each(|id| loading.add_peer(id, Seat(id.into())).unwrap());
     table.add(1, loading);
     table.run(1.0);
     table.machines.remove(&0);

@@ -109,7 +109,7 @@ fn a_warm_match_allocates_only_for_its_checksums() {
                 sessions.get_disjoint_mut([id, 1 - id]).unwrap(),
                 tickwire_wire::Time::from_micros(frame * FRAME_US),
             );
-            _ = own.set_input(Seat(id as u8), &[frame as u8]);
+            _ = own.set_input(Seat(id as u16), &[frame as u8]);
             own.update(now);
             while let Some(request) = own.poll_request() {
                 if let Request::Export { bytes, .. } = request {

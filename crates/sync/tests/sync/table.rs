@@ -103,11 +103,11 @@ impl Table {
         let (mut table, count) = (Self::empty(seed), header.seats.len() as u8);
         for id in 0..count {
             let mut session = match id == host {
-                true => Session::host(header.clone(), Seat(id), pacing).unwrap(),
+                true => Session::host(header.clone(), Seat(id.into()), pacing).unwrap(),
                 false => Session::join(host, build(), pacing),
             };
             for other in (0..count).filter(|other| *other != id) {
-                session.add_peer(other, Seat(other)).unwrap();
+                session.add_peer(other, Seat(other.into())).unwrap();
                 table.link(id, other, link);
             }
             table.add(id, session);
@@ -120,7 +120,7 @@ impl Table {
     }
 
     pub(crate) fn seat(&mut self, id: Id, seat: u8, link: &str, options: impl Into<Options>) {
-        self.relay().admit_player(id, &[Seat(seat)]).unwrap();
+        self.relay().admit_player(id, &[Seat(seat.into())]).unwrap();
         self.join(id, RELAY, link, options);
     }
 

@@ -20,11 +20,15 @@
 
 #[cfg(feature = "sync")]
 mod play;
+#[cfg(feature = "authority")]
+mod room;
 
 use std::time::Duration;
 
 #[cfg(feature = "sync")]
 pub use self::play::Match;
+#[cfg(feature = "authority")]
+pub use self::room::Room;
 use crate::link::{LinkSpec, NodeId, PipeStats, Sim};
 use crate::transport::{Config, Endpoint, Event, PeerId, Reason, SecretKey, Trust};
 use crate::wire::Time;
@@ -165,6 +169,20 @@ impl Network {
     pub fn step(&mut self, limit: Time) -> bool {
         self.sim.step(limit)
     }
+}
+
+/// A network for a match, whose inputs repeat themselves and need no repair.
+#[cfg(feature = "sync")]
+fn for_play(seed: u64) -> Network {
+    let mut config = Config::default();
+    config.channel(crate::sync::CHANNELS[0]).repair = crate::transport::Repair::Off;
+    Network::with_config(seed, config)
+}
+
+/// When the frame after the one at `now` begins.
+#[cfg(feature = "sync")]
+fn next_frame(now: Time, per_second: u64) -> Time {
+    Time::from_micros(((now.as_micros() * per_second / 1_000_000 + 1) * 1_000_000).div_ceil(per_second))
 }
 
 fn trust() -> Trust {

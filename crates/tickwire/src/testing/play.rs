@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::{Network, Player, parse};
 use crate::link::LinkSpec;
-use crate::sync::{CHANNELS, Game, Header, Options, Relay, RelayEvent, Seat, Session, Simulation};
-use crate::transport::{Config, Event, PeerId, Reason, Repair};
-use crate::wire::{Time, Wire};
+use crate::sync::{Game, Header, Options, Relay, RelayEvent, Seat, Session, Simulation};
+use crate::transport::{Event, PeerId, Reason};
+use crate::wire::Wire;
 
 /// How long [`Match::finish`] waits for the last machine.
 const FINISH_TIME: Duration = Duration::from_secs(120);
@@ -36,15 +36,8 @@ impl<G: Simulation + Wire + Clone> Match<G> {
     /// A relay with no players yet. `seed` is the network's.
     #[track_caller]
     pub fn new(header: Header, seed: u64) -> Self {
-        let mut config = Config::default();
-        config.channel(CHANNELS[0]).repair = Repair::Off;
         let relay = Relay::new(header).unwrap_or_else(|error| panic!("{error}"));
-        Self {
-            network: Network::with_config(seed, config),
-            relay,
-            events: Vec::new(),
-            games: BTreeMap::new(),
-        }
+        Self { network: super::for_play(seed), relay, events: Vec::new(), games: BTreeMap::new() }
     }
 
     /// Adds a player behind a link such as `"4g"`, before the start or at any time after.
@@ -156,8 +149,7 @@ impl<G: Simulation + Wire + Clone> Match<G> {
                 _ = endpoint.send(message.to, message.channel, message.bytes);
             }
         }
-        let next_frame = now.as_micros() * 60 / 1_000_000 + 1;
-        let end = Time::from_micros((next_frame * 1_000_000).div_ceil(60));
+        let end = super::next_frame(now, 60);
         while self.network.now() < end {
             self.network.step(self.relay.poll_deadline().min(end));
             self.serve();

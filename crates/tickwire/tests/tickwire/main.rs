@@ -1,5 +1,7 @@
 //! The library as a user meets it, through the facade alone.
 
+mod authority;
+mod blend;
 mod derive;
 mod envelope;
 mod evolution;

@@ -1,0 +1,197 @@
+//! What the demo needs of a game: who plays it, and how it is shown.
+
+use arena::{Arena, Thing};
+use duel::Duel;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tickwire::exact::{Fixed, Vec2};
+use tickwire::sync::{Header, Seat, Simulation};
+use tickwire::wire::{EntityId, Wire};
+
+/// What the person at the page holds.
+#[derive(Clone, Copy, Deserialize)]
+pub(super) struct Keys {
+    /// To the right and down, from -1 to 1.
+    stick: [f64; 2],
+    aim: f64,
+    /// The first weapon, the second, and a dash or a jump.
+    buttons: [bool; 3],
+}
+
+impl Keys {
+    fn stick(&self) -> [i8; 2] {
+        self.stick.map(|axis| (axis * 80.0) as i8)
+    }
+}
+
+fn set_of<T: std::iter::Sum>(held: [bool; 3], buttons: [T; 3]) -> T {
+    held.into_iter().zip(buttons).filter_map(|(is_held, button)| is_held.then_some(button)).sum()
+}
+
+pub(super) trait Bundled: Simulation + Wire + Clone + 'static {
+    type Bot;
+
+    fn header(seed: u64) -> Header;
+
+    /// One for each seat.
+    fn bots(seed: u64) -> Vec<Self::Bot>;
+
+    fn play(&self, bot: &mut Self::Bot, seat: Seat) -> Self::Input;
+
+    /// From a recorded controller.
+    fn scripted(pad: duel::Pad) -> Self::Input;
+
+    fn keyed(keys: &Keys) -> Self::Input;
+
+    fn wins(&self) -> [u32; 2];
+
+    /// As `types.d.ts` has them.
+    fn picture(&self) -> Value;
+
+    fn effect(effect: &Self::Effect) -> Value;
+}
+
+impl Bundled for Duel {
+    type Bot = duel::Bot;
+
+    fn header(seed: u64) -> Header {
+        duel::header(seed)
+    }
+
+    fn bots(seed: u64) -> Vec<duel::Bot> {
+        [1, 2].map(|seat| duel::Bot::new(seed.wrapping_add(seat))).into()
+    }
+
+    fn play(&self, bot: &mut duel::Bot, seat: Seat) -> duel::Pad {
+        bot.play(self, seat)
+    }
+
+    fn scripted(pad: duel::Pad) -> duel::Pad {
+        pad
+    }
+
+    fn keyed(keys: &Keys) -> duel::Pad {
+        let buttons = set_of(keys.buttons, [duel::Pad::PUNCH, duel::Pad::THROW, duel::Pad::JUMP]);
+        duel::Pad {
+            stick: keys.stick(),
+            trigger: if keys.stick[1] > 0.5 { 140 } else { 0 },
+            buttons,
+            ..Default::default()
+        }
+    }
+
+    fn wins(&self) -> [u32; 2] {
+        self.fighters.map(|fighter| fighter.wins)
+    }
+
+    fn picture(&self) -> Value {
+        let units = self.fighters.iter().zip(0..).map(|(fighter, id)| {
+            let (action, facing) =
+                (format!("{:?}", fighter.action), if fighter.faces_right { 0.0 } else { Fixed::PI.to_f64() });
+            json!({
+                "id": id, "team": id, "isHero": true, "place": fighter.place.to_f64(), "facing": facing,
+                "health": fighter.health, "action": action.split('(').next(),
+            })
+        });
+        let shots = self
+            .fireballs
+            .iter()
+            .map(|it| json!({ "team": it.owner.0, "place": it.place.to_f64(), "stride": [0, 0] }));
+        json!({ "units": Value::from_iter(units), "shots": Value::from_iter(shots), "score": self.wins(), "waits": [] })
+    }
+
+    fn effect(effect: &duel::Effect) -> Value {
+        match effect {
+            duel::Effect::Hit(seat) => json!({ "kind": "hit", "unit": seat.0, "by": 1 - seat.0 }),
+            duel::Effect::Blocked(seat) => json!({ "kind": "block", "unit": seat.0 }),
+            duel::Effect::KnockOut(seat) => json!({ "kind": "fall", "unit": seat.0 }),
+        }
+    }
+}
+
+impl Bundled for Arena {
+    type Bot = arena::Bot;
+
+    fn header(seed: u64) -> Header {
+        arena::header(seed)
+    }
+
+    fn bots(seed: u64) -> Vec<arena::Bot> {
+        (0..arena::HEROES as u64)
+            .map(|seat| arena::Bot::new(seed.wrapping_mul(16).wrapping_add(seat)))
+            .collect()
+    }
+
+    fn play(&self, bot: &mut arena::Bot, seat: Seat) -> arena::Pad {
+        bot.play(seat, &Vec::from_iter(self.things()))
+    }
+
+    /// It aims by the second stick, or else where it runs.
+    fn scripted(pad: duel::Pad) -> arena::Pad {
+        let aim = if pad.c_stick == [0; 2] { pad.stick } else { pad.c_stick }
+            .map(|axis| Fixed::from_int(axis.into()));
+        let held =
+            [duel::Pad::PUNCH, duel::Pad::THROW, duel::Pad::JUMP].map(|button| pad.buttons & button != 0);
+        arena::Pad { stick: pad.stick, aim: Vec2::from(aim).angle(), buttons: set_of(held, ARENA_BUTTONS) }
+    }
+
+    fn keyed(keys: &Keys) -> arena::Pad {
+        arena::Pad {
+            stick: keys.stick(),
+            aim: Fixed::from_f64(keys.aim),
+            buttons: set_of(keys.buttons, ARENA_BUTTONS),
+        }
+    }
+
+    fn wins(&self) -> [u32; 2] {
+        self.score.map(u32::from)
+    }
+
+    fn picture(&self) -> Value {
+        picture_of(self.things())
+    }
+
+    fn effect(effect: &arena::Effect) -> Value {
+        match effect {
+            arena::Effect::Beam(seat) => json!({ "kind": "beam", "unit": seat.0 }),
+            arena::Effect::Hit { by, unit } => json!({ "kind": "hit", "unit": unit, "by": by.0 }),
+            arena::Effect::Beaten(unit) => json!({ "kind": "fall", "unit": unit }),
+        }
+    }
+}
+
+const ARENA_BUTTONS: [u8; 3] = [arena::Pad::BEAM, arena::Pad::BOLT, arena::Pad::DASH];
+
+/// The arena, for the player in seat 0.
+pub(super) fn picture_of(things: impl Iterator<Item = (EntityId, Thing)>) -> Value {
+    let (mut units, mut shots, mut score, mut waits) = (Vec::new(), Vec::new(), [0; 2], [0.0; 3]);
+    for (id, thing) in things {
+        units.extend(thing.body().map(|body| {
+            json!({
+                "id": id.0, "team": arena::team_of(id.0 as usize), "isHero": matches!(thing, Thing::Hero(_)),
+                "place": body.place.to_f64(), "facing": body.facing.to_f64(), "health": body.health,
+                "action": format!("{:?}", body.action),
+            })
+        }));
+        match thing {
+            Thing::Bolt(bolt) => {
+                let team = arena::team_of(arena::shooter_of(id).index());
+                shots.push(
+                    json!({ "team": team, "place": bolt.place.to_f64(), "stride": bolt.stride.to_f64() }),
+                );
+            }
+            Thing::Score(both) => score = both,
+            Thing::Hero(hero) if id.0 == 0 => {
+                waits = [0, 1, 2]
+                    .map(|skill| f64::from(hero.cooldowns[skill]) / f64::from(arena::Pad::COOLDOWNS[skill]));
+            }
+            _ => {}
+        }
+    }
+    json!({ "units": units, "shots": shots, "score": score, "waits": waits })
+}
+
+pub(super) fn arena_map() -> Value {
+    let walls = arena::WALLS.map(|wall| [wall.min.to_f64(), wall.max.to_f64()]);
+    json!({ "half": arena::HALF_SIZE, "walls": walls, "radius": arena::RADIUS.to_f64(), "range": arena::BEAM_RANGE.to_f64() })
+}

@@ -1,0 +1,155 @@
+//! What to draw: own entities between their last two ticks, the others between two snapshots, and every jump eased out.
+
+use tickwire_snapshot::{Replica, Sample};
+use tickwire_wire::{Audience, EntityId, Tick, Time, Wire};
+
+use super::ClientOptions;
+use super::predictor::{Predictor, find};
+use crate::authority::Replicated;
+
+/// After so many half-lives nothing is left to see of a correction.
+const EASED: f64 = 10.0;
+
+/// Where a drawn state comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Source {
+    /// This machine's own step, ahead of the server.
+    Predicted,
+    /// The server's snapshots.
+    Interpolated,
+    /// A guess past the last of them.
+    Extrapolated,
+}
+
+/// An entity as it is drawn. It is for the eye alone: nothing of it may reach the game's step.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Drawn<E> {
+    /// Its id.
+    pub id: EntityId,
+    /// Its state in this frame.
+    pub entity: E,
+    /// Where that comes from.
+    pub source: Source,
+    /// What should have been drawn, what was, and when.
+    ease: Option<(E, E, Time)>,
+}
+
+/// All that one frame is drawn from.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Moment {
+    pub(super) now: Time,
+    pub(super) lead: f64,
+    pub(super) view: f64,
+    pub(super) answered: Tick,
+    pub(super) corrections: u64,
+}
+
+pub(super) struct Sources<'a, G: Replicated> {
+    pub(super) predictor: &'a Predictor<G>,
+    pub(super) replica: &'a Replica<G::Entity>,
+    pub(super) options: &'a ClientOptions,
+}
+
+impl<G: Replicated> Sources<'_, G> {
+    /// The last tick that had run at this moment, and how far on the next was.
+    fn tick(&self, moment: &Moment) -> (u64, f64) {
+        let tick = (moment.lead as u64).min(self.predictor.next.saturating_sub(1));
+        (tick, (moment.lead - tick as f64).min(1.0))
+    }
+
+    fn predicted(&self, id: EntityId, moment: &Moment) -> Option<G::Entity> {
+        let (tick, share) = self.tick(moment);
+        let at = |tick| Some(&find(&self.predictor.step_at(tick)?.own, id)?.entity);
+        let mut entity = at(tick)?.clone();
+        if let Some((before, after)) = tick.checked_sub(1).and_then(at).zip(at(tick)) {
+            entity.blend(before, after, share - 1.0);
+        }
+        Some(entity)
+    }
+
+    fn told(&self, sample: &Sample<'_, G::Entity>) -> Option<G::Entity> {
+        let (world, reach) = (&self.predictor.world, self.predictor.reach);
+        if sample.is_guess {
+            let (mut from, ticks) = (sample.held.state().ok()?, sample.ticks.min(reach));
+            let mut to = from.clone();
+            if world.carry(&mut to) {
+                for _ in 0..ticks as u64 {
+                    from.clone_from(&to);
+                    world.carry(&mut to);
+                }
+                from.blend(&from.clone(), &to, ticks.fract());
+                return Some(from);
+            }
+        }
+        sample.state(reach).ok()
+    }
+
+    fn all(&self, moment: &Moment, out: &mut Vec<Drawn<G::Entity>>) {
+        let step = self.predictor.step_at(self.tick(moment).0).filter(|_| self.options.predicts);
+        let own = step.map_or(&[][..], |step| &step.own);
+        let mut add = |id, entity: Option<_>, source| {
+            out.extend(entity.map(|entity| Drawn { id, entity, source, ease: None }))
+        };
+        own.iter().for_each(|own| add(own.id, self.predicted(own.id, moment), Source::Predicted));
+        for sample in self.replica.samples(moment.view) {
+            // One of our own that is gone in the present does not come back from the past.
+            let id = sample.held.id;
+            let was_own = sample.held.audience() == Audience::Owner
+                && self.replica.get(id).is_none_or(|newest| newest.audience() == Audience::Owner);
+            if step.is_none() || !(was_own || find(own, id).is_some() || self.predictor.lent.contains(&id)) {
+                let is_guess = sample.is_guess && sample.ticks > 0.0;
+                add(
+                    id,
+                    self.told(&sample),
+                    if is_guess { Source::Extrapolated } else { Source::Interpolated },
+                );
+            }
+        }
+        out.sort_unstable_by_key(|drawn| drawn.id);
+    }
+}
+
+pub(super) struct Scene<E> {
+    drawn: Vec<Drawn<E>>,
+    before: Vec<Drawn<E>>,
+    moment: Moment,
+}
+
+impl<E: Wire + Clone> Scene<E> {
+    pub(super) fn new() -> Self {
+        Self { drawn: Vec::new(), before: Vec::new(), moment: Moment::default() }
+    }
+
+    pub(super) fn draw<G: Replicated<Entity = E>>(
+        &mut self,
+        sources: &Sources<'_, G>,
+        moment: Moment,
+    ) -> &[Drawn<E>] {
+        let last = std::mem::replace(&mut self.moment, moment);
+        std::mem::swap(&mut self.drawn, &mut self.before);
+        self.drawn.clear();
+        sources.all(&moment, &mut self.drawn);
+        let mut olds = self.before.drain(..).peekable();
+        for new in &mut self.drawn {
+            while olds.next_if(|old| old.id < new.id).is_some() {}
+            let Some(old) = olds.next_if(|old| old.id == new.id) else { continue };
+            // If what the last frame was made from has been revised, that frame is made again to find the jump.
+            let revised = match (old.source, new.source) {
+                (Source::Predicted, Source::Predicted) if last.corrections == moment.corrections => None,
+                (_, Source::Predicted) => sources.predicted(new.id, &last),
+                (Source::Interpolated, _) => None,
+                (Source::Extrapolated, _) if last.answered == moment.answered => None,
+                _ => sources.replica.sample(new.id, last.view).and_then(|sample| sources.told(&sample)),
+            };
+            new.ease = revised.map(|right| (right, old.entity, last.now)).or(old.ease);
+            let halvings = |since: Time| (moment.now - since).div_duration_f64(sources.options.half_life);
+            new.ease = new.ease.take().filter(|(.., since)| halvings(*since) < EASED);
+            if let Some((right, wrong, since)) = &new.ease {
+                new.entity.blend(right, wrong, (-halvings(*since)).exp2());
+            }
+        }
+        &self.drawn
+    }
+}

@@ -1,0 +1,89 @@
+use tickwire::authority::Sight;
+use tickwire::snapshot::Priority;
+use tickwire::sync::Outcome;
+use tickwire::wire::EntityId;
+
+use super::game::{DARTS, RUN, Sound, Stick, Thing, drawn};
+use super::*;
+
+fn sighted(link: &str, radius: f32) -> (Room<Field>, Player) {
+    let mut options = ServerOptions::default();
+    options.sight =
+        Some(Sight::new(&[(radius / 4.0, Priority::default()), (radius, Priority::new(25).every(3))]));
+    room_with("60", link, options)
+}
+
+#[test]
+fn a_still_entity_that_comes_into_view_100_times_is_current_each_time_and_is_then_drawn_smoothly() {
+    let (mut room, player) = sighted("delay=50ms,loss=10%", 100.0);
+    let patience = SECOND / 5 + SECOND / 30;
+    *room.server.world_mut().thing(7) = Thing { x: 20.0, plan: Some(1), ..Thing::default() };
+    for round in 0..100 {
+        room.server.world_mut().fogged = Some(EntityId(7));
+        room.run(SECOND / 2, |_| {});
+        assert_eq!(drawn(room.client(player), 7), None);
+        let world = room.server.world_mut();
+        (world.fogged, world.thing(7).x) = (None, f64::from(round % 20));
+        room.run(patience, |client| {
+            assert!(drawn(client, 7).is_none_or(|it| it.x == f64::from(round % 20) && it.plan.is_none()))
+        });
+        assert!(drawn(room.client(player), 7).is_some());
+    }
+    let thing = room.server.world_mut().thing(7);
+    (thing.plan, thing.run) = (Some(4), -1);
+    room.run(patience, |_| {});
+    let mut last = drawn(room.client(player), 7).unwrap();
+    assert_eq!(last.plan, Some(4));
+    room.run(SECOND * 3, |client| {
+        let now = drawn(client, 7).unwrap();
+        assert!((0.08..0.12).contains(&(std::mem::replace(&mut last, now).x - now.x)));
+    });
+}
+
+#[test]
+fn sight_follows_the_player_and_limits_effects_but_never_hides_their_own() {
+    let (mut room, player) = sighted(CLEAN, 4.0);
+    let spectator = room.watch(CLEAN);
+    room.server.world_mut().thing(7).x = 12.0;
+    let (mut heard, mut furthest) = ([Vec::new(), Vec::new()], 0.0);
+    for second in 0..3 {
+        room.server.world_mut().bells = vec![Some(EntityId(7)), None];
+        room.run(SECOND, |client| {
+            client.set_input(&Stick { throws: second == 0, ..RUN }).unwrap();
+            let bells = client.effects().iter().filter(|it| it.outcome == Outcome::Confirmed);
+            let bells = bells.filter_map(|it| {
+                if let Sound::Bell(at) = it.value { Some((second, at.is_some())) } else { None }
+            });
+            heard[usize::from(client.seat().is_none())].extend(bells);
+            furthest = drawn(client, DARTS + 1).map_or(furthest, |dart| dart.x);
+        });
+        assert_eq!(drawn(room.client(player), 7).is_some(), second == 1);
+    }
+    assert_eq!(heard[0], [(0, false), (1, false), (2, true), (2, false)]);
+    assert!(heard[1].len() >= 4 && drawn(room.client(spectator), 7).is_some());
+    assert!(furthest > 8.0 && room.client(player).stats().corrections == 0);
+}
+
+#[test]
+fn in_a_crowd_the_budget_holds_nothing_starves_and_prediction_stays_right() {
+    let (mut room, player) = sighted("4g", 1000.0);
+    (2..400).for_each(|id| {
+        *room.server.world_mut().thing(id) =
+            Thing { x: id.into(), run: id as i8 % 2 * 2 - 1, ..Thing::default() }
+    });
+    room.budget = 60;
+    room.run(SECOND * 5, |_| {});
+    let (before, mut frame) = (room.server.stats(player.id).unwrap(), 0);
+    room.run(SECOND * 10, |client| {
+        frame += 1;
+        client.set_input(&Stick { throws: frame % 60 == 0, ..RUN }).unwrap();
+    });
+    let (after, oldest) = (room.server.stats(player.id).unwrap(), room.server.tick().back(300));
+    assert!(after.payload_bytes - before.payload_bytes <= 61 * 600, "{before:?} {after:?}");
+    let replica = room.client(player).replica().unwrap();
+    assert!(
+        replica.entities().count() >= 400
+            && replica.entities().skip(2).all(|entity| entity.exact_at > oldest)
+    );
+    assert!(room.client(player).stats().corrections <= after.starved_inputs);
+}
