@@ -10,17 +10,17 @@ const POINTS = 150;
 const SERIES = /** @type {const} */ ([
   ["Round trip", " ms", "#4cc9f0", 150],
   ["Loss", "%", "#ff6b7a", 10],
-  ["Lead over the server", " ms", "#b197fc", 150],
+  ["Ahead of the server by", " ms", "#b197fc", 150],
   ["Corrections", " a second", "#ffd166", 5],
-  ["Received", " kbit/s", "#63e6be", 40],
+  ["Received, with overhead", " kbit/s", "#63e6be", 40],
 ]);
 
 export class Graphs {
   #graphs;
   #sampledAt = 0;
   /**
-   * The count of corrections over the last second.
-   * @type {number[]}
+   * The counts of corrections, and of packets sent and lost, over the last three seconds.
+   * @type {number[][]}
    */
   #counts = [];
 
@@ -42,8 +42,12 @@ export class Graphs {
   show({ link, lead, corrections }, now) {
     if (now - this.#sampledAt < EVERY_MS) return;
     this.#sampledAt = now;
-    this.#counts = [...this.#counts.slice(-1000 / EVERY_MS), corrections];
-    const figures = [link.roundTrip, link.loss, lead, Math.max(0, corrections - this.#counts[0]), link.kbit];
+    const counts = [corrections, link.sent, link.lost];
+    // A new match starts them again.
+    this.#counts = [...this.#counts.slice(-3000 / EVERY_MS).filter((old) => old[1] <= link.sent), counts];
+    const [, sent, lost] = counts.map((count, place) => count - this.#counts[0][place]);
+    const corrected = corrections - (this.#counts.at(-1 - 1000 / EVERY_MS) ?? this.#counts[0])[0];
+    const figures = [link.roundTrip, (100 * lost) / (sent || 1), lead, corrected, link.kbit];
     this.#graphs.forEach(({ unit, colour, least, label, canvas, values }, place) => {
       if (values.push(figures[place]) > POINTS) values.shift();
       label.textContent = `${Math.round(figures[place])}${unit}`;

@@ -37,6 +37,7 @@ async function until(what, holds) {
 
 const save = (name) => process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
 const choose = (name) => page.locator("label", { hasText: new RegExp(`^${name}`) }).click();
+const figures = async () => (await page.locator("figure b").allTextContents()).map(parseFloat);
 const own = (picture) => picture.units[0];
 
 /** Runs to and fro until the hero is drawn on this side of its ghost: 1 is ahead. */
@@ -58,8 +59,10 @@ async function runs(side) {
 test("a bot plays until a key is pressed, and the graphs follow the link", async () => {
   await until("the bot has hit something", async () => Number(await page.textContent("#hits")) > 0);
   assert.match(await page.textContent("#notice"), /A bot is playing/);
-  const figures = (await page.locator("figure b").allTextContents()).map(parseFloat);
-  assert.ok(figures.length === 5 && figures[0] >= 80 && figures[2] > 40 && figures[4] > 5, String(figures));
+  await until("the graphs show 4G", async () => {
+    const [roundTrip, , lead, , kbit] = await figures();
+    return roundTrip >= 80 && lead > 40 && kbit > 5;
+  });
   const colours = await page.$eval("#view", (canvas) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return new Set(new Uint32Array(data.buffer)).size;
@@ -96,7 +99,7 @@ test("the presets, the sliders and the switches reach the match", async () => {
   await until("the round trip is long", () => frame.link.roundTrip > 450);
   await page.fill("[name=delay]", "20");
   await page.fill("[name=loss]", "30");
-  await until("it is short and lossy", () => frame.link.roundTrip < 300 && frame.link.loss > 15);
+  await until("it is short and lossy", async () => frame.link.roundTrip < 300 && (await figures())[1] > 15);
   assert.equal(await page.locator("[name=preset]:checked").count(), 0);
   for (const name of ["Repair", "Interpolation", "Lag compensation"]) await choose(name);
   const { late } = frame;

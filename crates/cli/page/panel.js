@@ -19,6 +19,7 @@ export class Panel {
   #isChanged = false;
   #shown = "";
   #hits = { Predicted: 0, Confirmed: 0, Cancelled: 0 };
+  #lateBefore = 0;
 
   /** @param {Record<string, Link>} presets */
   constructor(presets) {
@@ -29,6 +30,8 @@ export class Panel {
       element("presets").appendChild(document.createElement("label")).append(input, name);
     }
     this.#form.oninput = () => (this.#isChanged = true);
+    // After a click the keys are the game's again, and space does not flip the switch back.
+    this.#form.onclick = ({ detail }) => detail && setTimeout(() => this.#form.querySelectorAll("input").forEach((input) => input.blur()));
   }
 
   /** @param {string} name */
@@ -54,10 +57,11 @@ export class Panel {
     if (!this.#isChanged && this.#shown !== JSON.stringify(settings)) {
       this.#shown = JSON.stringify(settings);
       this.#hits = { Predicted: 0, Confirmed: 0, Cancelled: 0 };
+      this.#lateBefore = late;
       this.#fill(settings);
     }
     for (const { outcome, value } of effects) this.#hits[outcome] += +(value.kind === "hit" && value.by === 0);
-    const counts = { hits: this.#hits.Confirmed, denied: this.#hits.Cancelled, late };
+    const counts = { hits: this.#hits.Confirmed, denied: this.#hits.Cancelled, late: Math.max(0, late - this.#lateBefore) };
     for (const [id, count] of Object.entries(counts)) {
       if (element(id).textContent !== String(count)) element(id).textContent = String(count);
     }
@@ -80,6 +84,7 @@ export class Panel {
     for (const help of document.querySelectorAll("[data-game]")) {
       help.toggleAttribute("hidden", help.getAttribute("data-game") !== game);
     }
+    document.querySelectorAll("[data-hosted]").forEach((count) => count.toggleAttribute("hidden", mode !== "authoritative"));
     element("about").textContent = ABOUT[mode];
     element("late-name").textContent = mode === "authoritative" ? "inputs missed" : "ticks stalled";
   }

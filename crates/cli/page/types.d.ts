@@ -83,7 +83,8 @@ export interface Frame {
   truth: Picture | null;
   effects: Effect[];
   settings: Settings;
-  link: { roundTrip: number; loss: number; kbit: number };
+  /** Milliseconds, two counts of packets, and a rate. */
+  link: { roundTrip: number; sent: number; lost: number; kbit: number };
   /** Milliseconds ahead of the server. */
   lead: number;
   /** Counts since the match began. */

@@ -50,6 +50,7 @@ pub struct Interest<V> {
     reach: f32,
     index: Box<dyn Search>,
     slots: HashMap<EntityId, u32>,
+    next_slot: u32,
     /// Both by slot.
     entities: Vec<Entity>,
     places: Vec<Option<Place>>,
@@ -72,6 +73,7 @@ impl<V: Copy + Ord> Interest<V> {
             reach,
             index,
             slots,
+            next_slot: 0,
             entities,
             places,
             always_in_range,
@@ -85,8 +87,13 @@ impl<V: Copy + Ord> Interest<V> {
     /// Adds an entity, or moves it.
     pub fn set(&mut self, id: EntityId, place: Place) -> Result<(), InterestError> {
         let place = checked(place)?;
-        let slot = self.slots.get(&id).copied().map_or_else(|| self.add(id), Ok)?;
-        self.places[slot as usize] = Some(place);
+        // Games mostly move their entities in the order in which they added them.
+        let next = self.next_slot as usize;
+        let is_next =
+            self.entities.get(next).is_some_and(|entity| entity.id == id) && self.places[next].is_some();
+        let known = is_next.then_some(self.next_slot).or_else(|| self.slots.get(&id).copied());
+        let slot = known.map_or_else(|| self.add(id), Ok)?;
+        (self.places[slot as usize], self.next_slot) = (Some(place), slot + 1);
         Ok(())
     }
 

@@ -75,7 +75,7 @@ impl<T: Wire> Publisher<T> {
         let world = &self.stage.world;
         let (entity, life) = world.get(world.given(id)?.0)?;
         let face = Face { born: life.born, kind: life.kind, audience: Audience::Owner };
-        Entity::new(id, (face, entity.history.at(tick)?.1), tick, &world.description).state().ok()
+        Entity::new(id, (face, entity.history.row_at(tick)?), tick, &world.description).state().ok()
     }
 }
 

@@ -244,17 +244,16 @@ impl<T> Replica<T> {
         self.timeline.changes.clear();
         let mut start = 0;
         for &(id, entry, end) in &self.entries {
-            match (entry, &self.values[std::mem::replace(&mut start, end)..end]) {
-                (Entry::Full(face), row) => {
-                    self.coverage
-                        .get(id)
-                        .filter(|still| *still < tick)
-                        .inspect(|still| self.timeline.hold(id, *still));
-                    self.timeline.insert(id, tick, Some((face, row)));
-                }
-                (Entry::Removed, _) => self.timeline.insert(id, tick, None),
-                _ => {}
-            }
+            let state = match (entry, &self.values[std::mem::replace(&mut start, end)..end]) {
+                (Entry::Full(face), row) => Some((face, row)),
+                (Entry::Removed, _) => None,
+                _ => continue,
+            };
+            self.coverage
+                .get(id)
+                .filter(|still| *still < tick)
+                .inspect(|still| self.timeline.hold(id, *still));
+            self.timeline.insert(id, tick, state);
         }
         let message = Message { header, span, entries: &self.entries };
         self.timeline.remove_stale(span, tick, |id| message.covers(id));

@@ -8,7 +8,7 @@ use crate::coding::{Entry, Trainer};
 use crate::ghost::Ghost;
 use crate::token_cache::{Coded, TokenCache};
 use crate::track::{Standing, Track};
-use crate::world::World;
+use crate::world::{WARM_BATCH, World};
 
 /// Filling the budget ends after this many entities that were too large for what was left.
 const MAX_MISFITS: usize = 4;
@@ -52,6 +52,10 @@ impl Selection {
             .extend((0..ghost.tracks.len()).filter(|place| ghost.tracks[*place].standing == Standing::Due));
         let mut spent = 0;
         (0..self.due.len()).all(|place| {
+            if place % WARM_BATCH == 0 {
+                let tracks = self.due[place..].iter().take(WARM_BATCH).map(|place| &ghost.tracks[*place]);
+                source.world.warm(tracks.flat_map(|it| [(it.key, source.tick), (it.key, it.baseline())]));
+            }
             let pick = self.price(self.due[place], ghost, source);
             spent += u64::from(pick.coded.cost);
             self.picks.push(pick);

@@ -36,6 +36,8 @@ pub(crate) struct TokenCache {
     last: Vec<Option<u32>>,
     items: Vec<Item>,
     tokens: Vec<Token>,
+    /// The item after the last that was found.
+    next: usize,
 }
 
 impl TokenCache {
@@ -69,16 +71,27 @@ impl TokenCache {
         };
         let (slot, likeness) = (track.key.slot, (entry, face.audience, Arc::as_ptr(model).addr()));
         self.last.resize(self.last.len().max(slot as usize + 1), None);
-        let item = |place: Option<u32>| place.map(|place| &self.items[place as usize]);
+        // Viewers that hold the same of one entity mostly do of the next, whose item was made right after.
+        if let Some(item) =
+            self.items.get(self.next).filter(|item| item.slot == slot && item.likeness == likeness)
+        {
+            self.next += 1;
+            return item.coded.clone();
+        }
         let mut teaches = trainer.is_learning_from(model);
-        for item in std::iter::successors(item(self.last[slot as usize]), |later| item(later.earlier)) {
+        for place in
+            std::iter::successors(self.last[slot as usize], |later| self.items[*later as usize].earlier)
+        {
+            let item = &self.items[place as usize];
             if item.likeness == likeness {
+                self.next = place as usize + 1;
                 return item.coded.clone();
             }
             teaches &= item.likeness.2 != likeness.2;
         }
 
-        let row_at = |tick| entity.history.at(tick).expect("a baseline is within its life and the horizon").1;
+        let row_at =
+            |tick| entity.history.row_at(tick).expect("a baseline is within its life and the horizon");
         let baselines = if let Entry::Delta(ages) = entry {
             Some(Baselines::new(ages.ticks(tick).map(row_at), ages))
         } else {

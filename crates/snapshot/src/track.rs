@@ -98,6 +98,16 @@ impl Track {
     /// Brings it up to `tick`, and returns whether it must be kept.
     #[inline]
     pub(crate) fn refresh(&mut self, world: &World, onlooker: Onlooker, sees_all: bool, tick: Tick) -> bool {
+        // Most of a large view is far away and waits for its turn, which needs no look at the entity.
+        if let Some(priority) = self.wish.and_then(|wish| wish.shown)
+            && self.standing != Standing::Clean
+            && self.rests(priority, tick)
+            && Some(world.relived[self.key.slot as usize]) <= self.last_sent
+        {
+            (self.standing, self.urgency) =
+                (Standing::Deferred, self.urgency.saturating_add(priority.weight.into()));
+            return true;
+        }
         let found = world.get(self.key);
         self.wish = self.wish.filter(|wish| found.is_some_and(|(_, life)| life.born == wish.born));
         let priority = |life: &Life| self.wish.map_or(sees_all.then_some(life.priority), |wish| wish.shown);
@@ -110,9 +120,7 @@ impl Track {
         let changed = seen.map_or(Tick(0), |(entity, face, _)| entity.changed[face.audience as usize]);
         let [is_held, is_settled] = self.held.reach(changed.max(self.face_since));
         let priority = seen.map_or(Priority::REMOVAL, |(.., priority)| priority);
-        let [is_known, _] = self.held.reach(self.face_since);
-        let rests = is_known
-            && self.last_sent.is_some_and(|sent| sent < tick && tick.0 < sent.0 + u64::from(priority.period));
+        let rests = self.rests(priority, tick);
         if is_held || face.is_none() && !self.may_hold {
             (self.standing, self.clean_before, self.urgency) = (Standing::Clean, Tick(tick.0 + 1), 0);
             self.may_hold = face.is_some();
@@ -122,6 +130,16 @@ impl Track {
         self.standing = if rests { Standing::Deferred } else { Standing::Due };
         self.urgency = self.urgency.saturating_add(priority.weight.into());
         true
+    }
+
+    #[inline]
+    fn rests(&self, priority: Priority, tick: Tick) -> bool {
+        self.last_sent.is_some_and(|sent| sent < tick && tick.0 < sent.0 + u64::from(priority.period))
+            && self.held.reach(self.face_since)[0]
+    }
+
+    pub(crate) const fn baseline(&self) -> Tick {
+        Tick(self.held.0[0]).back(1)
     }
 
     pub(crate) fn is_own(&self) -> bool {

@@ -12,6 +12,9 @@ use crate::thresholds::{Thresholds, Watch};
 use crate::{MAX_ENTITIES, Priority, SetError, ViewerId, hash};
 
 const AUDIENCES: usize = Audience::ALL.len();
+/// The recent rows of a larger world do not fit the processor's cache.
+const CACHED_ENTITIES: usize = 1024;
+pub(crate) const WARM_BATCH: usize = 32;
 
 /// Who a viewer is, as far as fields go.
 #[derive(Clone, Copy, Debug)]
@@ -71,7 +74,7 @@ pub(crate) struct Entity {
 
 impl Entity {
     pub(crate) fn row(&self) -> &[i32] {
-        self.history.newest().map_or(&[], |((), row)| row)
+        self.history.row_at(Tick(u64::MAX)).unwrap_or_default()
     }
 }
 
@@ -82,6 +85,8 @@ pub(crate) struct World {
     entities: Vec<Entity>,
     slots: BTreeMap<EntityId, u32>,
     vacant: Vec<u32>,
+    /// For each slot, the last tick at which its life changed. It is apart from the entities, so that it stays in the cache.
+    pub(crate) relived: Vec<Tick>,
     /// That after the last one that was set.
     next_slot: u32,
     staged: Vec<Key>,
@@ -105,6 +110,7 @@ impl World {
             entities: Vec::new(),
             slots: BTreeMap::new(),
             vacant: Vec::new(),
+            relived: Vec::new(),
             next_slot: 0,
             staged: Vec::new(),
             changes: Vec::new(),
@@ -123,6 +129,16 @@ impl World {
     pub(crate) fn get(&self, key: Key) -> Option<(&Entity, &Life)> {
         let entity = &self.entities[key.slot as usize];
         entity.life.as_ref().filter(|_| entity.id == key.id).map(|life| (entity, life))
+    }
+
+    /// Touches these rows before they are needed. The processor then waits for all of them at once, and not for each in turn.
+    #[inline]
+    pub(crate) fn warm(&self, rows: impl Iterator<Item = (Key, Tick)>) {
+        if self.entities.len() > CACHED_ENTITIES {
+            let firsts =
+                rows.filter_map(|(key, tick)| self.entities[key.slot as usize].history.row_at(tick)?.first());
+            std::hint::black_box(firsts.fold(0, |all, first| all ^ first));
+        }
     }
 
     /// The committed entities, in order of id.
@@ -156,6 +172,7 @@ impl World {
             None => {
                 let slot = self.vacant.pop().unwrap_or_else(|| {
                     self.entities.push(Entity::default());
+                    self.relived.push(Tick(0));
                     self.entities.len() as u32 - 1
                 });
                 self.entities[slot as usize].id = id;
@@ -195,7 +212,16 @@ impl World {
         let (tick, mut staged) = (self.next_tick, std::mem::take(&mut self.staged));
         self.changes.clear();
         staged.sort_unstable();
-        staged.retain(|&key| self.commit_one(key, tick));
+        let mut kept = 0;
+        for place in 0..staged.len() {
+            if place % WARM_BATCH == 0 {
+                self.warm(staged[place..].iter().take(WARM_BATCH).map(|key| (*key, tick)));
+            }
+            let key = staged[place];
+            staged[kept] = key;
+            kept += usize::from(self.commit_one(key, tick));
+        }
+        staged.truncate(kept);
         (self.staged, self.committed, self.next_tick) = (staged, Some(tick), Tick(tick.0 + 1));
         tick
     }
@@ -205,6 +231,9 @@ impl World {
         let entity = &mut self.entities[key.slot as usize];
         let before = std::mem::replace(&mut entity.life, entity.given.0);
         entity.is_staged = false;
+        if before != entity.life {
+            self.relived[key.slot as usize] = tick;
+        }
         let Some(life) = entity.life else {
             self.changes.extend(before.map(|_| (key, before)));
             entity.is_staged = entity.next_birth > Tick(tick.0 + 1);
@@ -219,7 +248,7 @@ impl World {
             entity.history.clear();
             entity.since = tick;
         }
-        let (mut row, published) = (&entity.given.1, entity.history.newest().map(|((), row)| row));
+        let (mut row, published) = (&entity.given.1, entity.history.row_at(tick));
         let thresholds = &self.thresholds[usize::from(life.kind)];
         if !thresholds.is_empty() {
             self.row.clone_from(row);

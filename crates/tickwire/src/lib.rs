@@ -34,6 +34,17 @@ pub use tickwire_wire as wire;
 #[cfg(feature = "world")]
 pub use tickwire_world as world;
 
+/// Sends a message of a match. A match cannot go on past a reliable message that was not taken, so a peer whose queue is full
+/// is closed, and its [`Closed`](transport::Event::Closed) event follows.
+#[cfg(feature = "sync")]
+pub fn deliver(endpoint: &mut transport::Endpoint, message: sync::Message<'_, transport::PeerId>) {
+    if let Err(error) = endpoint.send(message.to, message.channel, message.bytes)
+        && message.channel.is_guaranteed()
+    {
+        endpoint.close_now(message.to, transport::Reason::Kicked(error.to_string()));
+    }
+}
+
 #[cfg(all(doctest, feature = "authority", feature = "exact", feature = "net"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]

@@ -95,6 +95,7 @@ impl Rect {
     }
 
     /// Whether they share a point.
+    #[inline]
     pub fn overlaps(&self, other: &Self) -> bool {
         self.min.x <= other.max.x
             && other.min.x <= self.max.x
@@ -102,6 +103,7 @@ impl Rect {
             && other.min.y <= self.max.y
     }
 
+    #[inline]
     fn grown(&self, by: Fixed) -> Self {
         Self::new(self.min - Vec2::new(by, by), self.max + Vec2::new(by, by))
     }
@@ -114,20 +116,25 @@ impl Rect {
         sides.into_iter().min_by_key(|(depth, _)| *depth).map_or(x, |(_, normal)| normal)
     }
 
-    /// The share of its way at which a ray is first within it.
-    fn entry(&self, from: Vec2, way: Vec2) -> Option<Fixed> {
-        let (mut enters, mut leaves) = (Fixed::ZERO, Fixed::ONE);
-        for [from, way, min, max] in
-            [[from.x, way.x, self.min.x, self.max.x], [from.y, way.y, self.min.y, self.max.y]]
-        {
+    /// Where a ray is first within it.
+    fn entry(&self, from: Vec2, way: Vec2) -> Option<Hit> {
+        let (mut enters, mut leaves, mut normal) = (Fixed::ZERO, Fixed::ONE, None);
+        for axis in [Vec2::new(Fixed::ONE, Fixed::ZERO), Vec2::new(Fixed::ZERO, Fixed::ONE)] {
+            let [from, way, min, max] =
+                [from, way, self.min, self.max].map(|it| if axis.y == Fixed::ZERO { it.x } else { it.y });
             if from.max(from + way) < min || from.min(from + way) > max {
                 return None;
             } else if way != Fixed::ZERO {
-                let [first, second] = [min, max].map(|side| (side - from) / way);
-                (enters, leaves) = (enters.max(first.min(second)), leaves.min(first.max(second)));
+                let [near, far] =
+                    if way > Fixed::ZERO { [min, max] } else { [max, min] }.map(|side| (side - from) / way);
+                if near >= enters {
+                    (enters, normal) = (near, Some(axis * -way.signum()));
+                }
+                leaves = leaves.min(far);
             }
         }
-        (enters <= leaves).then_some(enters)
+        (enters <= leaves)
+            .then(|| Hit { share: enters, normal: normal.unwrap_or_else(|| self.way_out(from)) })
     }
 }
 
@@ -136,17 +143,20 @@ impl Shape for Rect {
         Vec2::new(point.x.min(self.max.x).max(self.min.x), point.y.min(self.max.y).max(self.min.y))
     }
 
+    #[inline]
     fn sweep(&self, circle: Circle, way: Vec2) -> Option<Hit> {
-        let (from, grown) = (circle.centre, self.grown(circle.radius));
-        let path = Self::new(from, from).grown(way.x.abs().max(way.y.abs()));
-        let share = grown.overlaps(&path).then(|| grown.entry(from, way))??;
-        let (point, nearest) = (from + way * share, self.nearest(from + way * share));
+        let from = circle.centre;
+        // A loop over many walls works this out once, and most of them end here.
+        if !self.overlaps(&Self::new(from, from).grown(way.x.abs().max(way.y.abs()) + circle.radius)) {
+            return None;
+        }
+        let hit = self.grown(circle.radius).entry(from, way)?;
+        let (point, nearest) = (from + way * hit.share, self.nearest(from + way * hit.share));
         // The grown box has square corners, where the true outline is round.
         if point.x != nearest.x && point.y != nearest.y && circle.radius > Fixed::ZERO {
             return Circle::new(nearest, Fixed::ZERO).sweep(circle, way);
         }
-        let normal = grown.way_out(point);
-        (normal.dot(way) < Fixed::ZERO).then_some(Hit { share, normal })
+        (hit.normal.dot(way) < Fixed::ZERO).then_some(hit)
     }
 }
 
@@ -225,6 +235,19 @@ mod tests {
                 assert!(
                     !walls.iter().any(|wall| wall.touches(Circle::new(body.centre, body.radius - SLACK)))
                 );
+            }
+        }
+    }
+
+    #[test]
+    fn a_ray_passes_neither_along_a_seam_nor_through_a_wall_of_no_thickness() {
+        let at = |x: i32, y: i32| Vec2::new(x.into(), y.into());
+        for walls in [
+            &[Rect::new(at(-1, 1), at(0, 2)), Rect::new(at(0, 1), at(1, 2))][..],
+            &[Rect::new(at(-1, 1), at(1, 1))],
+        ] {
+            for y in [-5, 5] {
+                assert!(first_hit(Circle::new(at(0, y), Fixed::ZERO), at(0, -2 * y), walls).is_some());
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The arena on an authoritative server, on virtual time.
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use arena::{Arena, Effect, HEROES};
 use serde_json::json;
 use tickwire::authority::{Client, PeerStats, ServerOptions};
@@ -33,7 +33,7 @@ pub(super) fn run(demo: &Demo, script: Option<&Script>) -> anyhow::Result<Report
     let mut room = Room::<Arena>::new(header, ServerOptions::default(), demo.seed);
     let players: Result<Vec<_>, _> =
         (0..HEROES as u16).map(|seat| room.try_join(Some(Seat(seat)), &demo.link)).collect();
-    let players = players.map_err(|reason| anyhow!("cannot connect over this link: {reason}"))?;
+    let players = players.map_err(super::cannot_connect)?;
     // The count starts when all have joined.
     while figures(&mut room, &players)?.iter().any(|(stats, ..)| !stats.is_playing) && !interrupted() {
         ensure!(room.network.now().as_micros() < 600_000_000, "no input gets through this link in time");
@@ -80,7 +80,7 @@ pub(super) fn run(demo: &Demo, script: Option<&Script>) -> anyhow::Result<Report
         text: format!(
             "arena with an authoritative server: {ticks} ticks, {} to {}\n\
              starved inputs  {starved} of {inputs}, with a mean buffer of {buffer_ms:.0} ms\n\
-             corrections     {corrections}, each wound among them\n\
+             corrections     {corrections} (every wound causes one)\n\
              hits            {shown} on the shooters' screens, of which the server denied {cancelled}\n\
              to each client  {payload:.1} kbit/s of payload, and {wire:.1} on the wire",
             wins[0], wins[1],

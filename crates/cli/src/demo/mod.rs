@@ -7,12 +7,13 @@ mod script;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use arena::Arena;
 use clap::{Args, ValueEnum};
 use duel::Duel;
 use serde::{Deserialize, Serialize};
 use tickwire::link::LinkSpec;
+use tickwire::transport::Reason;
 use tickwire::wire::TickRate;
 
 use self::script::Script;
@@ -52,8 +53,8 @@ pub(crate) struct Demo {
     /// [default: authoritative, or rollback for the duel]
     #[arg(long, value_enum, ignore_case = true)]
     mode: Option<Mode>,
-    /// Each player's link: fiber, wifi, 5g, 4g, burst, awful, satellite, or settings such as
-    /// delay=40ms,jitter=20ms,loss=5%
+    /// Each player's link: perfect, fiber, wifi, 5g, 4g, burst, awful, satellite, or settings such as
+    /// delay=40ms,jitter=20ms or 4g,loss=20%
     #[arg(long, default_value = "4g")]
     link: LinkSpec,
     /// Where to serve the page. With this the browser is not opened [default: a free port on loopback]
@@ -75,6 +76,10 @@ pub(crate) struct Demo {
     /// The seed of the game, the bots and the network
     #[arg(long, default_value_t = 1)]
     seed: u64,
+}
+
+fn cannot_connect(_: Reason) -> anyhow::Error {
+    anyhow!("cannot connect: the handshake does not get through this link in time")
 }
 
 impl Demo {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use serde_json::json;
 use tickwire::sync::{Event, Note, Occupant, Pacing, RelayEvent, Sealing, Seat, Stats};
 use tickwire::testing::Match;
@@ -42,7 +42,7 @@ pub(super) fn run<G: Bundled>(demo: &Demo, mode: Mode, script: Option<&Script>) 
     play.relay.finish_at(Tick(ticks - 1));
     let join = |seat| play.try_join(Some(Seat(seat)), &demo.link, pacing);
     let players: Result<Vec<_>, _> = (0..seats as u16).map(join).collect();
-    let players = players.map_err(|reason| anyhow!("cannot connect over this link: {reason}"))?;
+    let players = players.map_err(super::cannot_connect)?;
     let cannot_write = || format!("cannot write {:?}", demo.record.as_deref().unwrap_or("".as_ref()));
     let mut file = demo.record.as_ref().map(File::create).transpose().with_context(cannot_write)?;
     if file.is_some() {

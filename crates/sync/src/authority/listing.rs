@@ -17,6 +17,7 @@ pub struct Listing {
     pub(super) borrower: Option<Seat>,
     pub(super) team: Option<u8>,
     pub(super) place: Option<Place>,
+    pub(super) is_eye: bool,
     pub(super) priority: Priority,
 }
 
@@ -36,10 +37,15 @@ impl Listing {
         Self { team: Some(team), ..self }
     }
 
-    /// Where it is, for a server with a [`Sight`](super::Sight). One with no place is in range of everyone. A player sees from the
-    /// place of their own entity that has the lowest id.
+    /// Where it is, for a server with a [`Sight`](super::Sight). One with no place is in range of everyone.
     pub const fn at(self, place: Place) -> Self {
         Self { place: Some(place), ..self }
+    }
+
+    /// Its owner sees from its place, and goes on seeing from there once it is gone. Until a player has had such an entity, they
+    /// see only their own and those with no place. Of several, the lowest id counts.
+    pub const fn eye(self) -> Self {
+        Self { is_eye: true, ..self }
     }
 
     /// How much it matters when bytes are short. In another's sight, its layer's priority counts instead.

@@ -48,6 +48,7 @@ pub trait Replicated: Simulation<Effect: Wire> {
     fn buttons(input: &Self::Input) -> u64;
 
     /// The entity that an effect is about. It is sent only to those who see that; with none, to everyone.
+    /// An entity that comes and goes between two snapshots is seen by nobody, so for a projectile's effect name its shooter.
     fn subject(effect: &Self::Effect) -> Option<EntityId> {
         _ = effect;
         None
@@ -67,7 +68,7 @@ pub trait Replicated: Simulation<Effect: Wire> {
     }
 
     /// Whether to adopt what a client says of an entity that is [lent](Listing::lent_to) to it, so many ticks after its last
-    /// word. `None` asks to remove it. The step may just have removed it. After a refusal the client starts again from the server's state.
+    /// word. By default none is. It has been rounded as in a snapshot, so allow one step of precision. `None` asks to remove it. The step may just have removed it. After a refusal the client starts again from the server's state.
     fn accept(&mut self, seat: Seat, id: EntityId, entity: Option<&Self::Entity>, ticks: u64) -> bool {
         _ = (seat, id, entity, ticks);
         false

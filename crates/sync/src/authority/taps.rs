@@ -28,6 +28,11 @@ impl<T> Taps<T> {
         self.waiting.push_back((buttons, input));
     }
 
+    /// Gives up those that have waited too long, but for the newest.
+    pub(super) fn forget(&mut self, is_stale: impl Fn(&T) -> bool) {
+        while self.waiting.len() > 1 && self.waiting.pop_front_if(|(_, input)| is_stale(input)).is_some() {}
+    }
+
     /// The newest input that skips no change of a button. A press keeps the aim that it was made with.
     pub(super) fn pop(&mut self) -> Option<T> {
         let (before, mut input) = (self.held, None);

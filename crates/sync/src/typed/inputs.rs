@@ -21,7 +21,8 @@ pub(crate) trait Side {
 
 #[cfg(feature = "authority")]
 pub(crate) fn answer<E: 'static>(out: &mut dyn Any, entity: Option<E>) {
-    *out.downcast_mut().expect("`as_seen_by` gives the type that is `Replicated::Entity`") = entity;
+    *out.downcast_mut().unwrap_or_else(|| panic!("`as_seen_by` gives a `{}`", std::any::type_name::<E>())) =
+        entity;
 }
 
 /// All that one tick is run with. Index it by a [`Seat`] for what that holds.
@@ -93,7 +94,7 @@ impl<I, C> Inputs<'_, I, C> {
     }
 
     /// An entity as this player saw it on making this input, for judging a shot. With `None`, use its present state: nobody sees
-    /// the past in this mode, or it did not exist then.
+    /// the past in this mode, or it did not exist then. A server does not check that this player had it in sight.
     ///
     /// # Panics
     /// If `E` is not the type of the game's entities.

@@ -144,9 +144,8 @@ impl<G: Simulation + Wire + Clone> Match<G> {
                 play(game);
             }
             game.update(|| now).unwrap_or_else(|error| panic!("{error}"));
-            // A connection that cannot take one is closing, and its event follows.
             while let Some(message) = game.session.poll_message() {
-                _ = endpoint.send(message.to, message.channel, message.bytes);
+                crate::deliver(endpoint, message);
             }
         }
         let end = super::next_frame(now, 60);
@@ -170,7 +169,7 @@ impl<G: Simulation + Wire + Clone> Match<G> {
         }
         self.relay.update(now);
         while let Some(message) = self.relay.poll_message() {
-            _ = server.send(message.to, message.channel, message.bytes);
+            crate::deliver(server, message);
         }
         self.events.extend(std::iter::from_fn(|| self.relay.poll_event()));
     }

@@ -125,9 +125,8 @@ impl<G: Replicated> Room<G> {
                 }
             }
             client.update(now);
-            // A connection that cannot take one is closing.
             while let Some(message) = client.poll_message() {
-                _ = endpoint.send(message.to, message.channel, message.bytes);
+                crate::deliver(endpoint, message);
             }
             if client.world().is_some() {
                 play(client);
@@ -172,7 +171,7 @@ impl<G: Replicated> Room<G> {
 
     fn send(&mut self) {
         while let Some(message) = self.server.poll_message() {
-            _ = self.network.server().send(message.to, message.channel, message.bytes);
+            crate::deliver(self.network.server(), message);
         }
     }
 }

@@ -14,6 +14,9 @@ use super::stage::{Peers, Play, effects};
 use crate::demo::games::{Bundled, Keys, picture_of};
 use crate::demo::hosted::play;
 
+/// More than the default, since the page offers links on which a shot is this old.
+const MAX_REWIND: Duration = Duration::from_secs(1);
+
 pub(super) struct Hosted {
     server: Server<Arena, PeerId>,
     clients: Vec<Client<Arena, PeerId>>,
@@ -31,7 +34,6 @@ impl Hosted {
     }
 }
 
-// A connection that cannot take a message is closing, and its event follows.
 impl Play for Hosted {
     fn receive(&mut self, now: Time, to: Option<Seat>, from: PeerId, message: &[u8]) {
         match to {
@@ -44,7 +46,7 @@ impl Play for Hosted {
         let interval = self.server.send_interval();
         self.server.update(|| now, |peer| endpoint.budget(peer, CHANNELS[0], interval).bytes)?;
         while let Some(message) = self.server.poll_message() {
-            _ = endpoint.send(message.to, message.channel, message.bytes);
+            tickwire::deliver(endpoint, message);
         }
         Ok(())
     }
@@ -58,7 +60,7 @@ impl Play for Hosted {
         keys.iter().try_for_each(|keys| client.set_input(&Arena::keyed(keys)))?;
         client.update(now);
         while let Some(message) = client.poll_message() {
-            _ = endpoint.send(message.to, message.channel, message.bytes);
+            tickwire::deliver(endpoint, message);
         }
         Ok(())
     }
@@ -68,7 +70,7 @@ impl Play for Hosted {
         let options = &mut client.options;
         (options.predicts, options.interpolates, options.carrier_loses) =
             (settings.prediction, settings.interpolation, settings.repair);
-        let rewind = if settings.compensation { ServerOptions::default().max_rewind } else { Duration::ZERO };
+        let rewind = if settings.compensation { MAX_REWIND } else { Duration::ZERO };
         self.server.set_max_rewind(rewind);
         json!({
             "view": picture_of(client.scene().iter().map(|drawn| (drawn.id, drawn.entity))), "truth": self.server.world().picture(),

@@ -70,7 +70,7 @@ impl<G: Bundled> Play for Relayed<G> {
         input.iter().try_for_each(|input| game.set_input(input))?;
         game.update(|| now)?;
         while let Some(message) = game.session.poll_message() {
-            _ = endpoint.send(message.to, message.channel, message.bytes);
+            tickwire::deliver(endpoint, message);
         }
         Ok(())
     }

@@ -35,7 +35,7 @@ impl Dilation {
     pub(super) fn advance(&mut self, seconds: f64, hertz: f64, reading: Option<f64>, limit: f64) {
         let run = seconds * hertz;
         (self.goal, self.age) = (self.goal.map(|goal| goal + run), self.age + seconds);
-        reading.inspect(|reading| self.read(*reading, hertz));
+        reading.inspect(|reading| self.read(reading.min(limit), hertz));
         let Some(goal) = self.goal else { return };
         let error = goal - self.position - run;
         let nudge = if error.abs() > JUMP * hertz { error } else { error * (seconds / EASE).min(1.0) };

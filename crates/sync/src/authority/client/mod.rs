@@ -1,5 +1,6 @@
 //! A player's or a spectator's machine.
 
+mod answers;
 mod dilation;
 mod effects;
 mod options;
@@ -117,7 +118,7 @@ impl<G: Replicated, P: Copy> Client<G, P> {
         if let Some(round) = self.round.as_mut().filter(|round| round.moment.view > 0.0) {
             // The prediction runs on the input as the server will read it.
             let input = crate::typed::decode(bytes);
-            round.taps.push(G::buttons(&input), (input, held, round.moment.view));
+            round.taps.push(G::buttons(&input), (input, held, round.moment));
         }
         Ok(())
     }

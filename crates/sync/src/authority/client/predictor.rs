@@ -2,18 +2,21 @@
 
 use std::any::Any;
 use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
 
 use tickwire_snapshot::Replica;
-use tickwire_wire::{Audience, EntityId, Mismatch, NEWEST, Tick, Wire};
+use tickwire_wire::{Audience, EntityId, Tick, Wire};
 
 use super::Correction;
-use crate::authority::Replicated;
+use super::answers::{Answer, answers, mismatch};
+use super::timing::Timing;
 use crate::authority::listing::list;
+use crate::authority::{Replicated, STALE};
 use crate::typed::{Ledger, Side, TableOf, answer};
 use crate::{Header, Occupant, Seat};
 
-/// Answered ticks that are kept, since the last frame may have been drawn from them.
-const KEPT_TICKS: u64 = 8;
+/// How long a predicted spawn outlives snapshots that have no room to deny it.
+const GRACE: Duration = Duration::from_millis(250);
 
 /// One of the entities that this machine moves.
 #[derive(Clone)]
@@ -21,7 +24,7 @@ pub(super) struct Own<E> {
     pub(super) id: EntityId,
     pub(super) entity: E,
     /// The first tick that had it.
-    since: u64,
+    pub(super) since: u64,
 }
 
 /// A tick that has been run: with what, and to what end.
@@ -77,18 +80,36 @@ pub(super) struct Predictor<G: Replicated> {
     pub(super) lent: BTreeSet<EntityId>,
     made: Vec<G::Effect>,
     ids: Vec<EntityId>,
+    answers: Vec<Answer<G::Entity>>,
     bytes: [Vec<u8>; 2],
-    /// In ticks: how far others are extrapolated, and how long a spawn may go unmentioned by snapshots that have no room.
+    /// In ticks: how far others are extrapolated, the grace of a spawn, and how far before the newest an answer still counts.
     pub(super) reach: f64,
     grace: u64,
+    kept_ticks: u64,
 }
 
 impl<G: Replicated> Predictor<G> {
-    pub(super) fn new(world: G, header: &Header, seat: Option<Seat>, grace: u64) -> Self {
+    pub(super) fn new(world: G, header: &Header, seat: Option<Seat>, timing: &Timing) -> Self {
         let mut table = TableOf::<G>::new(header);
         Seat::all(header.seats.len()).for_each(|seat| table.seat(seat, Occupant::Empty));
-        let (steps, spare, lent, made, ids, bytes) = Default::default();
-        Self { world, seat, table, steps, next: 0, spare, lent, made, ids, bytes, reach: 0.0, grace }
+        let (steps, spare, lent, made, ids, answers, bytes) = Default::default();
+        let [grace, kept_ticks] = [GRACE, STALE].map(|span| timing.ticks_in(span));
+        Self {
+            world,
+            seat,
+            table,
+            steps,
+            next: 0,
+            spare,
+            lent,
+            made,
+            ids,
+            answers,
+            bytes,
+            reach: 0.0,
+            grace,
+            kept_ticks,
+        }
     }
 
     pub(super) fn step_at(&self, tick: u64) -> Option<&Step<G>> {
@@ -145,11 +166,9 @@ impl<G: Replicated> Predictor<G> {
         let before = place.checked_sub(1).map_or(&[][..], |place| &self.steps[place].own);
         own.retain(|own| keeps_lent && self.lent.contains(&own.id));
         list(&self.world, |id, entity, listing| {
-            if if self.lent.contains(&id) {
-                !keeps_lent
-            } else {
-                listing.owner.is_some() && listing.owner == self.seat
-            } {
+            let (is_lent, is_owned) =
+                (self.lent.contains(&id), listing.owner.is_some() && listing.owner == self.seat);
+            if is_lent && !keeps_lent || is_owned && !is_lent {
                 own.push(Own {
                     id,
                     entity: entity.clone(),
@@ -161,86 +180,34 @@ impl<G: Replicated> Predictor<G> {
         self.steps[place].own = own;
     }
 
-    /// Starts to simulate an entity from this state, or with none stops.
-    pub(super) fn borrow(&mut self, id: EntityId, entity: Option<&G::Entity>) {
-        _ = if entity.is_some() { self.lent.insert(id) } else { self.lent.remove(&id) };
-        self.steps.iter_mut().for_each(|step| step.own.retain(|own| own.id != id));
-        if let Some(last) = self.steps.len().checked_sub(1).filter(|_| entity.is_some()) {
-            self.world.adopt(id, entity);
-            self.record(last, false);
+    /// Starts to simulate each entity from its state, or with none stops.
+    pub(super) fn borrow(&mut self, loans: &[(EntityId, Option<G::Entity>)]) {
+        for (id, entity) in loans {
+            _ = if entity.is_some() { self.lent.insert(*id) } else { self.lent.remove(id) };
+            entity.iter().for_each(|entity| self.world.adopt(*id, Some(entity)));
         }
+        let changed = BTreeSet::from_iter(loans.iter().map(|(id, _)| *id));
+        self.steps.iter_mut().for_each(|step| step.own.retain(|own| !changed.contains(&own.id)));
+        self.record(self.steps.len() - 1, false);
     }
 
-    /// What the server has said of one of this machine's entities at `tick`, if anything.
-    fn truth(&self, replica: &Replica<G::Entity>, id: EntityId, tick: u64) -> Option<Option<G::Entity>> {
-        let predicted = self.step_at(tick).and_then(|step| find(&step.own, id));
-        let (entity, is_vouched) = (replica.get(id), replica.vouched_at(id) >= Some(Tick(tick)));
-        let is_overdue = entity.is_none() && predicted.is_some_and(|own| own.since + self.grace < tick);
-        let entity = entity.filter(|entity| entity.audience() == Audience::Owner);
-        (is_vouched || is_overdue).then(|| entity.and_then(|entity| entity.state().ok()))
-    }
-
-    fn compare(&mut self, replica: &Replica<G::Entity>, tick: u64) -> Option<(EntityId, Mismatch)> {
-        let (mut ids, mut bytes) = (std::mem::take(&mut self.ids), std::mem::take(&mut self.bytes));
-        let own = self.step_at(tick).map_or(&[][..], |step| &step.own);
-        ids.clear();
-        ids.extend(replica.entities().filter(|it| it.audience() == Audience::Owner).map(|it| it.id));
-        ids.retain(|id| find(own, *id).is_none());
-        let mut all =
-            own.iter().map(|own| own.id).chain(ids.iter().copied()).filter(|id| !self.lent.contains(id));
-        let found = all.find_map(|id| {
-            let (predicted, truth) = (find(own, id).map(|own| &own.entity), self.truth(replica, id, tick)?);
-            let word = |is_there: bool| if is_there { "there" } else { "absent" }.into();
-            let Some(both) = predicted.zip(truth.as_ref()) else {
-                let words = [word(predicted.is_some()), word(truth.is_some())];
-                return (words[0] != words[1]).then(|| (id, Mismatch::new("the entity".into(), words)));
-            };
-            for (entity, bytes) in [both.0, both.1].into_iter().zip(&mut bytes) {
-                bytes.clear();
-                if let Err(error) = entity.encode(NEWEST, bytes) {
-                    return Some((
-                        id,
-                        Mismatch::new(error.path().into(), ["out of range".into(), "in range".into()]),
-                    ));
-                }
-            }
-            let differ =
-                (bytes[0] != bytes[1]).then(|| replica.schema().disagreement([&bytes[0], &bytes[1]]));
-            Some((id, differ?.ok()??))
+    /// Takes on what the server has said of all that is not among the `own` of the last step. With `rewinds`, of those too.
+    fn adopt(&mut self, replica: &Replica<G::Entity>, rewinds: bool) {
+        let own = self.steps.back().map_or(&[][..], |step| &step.own);
+        let is_open = |id| !self.lent.contains(&id) && (rewinds || find(own, id).is_none());
+        self.ids.clear();
+        list(&self.world, |id, _, _| {
+            self.ids.extend((replica.get(id).is_none() && is_open(id)).then_some(id))
         });
-        (self.ids, self.bytes) = (ids, bytes);
-        found
-    }
-
-    /// Takes on what the server has said of others, and with `rewinds` of this machine's own as they were after `tick`.
-    fn adopt(&mut self, replica: &Replica<G::Entity>, tick: u64, rewinds: bool) {
-        let mut ids = std::mem::take(&mut self.ids);
-        ids.clear();
-        list(&self.world, |id, _, _| ids.extend(replica.get(id).is_none().then_some(id)));
-        ids.extend(replica.entities().map(|entity| entity.id));
-        ids.extend(
-            self.step_at(tick).iter().filter(|_| rewinds).flat_map(|step| &step.own).map(|own| own.id),
-        );
-        ids.sort_unstable();
-        ids.dedup();
-        for &id in ids.iter().filter(|id| !self.lent.contains(id)) {
-            let (told, now) = (replica.get(id), self.last().and_then(|step| find(&step.own, id)));
-            let then = self.step_at(tick).and_then(|step| find(&step.own, id));
-            let is_own =
-                now.or(then).is_some() || told.as_ref().is_some_and(|it| it.audience() == Audience::Owner);
-            if is_own && !rewinds {
-                continue;
-            }
-            let entity = match then {
-                Some(own) if self.truth(replica, id, tick).is_none() => Some(own.entity.clone()),
-                _ => told.and_then(|entity| entity.state().ok()),
-            };
-            self.world.adopt(id, entity.as_ref());
+        self.ids.iter().for_each(|id| self.world.adopt(*id, None));
+        for entity in
+            replica.entities().filter(|it| is_open(it.id) && (rewinds || it.audience() != Audience::Owner))
+        {
+            self.world.adopt(entity.id, entity.state().ok().as_ref());
         }
-        self.ids = ids;
     }
 
-    /// Takes the server's word on `tick`, which is its newest.
+    /// Takes the server's word, of which the newest is on `tick`.
     pub(super) fn reconcile(
         &mut self,
         replica: &Replica<G::Entity>,
@@ -251,25 +218,62 @@ impl<G: Replicated> Predictor<G> {
             let (input, view) =
                 self.last().map_or_else(Default::default, |last| (last.input.clone(), last.view));
             self.steps.clear();
-            self.adopt(replica, tick, true);
+            self.adopt(replica, true);
             self.steps.push_back(Step { input, commands: Vec::new(), view, own: Vec::new() });
             self.next = tick + 1;
             self.record(0, false);
             return None;
         }
-        while self.steps.len() as u64 > self.next - tick + KEPT_TICKS {
+        while self.steps.len() as u64 > self.next - tick + self.kept_ticks {
             self.spare.extend(self.steps.pop_front().map(|step| step.own));
         }
-        let place = self.steps.len().checked_sub((self.next - tick) as usize)?;
-        let wrong = self.compare(replica, tick);
-        self.adopt(replica, tick, wrong.is_some());
-        let (entity, mismatch) = wrong?;
-        self.record(place, true);
-        ledger.rewind(tick + 1, 0);
-        (place + 1..self.steps.len()).for_each(|place| self.run(place, replica, (ledger, true), true));
-        // The replay may have touched what is lent, which had felt those ticks already.
-        let own = &self.steps.back()?.own;
-        self.lent.iter().for_each(|id| self.world.adopt(*id, find(own, *id).map(|own| &own.entity)));
+        let (mut told, mut bytes) = (std::mem::take(&mut self.answers), std::mem::take(&mut self.bytes));
+        answers(replica, (&self.step_at(tick)?.own, &self.lent), (tick, self.grace), &mut told);
+        let wrong = told.iter().find_map(|Answer { tick, id, entity }| {
+            let both = [find(&self.step_at(*tick)?.own, *id).map(|own| &own.entity), entity.as_ref()];
+            Some((*tick, *id, mismatch(both, replica.schema(), &mut bytes)?))
+        });
+        match wrong {
+            Some((tick, ..)) => self.replay(replica, tick, &told, ledger),
+            None => self.adopt(replica, false),
+        }
+        (self.answers, self.bytes) = (told, bytes);
+        let (tick, entity, mismatch) = wrong?;
         Some(Correction { tick: Tick(tick), entity, mismatch, replayed: Tick(tick + 1)..Tick(self.next) })
+    }
+
+    /// Goes back to the end of `first` as it was predicted, and runs on from there, taking each answer at its tick.
+    fn replay(
+        &mut self,
+        replica: &Replica<G::Entity>,
+        first: u64,
+        told: &[Answer<G::Entity>],
+        ledger: &mut Ledger<G::Effect>,
+    ) {
+        self.adopt(replica, true);
+        let start = self.steps.len() - (self.next - first) as usize;
+        let then = &self.steps[start].own;
+        let absent = told.iter().filter(|answer| answer.entity.is_some() && find(then, answer.id).is_none());
+        absent.for_each(|answer| self.world.adopt(answer.id, None));
+        then.iter()
+            .filter(|own| !self.lent.contains(&own.id))
+            .for_each(|own| self.world.adopt(own.id, Some(&own.entity)));
+        ledger.rewind(first + 1, 0);
+        for (place, tick) in (start..self.steps.len()).zip(first..) {
+            if place > start {
+                self.run(place, replica, (ledger, true), true);
+            }
+            let now =
+                &told[told.partition_point(|it| it.tick < tick)..told.partition_point(|it| it.tick <= tick)];
+            for Answer { id, .. } in now {
+                self.world.adopt(*id, replica.get(*id).and_then(|entity| entity.state().ok()).as_ref());
+            }
+            if !now.is_empty() {
+                self.record(place, true);
+            }
+        }
+        // The replay may have touched what is lent, which had felt those ticks already.
+        let own = self.steps.back().map_or(&[][..], |step| &step.own);
+        self.lent.iter().for_each(|id| self.world.adopt(*id, find(own, *id).map(|own| &own.entity)));
     }
 }

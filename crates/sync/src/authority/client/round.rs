@@ -21,10 +21,9 @@ use crate::{Header, Refusal, Seat};
 
 /// Of the ticks that are due at once, those that are older than this are past saving, and keep the input that the server repeats.
 const BURST: Duration = Duration::from_millis(100);
-/// How long a predicted spawn outlives snapshots that have no room to deny it.
-const GRACE: Duration = Duration::from_millis(250);
-/// Reports share a message up to about this size.
+/// Reports share a message up to about this size. With over so many messages a second, entities take turns.
 const REPORT_LEN: usize = 800;
+const REPORT_RATE: f64 = 1000.0;
 
 pub(super) struct Round<G: Replicated> {
     pub(super) header: Header,
@@ -35,13 +34,16 @@ pub(super) struct Round<G: Replicated> {
     pub(super) uplink: Uplink,
     timing: Timing,
     /// Each input with its bytes, and the moment that was on the screen when it was set.
-    pub(super) taps: Taps<(G::Input, Held, f64)>,
+    pub(super) taps: Taps<(G::Input, Held, Moment)>,
     held: Option<Held>,
     pub(super) commands: Vec<(G::Command, Vec<u8>)>,
     /// Loans, which begin and end once there is a world.
     pub(super) loans: Vec<(EntityId, Option<G::Entity>)>,
     pub(super) moment: Moment,
     replayed_ticks: u64,
+    has_answers: bool,
+    /// The lent entity that is reported first.
+    turn: EntityId,
 }
 
 impl<G: Replicated> Round<G> {
@@ -54,7 +56,7 @@ impl<G: Replicated> Round<G> {
         }
         Ok(Self {
             replica: Replica::new(&description).map_err(|error| fault(&error))?,
-            predictor: Predictor::new(G::start(&header)?, &header, seat, timing.ticks_in(GRACE)),
+            predictor: Predictor::new(G::start(&header)?, &header, seat, &timing),
             effects: Effects::new(tick.0),
             uplink: Uplink::new(tick.0),
             taps: Taps::new(),
@@ -63,6 +65,8 @@ impl<G: Replicated> Round<G> {
             loans: Vec::new(),
             moment: Moment::default(),
             replayed_ticks: 0,
+            has_answers: false,
+            turn: EntityId(0),
             header,
             seat,
             timing,
@@ -78,6 +82,7 @@ impl<G: Replicated> Round<G> {
             if let Some(tick) = update.map(|update| update.tick()) {
                 Some(tick).filter(|tick| tick.0 <= FAR).ok_or(DecodeError::Invalid("tick"))?;
                 self.timing.arrive(now, tick);
+                self.has_answers = true;
                 self.effects.told_through =
                     self.effects.told_through.max(if status.is_told { tick.0 } else { 0 });
             }
@@ -93,7 +98,10 @@ impl<G: Replicated> Round<G> {
         (outbox, server): (&mut Outbox<P>, P),
         events: &mut Events<ClientEvent>,
     ) {
-        self.timing.advance(now);
+        if !self.timing.advance(now) {
+            self.uplink.forget_probes();
+        }
+        self.taps.forget(|(.., moment)| now - moment.now > STALE);
         self.predictor.reach = options.reach.min(STALE).as_secs_f64() * self.timing.hertz;
         if let Some((answered, _)) = self.timing.newest {
             self.reconcile(answered, events);
@@ -115,7 +123,7 @@ impl<G: Replicated> Round<G> {
     }
 
     fn reconcile(&mut self, answered: Tick, events: &mut Events<ClientEvent>) {
-        if (answered != self.moment.answered || self.predictor.last().is_none())
+        if std::mem::take(&mut self.has_answers)
             && let Some(correction) =
                 self.predictor.reconcile(&self.replica, answered.0, &mut self.effects.ledger)
         {
@@ -123,8 +131,10 @@ impl<G: Replicated> Round<G> {
             self.replayed_ticks += correction.replayed.end.0 - correction.replayed.start.0;
             events.push(ClientEvent::Corrected(correction));
         }
+        if !self.loans.is_empty() {
+            self.predictor.borrow(&self.loans);
+        }
         for (id, entity) in self.loans.drain(..) {
-            self.predictor.borrow(id, entity.as_ref());
             events.push(if entity.is_some() { ClientEvent::Lent(id) } else { ClientEvent::Recalled(id) });
         }
     }
@@ -139,7 +149,10 @@ impl<G: Replicated> Round<G> {
                 let shown = if self.moment.view > 0.0 { self.moment.view } else { self.timing.view.position };
                 let unchanged =
                     || (input.take().unwrap_or_default(), self.held.unwrap_or(Held::BLANK), shown);
-                let (pressed, held, seen) = self.taps.pop().unwrap_or_else(unchanged);
+                let (pressed, held, seen) = self
+                    .taps
+                    .pop()
+                    .map_or_else(unchanged, |(input, held, moment)| (input, held, moment.view));
                 // While nothing is pressed a whole tick will do, and costs no bytes.
                 let lag = (tick as f64 - seen).max(0.0);
                 let lag = if G::buttons(&pressed) == 0 { lag.ceil() } else { lag };
@@ -159,15 +172,18 @@ impl<G: Replicated> Round<G> {
             self.predictor.advance((input, commands, view), &self.replica, effects);
         }
         if self.predictor.next > first {
-            self.report((outbox, server));
+            self.report(self.predictor.next - first, (outbox, server));
         }
     }
 
     /// Tells the newest state of all that is lent. One that is lost is made good by the next.
-    fn report<P: Copy>(&self, (outbox, server): (&mut Outbox<P>, P)) {
-        let (mut lent, own) =
-            (self.predictor.lent.iter().peekable(), self.predictor.last().map_or(&[][..], |it| &it.own));
-        while lent.peek().is_some() {
+    fn report<P: Copy>(&mut self, ticks: u64, (outbox, server): (&mut Outbox<P>, P)) {
+        let (all, own) = (&self.predictor.lent, self.predictor.last().map_or(&[][..], |it| &it.own));
+        let mut lent = all.range(self.turn..).chain(all.range(..self.turn)).peekable();
+        for _ in 0..(REPORT_RATE * (ticks as f64 / self.timing.hertz).min(0.05)) as u32 {
+            if lent.peek().is_none() {
+                return;
+            }
             outbox.write(server, PLAY, |out| {
                 let end = out.len() + REPORT_LEN;
                 out.push(REPORT);
@@ -183,6 +199,7 @@ impl<G: Replicated> Round<G> {
                 }
             });
         }
+        self.turn = lent.next().copied().unwrap_or_default();
     }
 
     pub(super) fn stats(&self) -> ClientStats {

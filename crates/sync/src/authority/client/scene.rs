@@ -55,8 +55,10 @@ pub(super) struct Sources<'a, G: Replicated> {
 impl<G: Replicated> Sources<'_, G> {
     /// The last tick that had run at this moment, and how far on the next was.
     fn tick(&self, moment: &Moment) -> (u64, f64) {
-        let tick = (moment.lead as u64).min(self.predictor.next.saturating_sub(1));
-        (tick, (moment.lead - tick as f64).min(1.0))
+        match self.predictor.step_at(moment.lead as u64) {
+            Some(_) => (moment.lead as u64, moment.lead.fract()),
+            None => (self.predictor.next.saturating_sub(1), 1.0),
+        }
     }
 
     fn predicted(&self, id: EntityId, moment: &Moment) -> Option<G::Entity> {

@@ -72,8 +72,23 @@ impl Timing {
         (self.interval * self.hertz - 1e-6).ceil() / self.hertz + self.margin.seconds
     }
 
-    pub(super) fn advance(&mut self, now: Time) {
-        let seconds = (now - self.at.replace(now).unwrap_or(now)).as_secs_f64();
+    /// Returns `false` after a frame so long that nobody knows whether the server's time went on meanwhile.
+    pub(super) fn advance(&mut self, now: Time) -> bool {
+        let span = now - self.at.replace(now).unwrap_or(now);
+        if span > SILENCE {
+            self.stop();
+        }
+        self.run(now, span.min(SILENCE).as_secs_f64());
+        span <= SILENCE
+    }
+
+    const fn stop(&mut self) {
+        self.advice = None;
+        self.lead.stop();
+        self.view.stop();
+    }
+
+    fn run(&mut self, now: Time, seconds: f64) {
         let hertz = self.hertz * f64::from(self.percent) / 100.0;
         self.odometer += seconds * hertz;
         self.frame +=
@@ -87,8 +102,7 @@ impl Timing {
             self.margin.observe(lost, self.interval, (self.odometer - front) / self.hertz);
             (1..count.min(16)).for_each(|_| self.margin.observe_another());
         } else if (front - newest.0 as f64) / self.hertz > self.interval + SILENCE.as_secs_f64() {
-            self.lead.stop();
-            self.view.stop();
+            self.stop();
         }
         let limit = (newest.0 + self.ticks_in(MAX_LEAD)) as f64;
         let advice = self.advice.take().map(|advice| advice + self.odometer + self.frame * hertz);

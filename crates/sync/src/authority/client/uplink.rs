@@ -43,8 +43,10 @@ impl Uplink {
     }
 
     pub(super) fn push(&mut self, tick: u64, record: Record, timing: &Timing) {
-        if tick != self.end {
-            self.unacked.clear();
+        // Ticks that were skipped keep the last input, so that a press before them is still repeated.
+        match self.unacked.back().copied().zip(tick.checked_sub(self.end)) {
+            Some((last, gap)) if gap < timing.ticks_in(STALE) => self.unacked.extend((0..gap).map(|_| last)),
+            _ => self.unacked.clear(),
         }
         self.unacked.push_back(record);
         let most = (MAX_BITS / (9 * record.input.bytes().len() + 24)).min(MAX_RECORDS as usize);
@@ -70,11 +72,18 @@ impl Uplink {
         let Sent { cover, odometer, at } =
             self.sent.drain(..=place).next_back().expect("the range is not empty");
         self.unacked.drain(..self.unacked.len().saturating_sub(self.end.saturating_sub(cover.end) as usize));
-        timing.advice = Some(cover.clock() + f64::from(status.advice) / CLOCK_STEPS - odometer);
         timing.percent = status.percent;
+        // One that waited long may have waited while the server's time stood.
         let sample = (now - at).as_secs_f64();
+        if self.round_trip.is_none_or(|usual| sample < 2.0 * usual + 0.25) {
+            timing.advice = Some(cover.clock() + f64::from(status.advice) / CLOCK_STEPS - odometer);
+        }
         self.round_trip =
             Some(self.round_trip.map_or(sample, |usual| usual + (sample.min(usual + 0.1) - usual) / 8.0));
+    }
+
+    pub(super) fn forget_probes(&mut self) {
+        self.sent.clear();
     }
 
     pub(super) fn is_due(&self, now: Time, hertz: f64) -> bool {

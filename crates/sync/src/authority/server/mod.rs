@@ -1,6 +1,7 @@
 //! The machine whose world counts.
 
 mod buffer;
+mod lookout;
 mod news;
 mod options;
 mod pace;
@@ -181,7 +182,8 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
             result = result.and(self.run_tick(start, &mut budget));
             let now = clock();
             if (now - start).as_secs_f64() * self.pace.hertz >= 1.0 {
-                self.pace.forgive(now, Duration::ZERO);
+                // A tick that sends may be slow, if those until the next make up for it.
+                self.pace.forgive(now, self.send_interval().saturating_sub(self.header.rate.duration_of(1)));
             }
         }
         if self.pace.next > first {

@@ -37,7 +37,8 @@ impl News {
         Ok(())
     }
 
-    pub(super) fn route<E: Wire + Clone>(&mut self, stage: &Stage<E>) {
+    /// Gives the subjects that nobody can have seen, since they were never published.
+    pub(super) fn route<E: Wire + Clone>(&mut self, stage: &Stage<E>) -> impl Iterator<Item = EntityId> {
         for (place, (_, subject, _)) in self.effects.iter().enumerate() {
             match subject.filter(|_| stage.has_sight()) {
                 Some(subject) => self.about.push((subject, place)),
@@ -54,6 +55,7 @@ impl News {
         });
         self.routes.sort_unstable();
         self.routes.dedup();
+        self.subjects.iter().copied().filter(|id| !stage.knows(*id))
     }
 
     /// A seat's effects as a letter of `tick` has them, with how many there are and how many did not fit. A spectator gets all.

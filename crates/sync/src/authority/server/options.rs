@@ -73,8 +73,11 @@ pub enum ServerError {
 pub enum ServerEvent<P> {
     /// This peer has been put out, and told why. Its connection can be closed.
     Refused(P, Refusal),
-    /// The game did not accept what this peer made of an entity that is lent to it.
+    /// The game did not accept what this peer made of an entity that is lent to it, or had no word of it for twice
+    /// [`away_after`](crate::Rules::away_after).
     Rejected(P, EntityId),
+    /// An effect about this entity reached no player, since it was not listed at any snapshot.
+    NoSubject(EntityId),
 }
 
 /// How one client is doing.
@@ -93,6 +96,8 @@ pub struct PeerStats {
     pub buffer: Duration,
     /// How early its inputs have come, on average.
     pub mean_buffer: Duration,
+    /// How old the world was that its last input was aimed at. If this is over `max_rewind`, its shots are judged too late.
+    pub rewind: Duration,
     /// All that it has been sent, before the transport's own bytes.
     pub payload_bytes: u64,
     /// Effects that it was not sent, since it was out of reach or one tick had over 16 KiB of them.

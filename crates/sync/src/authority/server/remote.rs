@@ -143,7 +143,11 @@ impl<G: Replicated> Remote<G> {
             self.reported += report.cost;
             self.reports.push_back(report);
         }
-        if self.reported > MAX_REPORTED { Err(Refusal::Flood) } else { Ok(()) }
+        // Newer ones make up for those that are given up.
+        while self.reported > MAX_REPORTED {
+            self.take_report(u64::MAX);
+        }
+        Ok(())
     }
 
     /// A report waits for its tick, so a client gains nothing by running fast.

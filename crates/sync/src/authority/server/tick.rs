@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use tickwire_wire::{Append, EntityId, NEWEST, Tick, Time, Wire};
 
@@ -90,7 +91,6 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
 
     fn gather(&mut self, tick: u64) {
         let away_ticks = (self.header.rules.away_after.as_secs_f64() * self.pace.hertz) as u64;
-        let mut rejected = Vec::new();
         for (&peer, remote) in &mut self.remotes {
             let Some(seat) = remote.seat else { continue };
             let chair = &mut self.stage.chairs[seat.index()];
@@ -103,6 +103,8 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
                 );
             }
             remote.stats.is_playing = is_playing;
+            remote.stats.rewind =
+                Duration::from_secs_f64((tick as f64 - chair.view).clamp(0.0, 1024.0) / self.pace.hertz);
             remote.stats.ticks += u64::from(is_playing);
             remote.stats.starved_inputs += u64::from(is_playing && remote.buffer.last_tick != Some(tick));
             while let Some((_, command)) = remote.commands.pop_front_if(|(due, _)| *due <= tick) {
@@ -118,12 +120,19 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
                     loan.tick = report.tick;
                 } else {
                     loan.letter = u64::MAX;
-                    rejected.push((seat, report.id, true));
+                    self.renewals.push((seat, report.id, true));
                     self.events.push(ServerEvent::Rejected(peer, report.id));
                 }
             }
         }
-        self.renewals.append(&mut rejected);
+        // A borrower who plays on and does not report would otherwise hold an entity still for good.
+        for (&id, loan) in
+            self.loans.iter_mut().filter(|(_, it)| it.letter != u64::MAX && tick - it.tick > 2 * away_ticks)
+        {
+            loan.letter = u64::MAX;
+            self.renewals.push((loan.seat, id, true));
+            self.seated[loan.seat.index()].inspect(|peer| self.events.push(ServerEvent::Rejected(*peer, id)));
+        }
     }
 
     fn tell(&mut self, now: Time, tick: u64, budget: &mut dyn FnMut(P) -> usize) {
@@ -144,7 +153,7 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
             self.loans.extend(entity.map(|_| (id, Loan { seat, letter: remote.letters, tick })));
         }
 
-        self.news.route(&self.stage);
+        self.news.route(&self.stage).for_each(|id| self.events.push(ServerEvent::NoSubject(id)));
         for (&peer, remote) in self.remotes.iter_mut().filter(|(_, remote)| remote.viewer.is_some()) {
             // One who is out of reach comes back to the world as it is then, with no backlog.
             let is_in_reach = now - remote.heard_at <= STALE;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use tickwire::authority::{Client, Entities, Listing, Replicated};
+use tickwire::snapshot::Priority;
 use tickwire::sync::{Header, Inputs, Seat, Simulation};
 use tickwire::transport::PeerId;
 use tickwire::wire::{DecodeError, EntityId, Tick, Wire};
@@ -54,6 +55,8 @@ pub(super) struct Field {
     pub bells: Vec<Option<EntityId>>,
     pub fogged: Option<EntityId>,
     pub pet_is_lent: bool,
+    pub is_blind: bool,
+    pub priority: Priority,
     /// Each input of seat 0 with its tick, and where seat 1 was for each of its throws.
     pub inputs: Vec<(Tick, Stick)>,
     pub targets: Vec<f64>,
@@ -124,8 +127,11 @@ impl Replicated for Field {
 
     fn publish(&self, entities: &mut Entities<Thing>) {
         for (&id, thing) in &self.things {
-            let listing =
-                Listing::default().at([thing.x as f32, 0.0]).team(thing.plan.map_or(9, |plan| plan % 2));
+            let listing = Listing::default()
+                .priority(self.priority)
+                .at([thing.x as f32, 0.0])
+                .team(thing.plan.map_or(9, |plan| plan % 2));
+            let listing = if id.0 < self.seats && !self.is_blind { listing.eye() } else { listing };
             let listing = self.owner(id).map_or(listing, |seat| listing.owned_by(seat));
             entities.add(
                 id,

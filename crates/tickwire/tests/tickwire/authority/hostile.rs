@@ -4,7 +4,7 @@ use tickwire::authority::{ClientOptions, Server, ServerEvent};
 use tickwire::sync::Refusal;
 use tickwire::wire::{Append, BitWriter, Time, Wire};
 
-use super::game::{PET, RUN, Stick, Thing};
+use super::game::{DARTS, PET, RUN, Stick, Thing};
 use super::*;
 
 struct Bench {
@@ -158,4 +158,49 @@ fn a_client_of_another_build_is_told_so() {
     bench.client = Client::new(0, Build::new("other", &[]), ClientOptions::default());
     bench.run(2, 1, RUN, honest);
     assert!(matches!(bench.client.poll_event(), Some(ClientEvent::Closed(Refusal::Build { .. }))));
+}
+
+#[test]
+fn wild_advice_sends_a_client_four_seconds_ahead_at_most() {
+    let mut bench = Bench::new();
+    bench.run(30, 1, RUN, |is_up, bytes| match is_up || bytes[0] % 2 == 1 {
+        true => honest(is_up, bytes),
+        false => vec![[&bytes[..3], &[0xfe, 0xff, 0xff, 0xff, 0x0f], &bytes[4..]].concat()],
+    });
+    assert!((200..=272).contains(&bench.client.stats().tick.0));
+}
+
+#[test]
+fn a_borrower_who_does_not_report_is_named() {
+    let mut bench = Bench::new();
+    bench.server.world_mut().thing(PET.0);
+    bench.server.world_mut().pet_is_lent = true;
+    bench.run(
+        660,
+        1,
+        RUN,
+        |is_up, bytes| if is_up && bytes[0] == 2 { Vec::new() } else { honest(is_up, bytes) },
+    );
+    assert_eq!([(); 2].map(|()| bench.server.poll_event()), [Some(ServerEvent::Rejected(0, PET)), None]);
+}
+
+#[test]
+fn a_correction_is_found_in_a_part_of_a_snapshot_that_comes_after_the_next_has_begun() {
+    let (mut bench, mut held) = (Bench::new(), Vec::new());
+    // Its own entity has the highest id, so it is in the last message.
+    let mut random = fastrand::Rng::with_seed(1);
+    for frame in 0..120 {
+        let world = bench.server.world_mut();
+        (2..900).for_each(|id| world.thing(id).x = random.f64() * 1000.0);
+        *world.thing(DARTS + 1) = Thing { x: if frame < 60 { 0.0 } else { 100.0 }, ..Thing::default() };
+        let mut is_first = true;
+        bench.run(1, 1, Stick::default(), |is_up, bytes| {
+            if is_up || bytes[0] % 2 == 1 {
+                return honest(is_up, bytes);
+            }
+            held.push(bytes.to_vec());
+            if std::mem::take(&mut is_first) { std::mem::take(&mut held) } else { Vec::new() }
+        });
+    }
+    assert_eq!(bench.client.world().unwrap().things[&tickwire::wire::EntityId(DARTS + 1)].x, 100.0);
 }

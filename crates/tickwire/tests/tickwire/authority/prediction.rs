@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use tickwire::authority::ServerError;
+use tickwire::snapshot::Priority;
 use tickwire::sync::{Outcome, Refusal};
 use tickwire::wire::{EntityId, Time};
 
@@ -110,6 +111,7 @@ fn a_shot_is_judged_where_the_shooter_saw_its_target_and_no_further_back_than_th
             "{judged} {seen} {present}"
         );
         assert!(present - judged > 0.6);
+        assert_eq!(room.server.stats(player.id).unwrap().rewind > SECOND * 2 / 5, is_capped);
     }
 }
 
@@ -175,4 +177,40 @@ fn an_entity_that_is_out_of_range_is_named_and_the_game_goes_on() {
     server.world_mut().thing(1).x = 1.0;
     assert_eq!(server.update(|| Time::ZERO + SECOND / 50, |()| 0), Ok(()));
     assert_eq!(server.tick().0, 2);
+}
+
+#[test]
+fn an_own_entity_that_is_not_in_every_snapshot_is_still_corrected() {
+    for delay in [50, 67, 84] {
+        let (mut room, player) = room("60", &format!("delay={delay}ms"));
+        (room.frames_per_second, room.server.world_mut().priority) = (20, Priority::default().every(3));
+        room.run(SECOND * 3, |client| client.set_input(&RUN).unwrap());
+        room.server.world_mut().thing(0).x += 100.0;
+        room.run(SECOND * 2, |_| {});
+        assert!(
+            (0.0..2.0)
+                .contains(&(drawn(room.client(player), 0).unwrap().x - room.server.world_mut().thing(0).x))
+        );
+    }
+}
+
+#[test]
+fn a_tap_outlives_lost_packets_and_a_hitch_but_not_a_long_stall() {
+    let (mut room, player) = room("60", CLEAN);
+    let tap = |room: &mut Room<Field>| {
+        [PRESS, Stick::default()].iter().for_each(|stick| room.client(player).set_input(stick).unwrap());
+        room.run(SECOND / 30, |_| {});
+    };
+    room.network.set_link(player, "delay=50ms,up.loss=100%");
+    tap(&mut room);
+    room.stall(Some(player), SECOND / 5);
+    room.network.set_link(player, CLEAN);
+    room.run(SECOND, |_| {});
+    assert_eq!(room.server.world_mut().thing(0).count, 1);
+
+    room.stall(None, SECOND * 9);
+    room.run(SECOND * 2, |_| {});
+    (0..10).for_each(|_| tap(&mut room));
+    room.run(SECOND * 9, |_| {});
+    assert_eq!(room.server.world_mut().thing(0).count, 1);
 }

@@ -1,4 +1,4 @@
-use tickwire::authority::Sight;
+use tickwire::authority::{ServerEvent, Sight};
 use tickwire::snapshot::Priority;
 use tickwire::sync::Outcome;
 use tickwire::wire::EntityId;
@@ -86,4 +86,33 @@ fn in_a_crowd_the_budget_holds_nothing_starves_and_prediction_stays_right() {
             && replica.entities().skip(2).all(|entity| entity.exact_at > oldest)
     );
     assert!(room.client(player).stats().corrections <= after.starved_inputs);
+}
+
+#[test]
+fn a_player_with_no_eye_sees_only_their_own_and_an_effect_about_nothing_is_named() {
+    let mut options = ServerOptions::default();
+    options.sight = Some(Sight::new(&[(100.0, Priority::default())]));
+    let mut room = Room::<Field>::new(header("60", 2), options, 1);
+    room.server.world_mut().is_blind = true;
+    let player = room.play(Seat(0), CLEAN);
+    room.server.world_mut().bells.push(Some(EntityId(77)));
+    for (is_blind, seen) in [(true, 1), (false, 2)] {
+        room.server.world_mut().is_blind = is_blind;
+        room.run(SECOND, |_| {});
+        assert_eq!(room.client(player).scene().len(), seen);
+    }
+    assert_eq!(room.events, [ServerEvent::NoSubject(EntityId(77))]);
+}
+
+#[test]
+fn what_nobody_sees_is_not_encoded_until_someone_does() {
+    let (mut room, player) = sighted(CLEAN, 100.0);
+    room.server.world_mut().thing(7).x = 500.0;
+    room.run(SECOND, |_| {});
+    // Encoding this would fail, and the room would panic.
+    room.server.world_mut().thing(7).x = 1e6;
+    room.run(SECOND, |_| {});
+    room.server.world_mut().thing(7).x = 50.0;
+    room.run(SECOND, |client| assert!(drawn(client, 7).is_none_or(|thing| thing.x == 50.0)));
+    assert!(drawn(room.client(player), 7).is_some());
 }

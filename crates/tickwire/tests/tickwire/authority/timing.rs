@@ -160,3 +160,16 @@ fn a_setting_that_cannot_work_is_named() {
     assert!(error(|options| options.max_rewind = SECOND * 2).contains("max_rewind"));
     assert!(error(|options| options.sight = Some(tickwire::authority::Sight::new(&[]))).contains("layers"));
 }
+
+#[test]
+fn when_both_sides_pause_together_the_lead_is_back_within_two_seconds() {
+    for (server_first, seconds) in [(false, 2), (false, 10), (true, 12)] {
+        let (mut room, player) = room("60", CLEAN);
+        let usual = lead(&mut room, player);
+        room.stall(None, SECOND * seconds);
+        room.run(SECOND * server_first.into(), |_| {});
+        room.stall(Some(player), SECOND * seconds);
+        room.run(SECOND * (seconds + 2), |_| {});
+        assert!((lead(&mut room, player) - usual).abs() <= 1, "{} for {usual}", lead(&mut room, player));
+    }
+}
