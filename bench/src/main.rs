@@ -1,6 +1,8 @@
 //! Tickwire beside its peers, in one run. Each command prints Markdown for `docs/performance.md`.
 
 mod arena;
+#[cfg(target_os = "linux")]
+mod bare_loop;
 #[path = "../../crates/cli/src/chart.rs"]
 mod chart;
 mod congestion;

@@ -32,7 +32,7 @@ impl<const UNITS: usize> Simulation for Swarm<UNITS> {
 
     fn step(&mut self, _: Tick, inputs: &Inputs<Pad>, _: &mut Vec<()>) {
         for (place, unit) in self.0.iter_mut().enumerate() {
-            let [x, y] = inputs[Seat(place as u8 % 2)].stick.map(|axis| Fixed::from_int(axis.into()));
+            let [x, y] = inputs[Seat(place as u16 % 2)].stick.map(|axis| Fixed::from_int(axis.into()));
             *unit += (Vec2::new(x, y) - *unit).normalized() / 10;
         }
     }

@@ -117,7 +117,7 @@ impl Lockstep {
         // Repeating inputs over KCP would only add to its bytes.
         options.carrier_loses = carrier == 0;
         let mut players = Vec::from_iter((0..PLAYERS as u8).map(|seat| {
-            relay.admit_player(seat, &[Seat(seat)]).unwrap();
+            relay.admit_player(seat, &[Seat(seat.into())]).unwrap();
             Player {
                 arena: Arena::new(CARRIERS[carrier].1(0), &self.link, 1 + u64::from(seat)),
                 game: Game::new(Session::join((), duel::build(), options.clone())),
@@ -130,7 +130,7 @@ impl Lockstep {
             now = now.plus_micros(1000);
             for (seat, player) in (0..).zip(&mut players) {
                 player.arena.now = now;
-                player.poll(Seat(seat), scripts, &mut tally);
+                player.poll(Seat(seat.into()), scripts, &mut tally);
                 player.arena.read(1, &mut |message| relay.handle_message(now, seat, message));
             }
             relay.update(now);
