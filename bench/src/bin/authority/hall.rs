@@ -168,13 +168,16 @@ impl<G: Replicated> Hall<G> {
         datagrams
             .into_iter()
             .for_each(|(number, _, range)| self.guests[number].pipes[1].send(now, (), &bytes[range]));
-        for (number, guest) in self.guests.iter_mut().enumerate() {
+        // They dial four a tick, since a server puts off a burst of handshakes.
+        for (number, guest) in self.guests.iter_mut().enumerate().take(4 * self.house.ticks as usize) {
             while let Some(arrival) = guest.pipes[1].poll(now) {
                 guest.endpoint.handle_datagram(arrival.at, path(number), &mut arrival.bytes);
             }
             while let Some(event) = guest.endpoint.poll_event() {
-                if let Event::Message { data, .. } = event {
-                    guest.mind.receive(now, &data)?;
+                match event {
+                    Event::Message { data, .. } => guest.mind.receive(now, &data)?,
+                    Event::Closed { reason, .. } => anyhow::bail!("a client gave up: {reason}"),
+                    _ => {}
                 }
             }
             guest.mind.frame(now, (&mut guest.endpoint, guest.server), |client| {

@@ -1,5 +1,7 @@
 //! What the demo needs of a game: who plays it, and how it is shown.
 
+use std::time::Duration;
+
 use arena::{Arena, Thing};
 use duel::Duel;
 use serde::Deserialize;
@@ -7,6 +9,21 @@ use serde_json::{Value, json};
 use tickwire::exact::{Fixed, Vec2};
 use tickwire::sync::{Header, Seat, Simulation};
 use tickwire::wire::{EntityId, Wire};
+
+/// Two recorded controllers, 60 times a second.
+pub(super) struct Script(pub(super) Vec<[duel::Pad; 2]>);
+
+impl Script {
+    pub(super) fn length(&self) -> Duration {
+        Duration::from_secs(self.0.len() as u64) / 60
+    }
+
+    /// Further pairs of seats play the same two from further on.
+    pub(super) fn at(&self, seat: Seat, time: Duration) -> duel::Pad {
+        let row = (time.as_micros() * 60 / 1_000_000) as usize + seat.index() / 2 * self.0.len() / 5;
+        self.0[row % self.0.len()][seat.index() % 2]
+    }
+}
 
 /// What the person at the page holds.
 #[derive(Clone, Copy, Deserialize)]

@@ -8,8 +8,7 @@ use tickwire::sync::{Outcome, Seat};
 use tickwire::testing::{Player, Room};
 
 use super::Demo;
-use super::games::Bundled;
-use super::script::Script;
+use super::games::{Bundled, Script};
 use crate::report::{Report, kbit, rounded};
 use crate::terminal::{interrupted, progress};
 

@@ -16,7 +16,7 @@ use tickwire::link::LinkSpec;
 use tickwire::transport::Reason;
 use tickwire::wire::TickRate;
 
-use self::script::Script;
+use self::games::Script;
 use crate::args::{address, seconds};
 use crate::report::Report;
 
@@ -97,7 +97,7 @@ impl Demo {
             self.seconds <= Some(Duration::from_secs(MAX_SECONDS)),
             "--seconds is over the limit of {MAX_SECONDS}"
         );
-        let script = self.inputs.as_deref().map(script::read).transpose()?;
+        let script = self.inputs.as_deref().map(script::read).transpose()?.map(Script);
         let [inputs, record] = [&self.inputs, &self.record].map(|path| path.as_ref()?.canonicalize().ok());
         ensure!(inputs.is_none() || inputs != record, "--record would overwrite --inputs");
         match (self.game, mode) {

@@ -10,8 +10,7 @@ use tickwire::sync::{Event, Note, Occupant, Pacing, RelayEvent, Sealing, Seat, S
 use tickwire::testing::Match;
 use tickwire::wire::Tick;
 
-use super::games::Bundled;
-use super::script::Script;
+use super::games::{Bundled, Script};
 use super::{Demo, MAX_SECONDS, Mode};
 use crate::args::name_of;
 use crate::report::{Report, kbit};

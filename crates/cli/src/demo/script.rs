@@ -1,33 +1,16 @@
 //! Two players' controllers, from a file.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use duel::Pad;
 use tickwire::snapshot::recording::Recording;
-use tickwire::sync::Seat;
 use tickwire::wire::{EntityId, Precision, Tick};
 
 const COLUMNS: [&str; 6] = ["stick_x", "stick_y", "cstick_x", "cstick_y", "trigger", "buttons"];
 
-/// What both hold at each tick, of 60 a second.
-pub(super) struct Script(Vec<[Pad; 2]>);
-
-impl Script {
-    pub(super) fn length(&self) -> Duration {
-        Duration::from_secs(self.0.len() as u64) / 60
-    }
-
-    /// Further pairs of seats play the same two from further on.
-    pub(super) fn at(&self, seat: Seat, time: Duration) -> Pad {
-        let row = (time.as_micros() * 60 / 1_000_000) as usize + seat.index() / 2 * self.0.len() / 5;
-        self.0[row % self.0.len()][seat.index() % 2]
-    }
-}
-
-/// A player with no row holds what they held.
-pub(super) fn read(path: &Path) -> anyhow::Result<Script> {
+/// What both hold at each tick. A player with no row holds what they held.
+pub(super) fn read(path: &Path) -> anyhow::Result<Vec<[Pad; 2]>> {
     let read = || {
         let file = Recording::open(path, None)?;
         let fields = file.columns().fields();
@@ -69,7 +52,7 @@ pub(super) fn read(path: &Path) -> anyhow::Result<Script> {
             }
             Ok(pads)
         };
-        ticks().map(at).collect::<anyhow::Result<_>>().map(Script)
+        ticks().map(at).collect::<anyhow::Result<_>>()
     };
     read().with_context(|| format!("cannot read the inputs in {path:?}"))
 }
