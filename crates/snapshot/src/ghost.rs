@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use tickwire_wire::{EntityId, Tick};
 
-use crate::View;
 use crate::courier::Courier;
 use crate::coverage::Span;
-use crate::track::{Newest, Standing, Track, Wish};
+use crate::track::{Newest, Occasion, Standing, Track};
 use crate::world::{Key, Life, Onlooker, World};
+use crate::{Priority, View};
 
 /// The most messages that wait for their receipts. Older ones are taken for lost.
 const MAX_IN_FLIGHT: usize = 1 << 16;
@@ -26,11 +26,20 @@ struct InFlight {
     sent: Option<Range<u64>>,
 }
 
+/// That one life of an entity is shown with this priority, or hidden.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Wish {
+    pub(crate) key: Key,
+    pub(crate) born: Tick,
+    pub(crate) shown: Option<Priority>,
+    /// A tick by which that life has been committed.
+    pub(crate) ripe: Tick,
+}
+
 /// What the game has asked for, which takes effect with the next tick that the viewer is sent.
 #[derive(Debug, Default)]
 pub(crate) struct Requests {
-    /// Each with a tick by which its entity has been committed.
-    pub(crate) wishes: Vec<(Key, Wish, Tick)>,
+    pub(crate) wishes: Vec<Wish>,
     pub(crate) team: Option<u32>,
     /// With the era that the viewer is in.
     pub(crate) fresh_start: Option<u32>,
@@ -46,8 +55,8 @@ pub(crate) struct Ghost {
     pub(crate) tracks: Vec<Track>,
     /// The newest ticks of which any message has arrived. An entity without a track is right at both.
     pub(crate) confirmed: Newest,
-    /// The newest tick of which a message has arrived that told all.
-    pub(crate) whole_at: Option<Tick>,
+    /// Those of which a message has arrived that told all. The tracks hear of them when they are next refreshed.
+    pub(crate) whole: Newest,
     /// The last tick that it was brought up to.
     pub(crate) tick: Option<Tick>,
     in_flight: VecDeque<InFlight>,
@@ -73,7 +82,7 @@ impl Ghost {
             sees_all: view == View::All,
             tracks: Vec::new(),
             confirmed: Newest::default(),
-            whole_at: None,
+            whole: Newest::default(),
             tick: None,
             in_flight: VecDeque::new(),
             sent: (VecDeque::new(), 0),
@@ -99,20 +108,28 @@ impl Ghost {
 
     fn merge(
         &mut self,
-        news: impl Iterator<Item = (Key, Option<Life>, Option<Wish>)>,
+        news: impl Iterator<Item = (Key, Option<Life>, Option<Option<Priority>>)>,
         added: &mut Vec<Track>,
     ) {
-        let (clean_before, mut place) = (self.tick.map_or(Tick(0), |tick| Tick(tick.0 + 1)), 0);
+        let (clean_before, mut place) = (self.unseen_from(), 0);
         added.clear();
-        for (key, before, wish) in news {
-            place += self.tracks[place..].iter().take_while(|track| track.key.id < key.id).count();
-            let is_it = |track: &&mut Track| track.key.id == key.id;
-            if let Some(track) = self.tracks.get_mut(place).filter(is_it).or(added.last_mut().filter(is_it)) {
-                (track.key, track.wish) = (key, wish.or(track.wish));
-            } else {
-                let face = before.filter(|_| self.sees_all).map(|life| life.face(self.onlooker));
-                added.push(Track::new(key, wish, face, self.confirmed, clean_before));
+        for (key, before, shown) in news {
+            while self.tracks.get(place).is_some_and(|track| track.key.id < key.id) {
+                place += 1;
             }
+            let track = match self.tracks.get_mut(place).filter(|track| track.key.id == key.id) {
+                Some(track) => track,
+                None => {
+                    if added.last().is_none_or(|track| track.key.id != key.id) {
+                        let audience =
+                            before.filter(|_| self.sees_all).map(|it| it.face(self.onlooker).audience);
+                        added.push(Track::new(key, audience, self.confirmed, clean_before));
+                    }
+                    added.last_mut().expect("there is one now")
+                }
+            };
+            track.follow(key);
+            shown.inspect(|shown| track.wish(*shown, self.sees_all));
         }
         // From the back, so that each track moves once.
         let mut unmoved = self.tracks.len();
@@ -129,18 +146,15 @@ impl Ghost {
         if self.tick == Some(tick) {
             return false;
         }
-        let current = |key| world.get(key).map(|(_, life)| *life);
         if !self.requests.wishes.is_empty() {
             let mut wishes = std::mem::take(&mut self.requests.wishes);
-            wishes.sort_by_key(|(key, ..)| key.id);
+            wishes.sort_by_key(|wish| wish.key.id);
             // One for an entity that is yet to be committed waits for it, and one for a life that is over is void.
-            let ripe = wishes
-                .extract_if(.., |(.., ripe)| *ripe <= tick)
-                .map(|(key, wish, _)| (key, current(key), Some(wish)));
-            self.merge(
-                ripe.filter(|(_, life, wish)| life.map(|it| it.born) == wish.map(|it| it.born)),
-                scratch,
-            );
+            let ripe = wishes.extract_if(.., |wish| wish.ripe <= tick).filter_map(|wish| {
+                let (_, life) = world.get(wish.key).filter(|(_, life)| life.born == wish.born)?;
+                Some((wish.key, Some(*life), Some(wish.shown)))
+            });
+            self.merge(ripe, scratch);
             self.requests.wishes = wishes;
         }
         let horizon = world.description.horizon;
@@ -151,12 +165,11 @@ impl Ghost {
         if restarts || self.onlooker.team != self.requests.team {
             self.notice(world.lives().map(|(key, life)| (key, Some(*life))), scratch);
             self.onlooker.team = self.requests.team;
+            self.tracks.iter_mut().for_each(Track::review);
         }
         if restarts {
-            (self.confirmed, self.whole_at, self.restarted) = (Newest::default(), None, Some(tick));
-            for track in &mut self.tracks {
-                *track = Track::new(track.key, track.wish, None, self.confirmed, Tick(0));
-            }
+            (self.confirmed, self.whole, self.restarted) = (Newest::default(), Newest::default(), Some(tick));
+            self.tracks.iter_mut().for_each(Track::start_afresh);
             self.in_flight.clear();
             self.models.start_afresh(self.requests.fresh_start.take().unwrap_or(0));
         }
@@ -178,13 +191,37 @@ impl Ghost {
         }
     }
 
-    /// Finds where each entity stands at `tick`, and returns whether it was sent that tick before.
-    pub(crate) fn refresh(&mut self, world: &World, tick: Tick) -> bool {
-        self.tracks.retain_mut(|track| track.refresh(world, self.onlooker, self.sees_all, tick));
-        self.tick.replace(tick) == Some(tick)
+    /// The first tick that it has not been brought up to.
+    fn unseen_from(&self) -> Tick {
+        self.tick.map_or(Tick(0), |tick| Tick(tick.0 + 1))
     }
 
-    pub(crate) fn places_within(&self, span: Span) -> Range<usize> {
+    /// Finds where each entity stands at `tick`. Lists the places of those that are due, and counts those that rest.
+    pub(crate) fn refresh(&mut self, world: &World, tick: Tick, due: &mut Vec<u32>) -> usize {
+        let (onlooker, sees_all, unseen_from) = (self.onlooker, self.sees_all, self.unseen_from());
+        let occasion = Occasion { world, onlooker, sees_all, whole: self.whole, unseen_from, tick };
+        let (mut kept, mut resting) = (0, 0);
+        due.clear();
+        world.warm_pulses(self.tracks.iter().map(|track| track.key.slot));
+        for place in 0..self.tracks.len() {
+            if self.tracks[place].refresh(&occasion) {
+                match self.tracks[place].standing {
+                    Standing::Due => due.push(kept as u32),
+                    Standing::Deferred => resting += 1,
+                    Standing::Clean => {}
+                }
+                if kept < place {
+                    self.tracks[kept] = self.tracks[place];
+                }
+                kept += 1;
+            }
+        }
+        self.tracks.truncate(kept);
+        self.tick = Some(tick);
+        resting
+    }
+
+    fn places_within(&self, span: Span) -> Range<usize> {
         match span == Span::ALL {
             true => 0..self.tracks.len(),
             false => {
@@ -201,7 +238,7 @@ impl Ghost {
         self.tracks[self.places_within(span)].iter().fold(all, |sum, track| {
             let is_vouched =
                 track.standing == Standing::Due || track.standing == Standing::Clean && !is_partial;
-            match (from_all, is_vouched && track.face.is_some()) {
+            match (from_all, is_vouched && track.audience.is_some()) {
                 (true, false) => sum.wrapping_sub(world.hash_of(track.key, self.onlooker)),
                 (false, true) => sum.wrapping_add(world.hash_of(track.key, self.onlooker)),
                 _ => sum,
@@ -209,40 +246,31 @@ impl Ghost {
         })
     }
 
-    /// A message has left that lists nothing, since all was clean at its tick.
-    pub(crate) fn on_sent_empty(&mut self, number: u64, tick: Tick) {
-        self.in_flight.push_back(InFlight { number, tick, span: Span::ALL, sent: None });
-    }
-
-    /// A message of this round has left.
-    pub(crate) fn on_sent(&mut self, number: u64, tick: Tick, span: Span, defers: bool) {
-        let (places, (ids, gone)) = (self.places_within(span), &mut self.sent);
+    /// A message has left, with the tracks at these places.
+    pub(crate) fn on_sent(
+        &mut self,
+        (number, tick, span): (u64, Tick, Span),
+        places: impl Iterator<Item = usize>,
+        defers: bool,
+    ) {
+        let (ids, gone) = &mut self.sent;
         let start = *gone + ids.len() as u64;
-        for track in self.tracks[places].iter_mut().filter(|track| track.standing == Standing::Due) {
-            track.on_sent(tick);
-            ids.extend(defers.then_some(track.key.id));
+        for place in places {
+            self.tracks[place].on_sent(tick);
+            if defers {
+                ids.push_back(self.tracks[place].key.id);
+            }
         }
-        self.in_flight.push_back(InFlight {
-            number,
-            tick,
-            span,
-            sent: defers.then_some(start..*gone + ids.len() as u64),
-        });
-    }
-
-    /// A message over the limit was refused. Its entity has had its turn, or it would keep the first place for ever.
-    pub(crate) fn on_too_long(&mut self, span: Span) {
-        let places = self.places_within(span);
-        self.tracks[places]
-            .iter_mut()
-            .filter(|track| track.standing == Standing::Due)
-            .for_each(|track| track.urgency = 0);
+        let sent = defers.then_some(start..*gone + ids.len() as u64);
+        self.in_flight.push_back(InFlight { number, tick, span, sent });
     }
 
     /// A replica may ignore a message from before `floor`, so its receipt no longer counts.
     pub(crate) fn forget_before(&mut self, floor: Tick) {
-        self.in_flight.drain(..self.in_flight.len().saturating_sub(MAX_IN_FLIGHT));
-        while self.in_flight.pop_front_if(|message| message.tick < floor).is_some() {}
+        while self.in_flight.len() > MAX_IN_FLIGHT || self.in_flight.front().is_some_and(|it| it.tick < floor)
+        {
+            self.in_flight.pop_front();
+        }
         let (ids, gone) = &mut self.sent;
         if !ids.is_empty() {
             let needed = self.in_flight.iter().find_map(|message| message.sent.as_ref());
@@ -261,6 +289,11 @@ impl Ghost {
             return None;
         };
         let InFlight { tick, span, sent, .. } = self.in_flight.remove(place).expect("it was just found");
+        self.confirmed.add(tick);
+        if span == Span::ALL && sent.is_none() {
+            self.whole.add(tick);
+            return Some(tick);
+        }
         let (places, (ids, gone)) = (self.places_within(span), &self.sent);
         let listed =
             sent.as_ref().map_or(0..0, |sent| (sent.start - gone) as usize..(sent.end - gone) as usize);
@@ -269,8 +302,6 @@ impl Ghost {
             while listed.next_if(|id| **id < track.key.id).is_some() {}
             track.confirm(tick, sent.is_some() && listed.peek() != Some(&&track.key.id));
         }
-        self.confirmed.add(tick);
-        self.whole_at = self.whole_at.max((span == Span::ALL && sent.is_none()).then_some(tick));
         Some(tick)
     }
 }

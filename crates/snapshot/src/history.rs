@@ -1,6 +1,4 @@
-//! The recent past of one entity. The publisher takes baselines from one, and so does a replica.
-
-use std::ops::Range;
+//! The recent past of one entity, as a replica has been told it.
 
 use tickwire_wire::Tick;
 
@@ -17,13 +15,11 @@ struct Version<T> {
 pub(crate) struct History<T> {
     versions: Vec<Version<T>>,
     values: Vec<i32>,
-    /// The ticks of the newest versions, if each has one, and their rows' length. Those rows are found with no search.
-    run: (Range<u64>, usize),
 }
 
 impl<T> Default for History<T> {
     fn default() -> Self {
-        Self { versions: Vec::new(), values: Vec::new(), run: (0..0, 0) }
+        Self { versions: Vec::new(), values: Vec::new() }
     }
 }
 
@@ -59,17 +55,6 @@ impl<T: Copy> History<T> {
         Some(self.open(&self.versions[self.count_to(tick).checked_sub(1)?]))
     }
 
-    #[inline]
-    pub(crate) fn row_at(&self, tick: Tick) -> Option<&[i32]> {
-        let (Range { start, end }, len) = self.run;
-        match start < end && start <= tick.0 {
-            true => Some(
-                &self.values[self.values.len() - len * end.saturating_sub(tick.0).max(1) as usize..][..len],
-            ),
-            false => self.at(tick).map(|(_, row)| row),
-        }
-    }
-
     /// The version that holds at `tick`, between the one before it and the one after.
     pub(crate) fn around(&self, tick: Tick) -> [Option<(Tick, T, &[i32])>; 3] {
         let count = self.count_to(tick);
@@ -94,27 +79,13 @@ impl<T: Copy> History<T> {
             self.versions.iter_mut().for_each(|version| version.start -= unused);
         }
         let version = Version { tick, tag, start: self.values.len() as u32, len: row.len() as u32 };
-        if self.run.0.end == tick.0 && !self.run.0.is_empty() && self.run.1 == row.len() {
-            self.run.0.end += 1;
-            self.versions.push(version);
-        } else {
-            let place = self.count_to(tick);
-            self.run = (if place == self.versions.len() { tick.0..tick.0 + 1 } else { 0..0 }, row.len());
-            self.versions.insert(place, version);
-        }
+        self.versions.insert(self.count_to(tick), version);
         self.values.extend_from_slice(row);
     }
 
     /// Adds the newest version again, at a later tick.
     pub(crate) fn repeat(&mut self, tick: Tick) {
-        self.run.0 = 0..0;
         self.versions.extend(self.versions.last().map(|newest| Version { tick, ..*newest }));
-    }
-
-    pub(crate) fn clear(&mut self) {
-        self.versions.clear();
-        self.values.clear();
-        self.run.0 = 0..0;
     }
 
     pub(crate) fn bytes(&self) -> usize {

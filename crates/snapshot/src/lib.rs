@@ -24,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod archive;
 mod cadence;
 mod coding;
 mod composer;
@@ -34,6 +35,7 @@ mod description;
 mod ghost;
 mod hash;
 mod history;
+mod overdraft;
 mod priority;
 mod publisher;
 #[cfg(feature = "recording")]

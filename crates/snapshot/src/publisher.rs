@@ -10,8 +10,7 @@ use crate::coding::{Face, Model, Trainer};
 use crate::composer::Composer;
 use crate::courier::Courier;
 use crate::description::Description;
-use crate::ghost::Ghost;
-use crate::track::Wish;
+use crate::ghost::{Ghost, Wish};
 use crate::viewer::{Stage, Viewer};
 use crate::world::{Life, Onlooker, World};
 use crate::{Costs, Entity, MAX_ENTITIES, Priority, Untyped, View, ViewerId};
@@ -73,9 +72,12 @@ impl<T: Wire> Publisher<T> {
     /// An entity that still exists, as it was committed at a tick of the last two seconds, if it existed then.
     pub fn state_at(&self, id: EntityId, tick: Tick) -> Option<T> {
         let world = &self.stage.world;
-        let (entity, life) = world.get(world.given(id)?.0)?;
+        let key = world.given(id)?.0;
+        let (_, life) = world.get(key).filter(|(entity, _)| entity.since <= tick)?;
         let face = Face { born: life.born, kind: life.kind, audience: Audience::Owner };
-        Entity::new(id, (face, entity.history.row_at(tick)?), tick, &world.description).state().ok()
+        Entity::new(id, (face, world.row_at(key.slot, face.audience, tick)?), tick, &world.description)
+            .state()
+            .ok()
     }
 }
 
@@ -121,7 +123,15 @@ impl<T> Publisher<T> {
         let trainer = Trainer::new(prior.clone(), &description.layouts, description.horizon);
         let (world, composer) = (World::new(description), Composer::default());
         Self {
-            stage: Stage { world, trainer, composer, scratch: Vec::new(), costs: None, fresh_starts: 0 },
+            stage: Stage {
+                world,
+                trainer,
+                composer,
+                scratch: Vec::new(),
+                costs: None,
+                fresh_starts: 0,
+                tells_idle_ticks: false,
+            },
             viewers: Vec::new(),
             vacant: Vec::new(),
             prior,
@@ -139,6 +149,13 @@ impl<T> Publisher<T> {
     pub fn starting_at(mut self, tick: Tick) -> Self {
         assert!(tick.0 < 1 << 61, "a world starts before tick 2^61");
         self.stage.world.next_tick = self.stage.world.next_tick.max(tick);
+        self
+    }
+
+    /// Has every [`publish`](Self::publish) write a message, even for a tick in which nothing has changed.
+    #[must_use]
+    pub fn tell_idle_ticks(mut self) -> Self {
+        self.stage.tells_idle_ticks = true;
         self
     }
 
@@ -196,7 +213,7 @@ impl<T> Publisher<T> {
             let viewers = self.viewers.iter_mut().flat_map(|(_, viewer)| viewer);
             viewers
                 .filter(|viewer| viewer.ghost.tick < Some(last.back(horizon / 2)))
-                .for_each(|viewer| _ = viewer.catch_up(&mut self.stage, last));
+                .for_each(|viewer| viewer.catch_up(&mut self.stage, last));
         }
         let Stage { world, trainer, composer, scratch, .. } = &mut self.stage;
         let tick = world.commit();
@@ -255,17 +272,20 @@ impl<T> Publisher<T> {
         let (key, Life { born, .. }) = self.stage.world.given(id).ok_or(SetError::NoEntity(id))?;
         let is_committed = self.stage.world.get(key).is_some_and(|(_, life)| life.born == born);
         let wish =
-            (key, Wish { born, shown }, if is_committed { Tick(0) } else { self.stage.world.next_tick });
+            Wish { key, born, shown, ripe: if is_committed { Tick(0) } else { self.stage.world.next_tick } };
         self.viewer(viewer).into_iter().for_each(|(viewer, _)| viewer.ghost.requests.wishes.push(wish));
         Ok(())
     }
 
     /// Writes a viewer the last committed tick, in messages of at most `message_len` bytes, and `budget` in all.
     ///
-    /// What does not fit waits its turn by [`Priority`]. So that every entity can pass, the most urgent
-    /// one, and the most urgent of the viewer's own, are sent whatever the limits, unless the budget is 0.
-    /// Idle ticks share short messages, unless it is called twice for one, and now and then a few more carry a better model. `send` returns a number
-    /// that grows with each message, such as the transport's id for it, or `None` if it could not take the message.
+    /// What does not fit waits its turn by [`Priority`]. The most urgent of the viewer's own entities is sent whatever
+    /// the limits, unless the budget is 0. So that any entity can pass, so is the most urgent other, and later
+    /// ticks make up for it. [Idle ticks](Self::tell_idle_ticks) share short messages, and now and then a few more
+    /// carry a better model.
+    ///
+    /// `send` returns a number that grows with each message, such as the transport's id for it, or `None` if it could
+    /// not take the message.
     pub fn publish(
         &mut self,
         viewer: ViewerId,
@@ -302,7 +322,7 @@ impl<T> Publisher<T> {
     pub fn is_current(&self, viewer: ViewerId) -> bool {
         let known = self.viewers.get(viewer.place as usize).and_then(|(_, viewer)| viewer.as_ref());
         let ghost = known.map(|it| &it.ghost).filter(|ghost| ghost.onlooker.id == viewer);
-        ghost.and_then(|ghost| ghost.whole_at).is_some_and(|tick| Some(tick) == self.stage.world.committed)
+        ghost.zip(self.stage.world.committed).is_some_and(|(ghost, tick)| ghost.whole.reach(tick)[0])
     }
 
     /// Starts to count where the bytes go, from zero. It makes publishing slower.
@@ -313,5 +333,25 @@ impl<T> Publisher<T> {
     /// What has been counted since [`count_costs`](Self::count_costs).
     pub const fn costs(&self) -> Option<&Costs> {
         self.stage.costs.as_ref()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_viewer_keeps_nothing_of_what_has_passed_through_its_view() {
+        let mut world = Publisher::<u8>::new("30".parse().unwrap()).unwrap();
+        let viewer = world.add_viewer(View::Shown);
+        for number in 0..100 {
+            world.set(EntityId(number), &0).unwrap();
+            world.show(viewer, EntityId(number), Priority::default()).unwrap();
+            number.checked_sub(5).inspect(|old| world.hide(viewer, EntityId(*old)).unwrap());
+            world.commit();
+            world.publish(viewer, 1000, 1000, |message| (message[0] != 0xff).then_some(number.into()));
+            world.confirm(viewer, number.into());
+        }
+        assert_eq!(world.viewer(viewer).unwrap().0.ghost.tracks.len(), 6);
     }
 }

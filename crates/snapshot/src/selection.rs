@@ -1,22 +1,25 @@
 //! Which of a viewer's entities are sent in a round.
 
-use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
-use tickwire_wire::Tick;
+use tickwire_wire::{EntityId, Tick};
 
 use crate::coding::{Entry, Trainer};
 use crate::ghost::Ghost;
 use crate::token_cache::{Coded, TokenCache};
-use crate::track::{Standing, Track};
-use crate::world::{WARM_BATCH, World};
+use crate::track::Standing;
+use crate::world::World;
 
 /// Filling the budget ends after this many entities that were too large for what was left.
 const MAX_MISFITS: usize = 4;
+/// The rows of a large world are fetched so many at a time.
+const WARM_BATCH: usize = 32;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Pick {
+    pub(crate) id: EntityId,
     /// Its place among the ghost's tracks.
-    track: usize,
+    pub(crate) track: u32,
     pub(crate) entry: Entry,
     pub(crate) coded: Coded,
 }
@@ -28,71 +31,101 @@ pub(crate) struct Source<'a> {
     pub(crate) tick: Tick,
 }
 
+/// What a tight round may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    pub(crate) entities: usize,
+    /// For their values.
+    pub(crate) cost: u64,
+    /// Whether the most urgent of those that are not the viewer's own passes whatever it costs.
+    pub(crate) may_overdraw: bool,
+}
+
+fn warm(due: &[u32], ghost: &Ghost, Source { world, tick, .. }: &Source<'_>) {
+    let mut rows = [(0, [0; 2]); WARM_BATCH];
+    for (row, place) in rows.iter_mut().zip(due) {
+        let track = &ghost.tracks[*place as usize];
+        let ages = track.ages(*tick, world.description.horizon).unwrap_or_default();
+        *row = (track.key.slot, [ages.newer, ages.newer + ages.gap]);
+    }
+    world.warm(&rows[..due.len().min(WARM_BATCH)]);
+}
+
 /// It keeps only buffers between rounds.
 #[derive(Debug, Default)]
 pub(crate) struct Selection {
     pub(crate) cache: TokenCache,
-    due: Vec<usize>,
+    /// The places of the tracks that are due, in order, and how many more wait out their periods.
+    pub(crate) due: Vec<u32>,
+    pub(crate) resting: usize,
+    /// Each is an urgency, above the complement of a place.
+    queue: BinaryHeap<u64>,
     /// In order of id. Their tracks are due, and no others.
     pub(crate) picks: Vec<Pick>,
 }
 
 impl Selection {
-    fn price(&mut self, track: usize, ghost: &Ghost, source: &mut Source<'_>) -> Pick {
-        let entry = ghost.tracks[track].entry(source.tick, source.world.description.horizon);
-        Pick { track, entry, coded: self.cache.get(&ghost.tracks[track], entry, &ghost.models.held, source) }
+    /// How many entities have news that this round leaves out.
+    pub(crate) const fn deferred(&self) -> usize {
+        self.resting + self.due.len() - self.picks.len()
+    }
+
+    #[inline(always)]
+    fn price(&mut self, place: u32, ghost: &Ghost, source: &mut Source<'_>) -> Pick {
+        let track = &ghost.tracks[place as usize];
+        let pick = |entry, coded| Pick { id: track.key.id, track: place, entry, coded };
+        let Some(audience) = track.audience else { return pick(Entry::Removed, Coded::default()) };
+        let ages = track.ages(source.tick, source.world.description.horizon);
+        let coded = self.cache.get(track, (ages.unwrap_or_default(), audience), &ghost.models.held, source);
+        let face =
+            || source.world.get(track.key).expect("what a viewer sees is alive").1.face(ghost.onlooker);
+        pick(ages.map_or_else(|| Entry::Full(face()), Entry::Delta), coded)
     }
 
     /// Starts a round with all that is due, unless their values cost more than `allowance`.
     pub(crate) fn pick_all(&mut self, allowance: u64, ghost: &Ghost, source: &mut Source<'_>) -> bool {
-        self.cache.clear_if_full();
         self.picks.clear();
-        self.due.clear();
-        self.due
-            .extend((0..ghost.tracks.len()).filter(|place| ghost.tracks[*place].standing == Standing::Due));
         let mut spent = 0;
-        (0..self.due.len()).all(|place| {
-            if place % WARM_BATCH == 0 {
-                let tracks = self.due[place..].iter().take(WARM_BATCH).map(|place| &ghost.tracks[*place]);
-                source.world.warm(tracks.flat_map(|it| [(it.key, source.tick), (it.key, it.baseline())]));
+        for place in 0..self.due.len() {
+            if place % WARM_BATCH == 0 && source.world.is_large() {
+                warm(&self.due[place..], ghost, source);
             }
             let pick = self.price(self.due[place], ghost, source);
             spent += u64::from(pick.coded.cost);
             self.picks.push(pick);
-            spent <= allowance
-        })
+            if spent > allowance {
+                return false;
+            }
+        }
+        true
     }
 
-    /// Picks at most `most` that fit, and defers the rest. The viewer's own have first call on half, so
+    /// Picks the most urgent that fit, and defers the rest. The viewer's own have first call on half, so
     /// that they can neither be crowded out nor crowd out the rest. Returns whether any could be dropped.
     pub(crate) fn pick_urgent(
         &mut self,
-        most: usize,
-        allowance: u64,
+        whole: Allowance,
         ghost: &mut Ghost,
         source: &mut Source<'_>,
     ) -> bool {
-        self.due.sort_unstable_by_key(|&place| (Reverse(ghost.tracks[place].urgency), place));
-        self.due.iter().for_each(|place| ghost.tracks[*place].standing = Standing::Deferred);
+        self.due.iter().for_each(|place| ghost.tracks[*place as usize].standing = Standing::Deferred);
         self.picks.clear();
+        let half = Allowance { entities: whole.entities / 2, cost: whole.cost / 2, may_overdraw: true };
         let (mut spent, mut has_spare) = (0, false);
-        for (is_for_own, most, allowance) in [(true, most / 2, allowance / 2), (false, most, allowance)] {
-            let (start, mut misfits) = (self.picks.len(), 0);
-            let is_open =
-                |track: &Track| track.standing == Standing::Deferred && (!is_for_own || track.is_own());
-            for place in 0..self.due.len() {
-                if !is_open(&ghost.tracks[self.due[place]]) {
-                    continue;
-                }
-                // The most urgent passes whatever it costs, so that none can starve.
-                let (pick, is_first) =
-                    (self.price(self.due[place], ghost, source), self.picks.len() == start);
-                if is_first || self.picks.len() < most && spent + u64::from(pick.coded.cost) <= allowance {
-                    (spent, has_spare) = (spent + u64::from(pick.coded.cost), has_spare || !is_first);
-                    ghost.tracks[pick.track].standing = Standing::Due;
+        for (is_for_own, Allowance { entities, cost, mut may_overdraw }) in [(true, half), (false, whole)] {
+            let due = self.due.iter().map(|place| (*place, &ghost.tracks[*place as usize]));
+            let open =
+                due.filter(|(_, it)| it.standing == Standing::Deferred && (!is_for_own || it.is_own()));
+            self.queue.clear();
+            self.queue.extend(open.map(|(place, track)| u64::from(track.urgency) << 32 | u64::from(!place)));
+            let mut misfits = 0;
+            while let Some(next) = self.queue.pop().filter(|_| misfits <= MAX_MISFITS) {
+                let (pick, must_pass) =
+                    (self.price(!(next as u32), ghost, source), std::mem::take(&mut may_overdraw));
+                if must_pass || self.picks.len() < entities && spent + u64::from(pick.coded.cost) <= cost {
+                    (spent, has_spare) = (spent + u64::from(pick.coded.cost), has_spare || !must_pass);
+                    ghost.tracks[pick.track as usize].standing = Standing::Due;
                     self.picks.push(pick);
-                } else if misfits == MAX_MISFITS {
-                    break;
                 } else {
                     misfits += 1;
                 }

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use tickwire_wire::Audience;
 
-use crate::coding::{Baselines, Entry, Model, Token, cost_of};
+use crate::coding::{Ages, Baselines, Model, Token, cost_of};
 use crate::selection::Source;
 use crate::track::Track;
 
 /// Past this many it starts again, which bounds its memory.
 const MAX_TOKENS: usize = 1 << 21;
+/// The place of no item.
+const NONE: u32 = u32::MAX;
 
 /// An entity's values, ready for the coder.
 #[derive(Clone, Debug, Default)]
@@ -20,35 +22,49 @@ pub(crate) struct Coded {
     pub(crate) cost: u32,
 }
 
-#[derive(Debug)]
-struct Item {
+/// All that an entity's tokens depend on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Likeness {
     slot: u32,
-    /// All that the tokens depend on. A model is known by its address, since new ones come only with a commit.
-    likeness: (Entry, Audience, usize),
-    coded: Coded,
-    /// The item before this for the same entity.
-    earlier: Option<u32>,
+    /// The default for an entity that is sent whole.
+    ages: Ages,
+    audience: Audience,
+    /// A model is known by its address, since new ones come only with a commit.
+    model: usize,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct TokenCache {
-    /// For each slot of the world, its last item.
-    last: Vec<Option<u32>>,
-    items: Vec<Item>,
+    items: Vec<(Likeness, Coded)>,
     tokens: Vec<Token>,
+    /// The place of the last item with each hash. One that is pushed out is only made again.
+    places: Vec<u32>,
     /// The item after the last that was found.
     next: usize,
+    /// By slot: whether the trainer has seen the entity in this tick.
+    has_taught: Vec<bool>,
 }
 
 impl TokenCache {
+    /// Leaves room for about as many as it had.
     pub(crate) fn clear(&mut self) {
-        self.items.drain(..).for_each(|item| self.last[item.slot as usize] = None);
+        self.places.clear();
+        self.places.resize((4 * self.items.len()).next_power_of_two(), NONE);
+        self.items.drain(..).for_each(|(likeness, _)| self.has_taught[likeness.slot as usize] = false);
         self.tokens.clear();
     }
 
-    pub(crate) fn clear_if_full(&mut self) {
+    /// Between rounds, makes room for more.
+    pub(crate) fn make_room(&mut self) {
         if self.tokens.len() > MAX_TOKENS {
             self.clear();
+        } else if self.items.len() > self.places.len() / 2 {
+            self.places.clear();
+            self.places.resize((8 * self.items.len()).next_power_of_two(), NONE);
+            for place in 0..self.items.len() {
+                let hash = self.hash(self.items[place].0);
+                self.places[hash] = place as u32;
+            }
         }
     }
 
@@ -57,55 +73,68 @@ impl TokenCache {
         &self.tokens[coded.tokens.start as usize..coded.tokens.end as usize]
     }
 
-    /// The trainer sees each entity at most once in a tick.
+    /// The entity must be alive.
+    #[inline(always)]
     pub(crate) fn get(
         &mut self,
         track: &Track,
-        entry: Entry,
+        (ages, audience): (Ages, Audience),
         model: &Arc<Model>,
         source: &mut Source<'_>,
     ) -> Coded {
-        let (world, trainer, tick) = (&*source.world, &mut *source.trainer, source.tick);
-        let (Some(face), Some((entity, _))) = (track.face, world.get(track.key)) else {
-            return Coded::default();
-        };
-        let (slot, likeness) = (track.key.slot, (entry, face.audience, Arc::as_ptr(model).addr()));
-        self.last.resize(self.last.len().max(slot as usize + 1), None);
+        let likeness = Likeness { slot: track.key.slot, ages, audience, model: Arc::as_ptr(model).addr() };
         // Viewers that hold the same of one entity mostly do of the next, whose item was made right after.
-        if let Some(item) =
-            self.items.get(self.next).filter(|item| item.slot == slot && item.likeness == likeness)
-        {
-            self.next += 1;
-            return item.coded.clone();
+        if !self.holds(self.next, likeness) {
+            self.next = self.find_or_make(track.kind, likeness, model, source);
         }
-        let mut teaches = trainer.is_learning_from(model);
-        for place in
-            std::iter::successors(self.last[slot as usize], |later| self.items[*later as usize].earlier)
-        {
-            let item = &self.items[place as usize];
-            if item.likeness == likeness {
-                self.next = place as usize + 1;
-                return item.coded.clone();
-            }
-            teaches &= item.likeness.2 != likeness.2;
-        }
+        self.next += 1;
+        self.items[self.next - 1].1.clone()
+    }
 
-        let row_at =
-            |tick| entity.history.row_at(tick).expect("a baseline is within its life and the horizon");
-        let baselines = if let Entry::Delta(ages) = entry {
-            Some(Baselines::new(ages.ticks(tick).map(row_at), ages))
-        } else {
-            None
-        };
-        let (layout, start) = (&world.description.layouts[usize::from(face.kind)], self.tokens.len());
-        layout.tokens(entity.row(), baselines.as_ref(), face.audience, model, &mut self.tokens);
-        if teaches {
-            trainer.study(layout, entity.row(), baselines.as_ref(), &self.tokens[start..]);
+    #[inline]
+    fn holds(&self, place: usize, likeness: Likeness) -> bool {
+        self.items.get(place).is_some_and(|(held, _)| *held == likeness)
+    }
+
+    fn hash(&self, Likeness { slot, ages, audience, .. }: Likeness) -> usize {
+        let word = u64::from(slot) << 32 | u64::from(ages.newer << 16 | ages.gap << 2 | audience as u32);
+        (word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize & (self.places.len() - 1)
+    }
+
+    fn find_or_make(
+        &mut self,
+        kind: u8,
+        likeness: Likeness,
+        model: &Arc<Model>,
+        source: &mut Source<'_>,
+    ) -> usize {
+        let hash = self.hash(likeness);
+        if self.holds(self.places[hash] as usize, likeness) {
+            return self.places[hash] as usize;
         }
-        let coded =
-            Coded { tokens: start as u32..self.tokens.len() as u32, cost: cost_of(&self.tokens[start..]) };
-        let earlier = self.last[slot as usize].replace(self.items.len() as u32);
-        self.items.push(Item { slot, likeness, coded: coded.clone(), earlier });
-        coded
+        let (world, Likeness { slot, ages, audience, .. }) = (&*source.world, likeness);
+        let row_at =
+            |tick| world.row_at(slot, audience, tick).expect("a baseline is within its life and the horizon");
+        let baselines = (ages.newer > 0).then(|| {
+            let [newer, older] = ages.ticks(source.tick);
+            Baselines::new([row_at(newer), row_at(older)], ages)
+        });
+        let (layout, row) = (&world.description.layouts[usize::from(kind)], &world.rows[slot as usize]);
+        let start = self.tokens.len();
+        layout.tokens(row, baselines.as_ref(), audience, model, &mut self.tokens);
+        let tokens = &self.tokens[start..];
+
+        self.has_taught.resize(world.rows.len(), false);
+        if source.trainer.is_learning_from(model)
+            && !std::mem::replace(&mut self.has_taught[slot as usize], true)
+        {
+            source.trainer.study(layout, row, baselines.as_ref(), tokens);
+        }
+        self.places[hash] = self.items.len() as u32;
+        self.items.push((
+            likeness,
+            Coded { tokens: start as u32..self.tokens.len() as u32, cost: cost_of(tokens) },
+        ));
+        self.items.len() - 1
     }
 }

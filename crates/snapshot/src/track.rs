@@ -3,8 +3,8 @@
 use tickwire_wire::{Audience, Tick};
 
 use crate::Priority;
-use crate::coding::{Ages, Entry, Face};
-use crate::world::{Key, Life, Onlooker, World};
+use crate::coding::Ages;
+use crate::world::{Key, Onlooker, World};
 
 /// The two newest of some ticks. Each is kept as the tick after it, so that 0 is none.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,10 +13,14 @@ pub(crate) struct Newest([u64; 2]);
 impl Newest {
     #[inline]
     pub(crate) fn add(&mut self, tick: Tick) {
-        let ([newer, older], end) = (self.0, tick.0 + 1);
-        if end != newer {
-            self.0 = [newer.max(end), older.max(newer.min(end))];
-        }
+        self.add_all(Self([tick.0 + 1, 0]));
+    }
+
+    #[inline]
+    fn add_all(&mut self, other: Self) {
+        let ([newer, older], [other_newer, other_older]) = (self.0, other.0);
+        let second = if newer == other_newer { 0 } else { newer.min(other_newer) };
+        self.0 = [newer.max(other_newer), second.max(older).max(other_older)];
     }
 
     /// Whether the newer, and the older, is `tick` or later.
@@ -36,11 +40,21 @@ impl Newest {
     }
 }
 
-/// What the game has asked for one life of the entity: that it is shown with this priority, or hidden.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Wish {
-    pub(crate) born: Tick,
-    pub(crate) shown: Option<Priority>,
+/// What the game has asked for the entity's present life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Asked {
+    Nothing,
+    Show,
+    Hide,
+}
+
+/// Why the entity's life must be read again, though it may not have changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Review {
+    Needless,
+    Needed,
+    /// The game has just asked something for it.
+    Asked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,108 +67,154 @@ pub(crate) enum Standing {
     Due,
 }
 
+/// What all of a viewer's tracks are refreshed against.
+pub(crate) struct Occasion<'a> {
+    pub(crate) world: &'a World,
+    pub(crate) onlooker: Onlooker,
+    pub(crate) sees_all: bool,
+    /// Ticks at which the viewer is known to hold everything.
+    pub(crate) whole: Newest,
+    /// The tick after that of the last refresh.
+    pub(crate) unseen_from: Tick,
+    pub(crate) tick: Tick,
+}
+
+/// There is one for each viewer of each entity, so it keeps to one line of the cache.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Track {
     pub(crate) key: Key,
-    pub(crate) wish: Option<Wish>,
-    /// How the viewer sees it, if at all, and since when.
-    pub(crate) face: Option<Face>,
-    face_since: Tick,
+    asked: Asked,
+    review: Review,
+    priority: Priority,
+    pub(crate) kind: u8,
+    /// How the viewer sees it, if at all.
+    pub(crate) audience: Option<Audience>,
+    /// No earlier state can be built on.
+    since: Tick,
     /// Ticks at which the viewer is known to hold what it should.
     held: Newest,
-    /// The tick after the last at which it was clean.
+    /// The tick after the last at which it was clean, and that after the last at which it was sent.
     clean_before: Tick,
+    sent_before: Tick,
     /// Whether the viewer may have it, and so must be told if it goes.
     may_hold: bool,
     pub(crate) standing: Standing,
     pub(crate) urgency: u32,
-    last_sent: Option<Tick>,
 }
 
+const _: () = assert!(size_of::<Track>() <= 64);
+
 impl Track {
-    /// For an entity that has been clean, with this face, at the ticks of `held` and until `clean_before`.
-    pub(crate) fn new(
-        key: Key,
-        wish: Option<Wish>,
-        face: Option<Face>,
-        held: Newest,
-        clean_before: Tick,
-    ) -> Self {
-        let (may_hold, standing) = (face.is_some(), Standing::Clean);
+    /// For an entity that has been clean, to this audience, at the ticks of `held` and until `clean_before`.
+    pub(crate) fn new(key: Key, audience: Option<Audience>, held: Newest, clean_before: Tick) -> Self {
         Self {
             key,
-            wish,
-            face,
-            face_since: Tick(0),
+            asked: Asked::Nothing,
+            review: Review::Needed,
+            priority: Priority::REMOVAL,
+            kind: 0,
+            audience,
+            since: Tick(0),
             held,
             clean_before,
-            may_hold,
-            standing,
+            sent_before: Tick(0),
+            may_hold: audience.is_some(),
+            standing: Standing::Clean,
             urgency: 0,
-            last_sent: None,
         }
     }
 
-    /// Brings it up to `tick`, and returns whether it must be kept.
+    /// The viewer holds nothing any more.
+    pub(crate) fn start_afresh(&mut self) {
+        let Self { key, asked, review, priority, .. } = *self;
+        *self = Self { asked, review, priority, ..Self::new(key, None, Newest::default(), Tick(0)) };
+        self.review();
+    }
+
+    pub(crate) fn review(&mut self) {
+        self.review = self.review.max(Review::Needed);
+    }
+
+    /// Its id may be in another slot now.
     #[inline]
-    pub(crate) fn refresh(&mut self, world: &World, onlooker: Onlooker, sees_all: bool, tick: Tick) -> bool {
-        // Most of a large view is far away and waits for its turn, which needs no look at the entity.
-        if let Some(priority) = self.wish.and_then(|wish| wish.shown)
-            && self.standing != Standing::Clean
-            && self.rests(priority, tick)
-            && Some(world.relived[self.key.slot as usize]) <= self.last_sent
-        {
-            (self.standing, self.urgency) =
-                (Standing::Deferred, self.urgency.saturating_add(priority.weight.into()));
-            return true;
+    pub(crate) fn follow(&mut self, key: Key) {
+        if self.key != key {
+            self.key = key;
+            self.review();
         }
+    }
+
+    /// Shows its present life with this priority, or hides it. Where hidden is the rule, that needs no track to remember it.
+    pub(crate) fn wish(&mut self, shown: Option<Priority>, sees_all: bool) {
+        let hidden = if sees_all { Asked::Hide } else { Asked::Nothing };
+        (self.asked, self.priority) =
+            shown.map_or((hidden, self.priority), |priority| (Asked::Show, priority));
+        self.review = Review::Asked;
+    }
+
+    /// Reads the entity's life.
+    #[cold]
+    fn look(&mut self, &Occasion { world, onlooker, sees_all, unseen_from, tick, .. }: &Occasion<'_>) {
         let found = world.get(self.key);
-        self.wish = self.wish.filter(|wish| found.is_some_and(|(_, life)| life.born == wish.born));
-        let priority = |life: &Life| self.wish.map_or(sees_all.then_some(life.priority), |wish| wish.shown);
-        let seen = found.and_then(|(entity, life)| Some((entity, life.face(onlooker), priority(life)?)));
-        let face = seen.map(|(_, face, _)| face);
-        if face != self.face {
-            (self.face, self.face_since, self.last_sent) = (face, tick, None);
+        let is_same = found.is_some_and(|(entity, _)| entity.began < unseen_from);
+        if std::mem::replace(&mut self.review, Review::Needless) != Review::Asked && !is_same {
+            self.asked = Asked::Nothing;
         }
-        self.face_since = self.face_since.max(seen.map_or(Tick(0), |(entity, ..)| entity.since));
-        let changed = seen.map_or(Tick(0), |(entity, face, _)| entity.changed[face.audience as usize]);
-        let [is_held, is_settled] = self.held.reach(changed.max(self.face_since));
-        let priority = seen.map_or(Priority::REMOVAL, |(.., priority)| priority);
-        let rests = self.rests(priority, tick);
-        if is_held || face.is_none() && !self.may_hold {
+        let seen = found.filter(|_| self.asked == Asked::Show || self.asked == Asked::Nothing && sees_all);
+        if self.asked != Asked::Show {
+            self.priority = seen.map_or(Priority::REMOVAL, |(_, life)| life.priority);
+        }
+        let audience = seen.map(|(_, life)| life.face(onlooker).audience);
+        if std::mem::replace(&mut self.audience, audience) != audience {
+            self.since = tick;
+        }
+        if let Some((entity, life)) = seen {
+            (self.since, self.kind) = (self.since.max(entity.since), life.kind);
+        }
+    }
+
+    /// Brings it up to date, and returns whether it must be kept.
+    #[inline]
+    pub(crate) fn refresh(&mut self, occasion: &Occasion<'_>) -> bool {
+        let &Occasion { world, unseen_from, tick, .. } = occasion;
+        if self.review != Review::Needless || world.pulses[self.key.slot as usize].relived >= unseen_from {
+            self.look(occasion);
+        }
+        self.held.add_all(occasion.whole);
+        let changed = self.audience.map_or(Tick(0), |audience| world.changed(self.key.slot, audience));
+        let [is_held, is_settled] = self.held.reach(changed.max(self.since));
+        let rests = self.rests(tick);
+        if is_held || self.audience.is_none() && !self.may_hold {
             (self.standing, self.clean_before, self.urgency) = (Standing::Clean, Tick(tick.0 + 1), 0);
-            self.may_hold = face.is_some();
+            self.may_hold = self.audience.is_some();
             // Until both baselines are past its last change, the viewer's own might be wrong for it.
-            return self.wish.is_some() || self.may_hold && (!is_settled || rests);
+            return self.asked != Asked::Nothing || self.may_hold && (!is_settled || rests);
         }
         self.standing = if rests { Standing::Deferred } else { Standing::Due };
-        self.urgency = self.urgency.saturating_add(priority.weight.into());
+        self.urgency = self.urgency.saturating_add(self.priority.weight.into());
         true
     }
 
+    /// Whether it was sent before this tick, and too lately to be sent again.
     #[inline]
-    fn rests(&self, priority: Priority, tick: Tick) -> bool {
-        self.last_sent.is_some_and(|sent| sent < tick && tick.0 < sent.0 + u64::from(priority.period))
-            && self.held.reach(self.face_since)[0]
-    }
-
-    pub(crate) const fn baseline(&self) -> Tick {
-        Tick(self.held.0[0]).back(1)
+    fn rests(&self, tick: Tick) -> bool {
+        let has_waited =
+            tick.0.wrapping_sub(self.sent_before.0) >= u64::from(self.priority.period.max(1) - 1);
+        !has_waited & (self.sent_before.0 > 0) & self.held.reach(self.since)[0]
     }
 
     pub(crate) fn is_own(&self) -> bool {
-        self.face.is_some_and(|face| face.audience == Audience::Owner)
+        self.audience == Some(Audience::Owner)
     }
 
-    /// How it would be sent now.
+    /// The baselines that it can be sent against now, if any.
     #[inline]
-    pub(crate) fn entry(&self, tick: Tick, horizon: u64) -> Entry {
-        let Some(face) = self.face else { return Entry::Removed };
-        self.held.ages(tick, self.face_since.max(tick.back(horizon))).map_or(Entry::Full(face), Entry::Delta)
+    pub(crate) fn ages(&self, tick: Tick, horizon: u64) -> Option<Ages> {
+        self.held.ages(tick, self.since.max(tick.back(horizon)))
     }
 
     pub(crate) const fn on_sent(&mut self, tick: Tick) {
-        (self.urgency, self.last_sent, self.may_hold) = (0, Some(tick), true);
+        (self.urgency, self.sent_before, self.may_hold) = (0, Tick(tick.0 + 1), true);
     }
 
     /// A message of this tick has arrived, whose ids took this one in.

@@ -6,9 +6,11 @@ use crate::Costs;
 use crate::cadence::Cadence;
 use crate::coding::{Header, Stamp, Trainer};
 use crate::composer::{Composer, Pace, Round};
+use crate::coverage::Span;
 use crate::ghost::Ghost;
+use crate::overdraft::Overdraft;
 use crate::selection::Source;
-use crate::track::{Standing, Track};
+use crate::track::Track;
 use crate::world::World;
 
 /// One client of a [`Publisher`](crate::Publisher). Once removed it stands for nobody, and owns nothing.
@@ -37,6 +39,7 @@ pub(crate) struct Stage {
     pub(crate) scratch: Vec<Track>,
     pub(crate) costs: Option<Costs>,
     pub(crate) fresh_starts: u64,
+    pub(crate) tells_idle_ticks: bool,
 }
 
 #[derive(Debug)]
@@ -44,13 +47,14 @@ pub(crate) struct Viewer {
     pub(crate) ghost: Ghost,
     cadence: Cadence,
     pace: Pace,
+    overdraft: Overdraft,
 }
 
 pub(crate) type Send<'a> = &'a mut dyn FnMut(&[u8]) -> Option<u64>;
 
 impl Viewer {
     pub(crate) fn new(ghost: Ghost) -> Self {
-        Self { ghost, cadence: Cadence::default(), pace: Pace::START }
+        Self { ghost, cadence: Cadence::default(), pace: Pace::START, overdraft: Overdraft::default() }
     }
 
     fn header(&self, world: &World, tick: Tick) -> Header {
@@ -70,32 +74,47 @@ impl Viewer {
         }
     }
 
-    /// Brings the ghost up to `tick`, and returns whether it was there already.
-    pub(crate) fn catch_up(&mut self, stage: &mut Stage, tick: Tick) -> bool {
+    /// Brings the ghost up to `tick`, and tells the composer what is due.
+    pub(crate) fn catch_up(&mut self, stage: &mut Stage, tick: Tick) {
         let was_asked = self.ghost.requests.fresh_start.is_some();
         if self.ghost.heed(&stage.world, tick, &mut stage.scratch) {
             (self.cadence, stage.fresh_starts) =
                 (Cadence::default(), stage.fresh_starts + u64::from(was_asked));
         }
         self.ghost.forget_before(tick.back(stage.world.description.horizon));
-        self.ghost.refresh(&stage.world, tick)
+        let selection = &mut stage.composer.selection;
+        selection.resting = self.ghost.refresh(&stage.world, tick, &mut selection.due);
     }
 
     pub(crate) fn publish(
         &mut self,
         stage: &mut Stage,
         tick: Tick,
-        mut budget: usize,
+        budget: usize,
         message_len: usize,
         send: Send<'_>,
     ) {
-        let horizon = stage.world.description.horizon;
-        let is_repeat = self.catch_up(stage, tick);
+        let is_repeat = self.ghost.tick == Some(tick);
+        self.catch_up(stage, tick);
         stage.costs.iter_mut().for_each(|costs| costs.ticks += 1);
-        if budget == 0 {
-            return;
+        if budget > 0 {
+            let mut spent = 0;
+            let mut counted = |message: &[u8]| send(message).inspect(|_| spent += message.len());
+            let (allowed, may_overdraw) = self.overdraft.allow(budget, tick);
+            let header = self.header(&stage.world, tick);
+            self.tell(
+                stage,
+                Round { header, budget: allowed, message_len, may_overdraw },
+                is_repeat,
+                &mut counted,
+            );
+            self.overdraft.settle(budget, spent, (tick, stage.world.description.horizon));
         }
-        let mut header = self.header(&stage.world, tick);
+    }
+
+    fn tell(&mut self, stage: &mut Stage, round: Round, is_repeat: bool, send: Send<'_>) {
+        let Round { mut header, mut budget, message_len, .. } = round;
+        let (tick, horizon) = (header.tick, stage.world.description.horizon);
         // The replica learns from a snapshot which models the pieces build on.
         if matches!(header.stamp, Stamp::Short(_)) {
             let (count, len) = self.ghost.models.send(
@@ -108,14 +127,14 @@ impl Viewer {
             // A snapshot still follows, so that a model can never hold up the world.
             budget = budget.saturating_sub(len);
         }
-        let has = |standing| self.ghost.tracks.iter().any(|track| track.standing == standing);
-        let (has_news, waits) = (has(Standing::Due), has(Standing::Deferred));
+        let selection = &stage.composer.selection;
+        let (has_news, waits) = (!selection.due.is_empty(), selection.resting > 0);
         if !has_news && !waits {
             self.cadence.note_quiet(tick);
         } else {
             self.cadence.note_news(tick, horizon);
         }
-        if !(has_news || is_repeat || self.cadence.is_due(tick)) {
+        if !(has_news || is_repeat || stage.tells_idle_ticks || self.cadence.is_due(tick)) {
             return;
         }
         match self.cadence.take_quiet(tick, horizon) {
@@ -124,19 +143,21 @@ impl Viewer {
             None => {}
         }
         header.has_hash = self.cadence.hashes(tick);
-        let round = Round { header, budget, message_len };
+        let round = Round { header, budget, ..round };
         let mut source = Source { world: &mut stage.world, trainer: &mut stage.trainer, tick };
         stage.composer.compose(&mut source, &mut self.ghost, round, &mut self.pace);
         stage.note_round(&self.ghost);
-        let defers = self.ghost.tracks.iter().any(|track| track.standing == Standing::Deferred);
+        let defers = stage.composer.selection.deferred() > 0;
         for (message, span) in stage.composer.messages() {
+            let places = stage.composer.sent_within(span);
             let Some(number) = send(message) else {
+                // The entity of a message over the limit has had its turn, or it would keep the first place for ever.
                 if message.len() > message_len {
-                    self.ghost.on_too_long(span);
+                    places.for_each(|place| self.ghost.tracks[place].urgency = 0);
                 }
                 continue;
             };
-            self.ghost.on_sent(number, tick, span, defers);
+            self.ghost.on_sent((number, tick, span), places, defers);
             self.cadence.on_sent(number, tick, header.has_hash, horizon);
         }
     }
@@ -146,7 +167,8 @@ impl Viewer {
         stage.composer.compose_empty(&self.ghost, Header { quiet, ..self.header(&stage.world, last) });
         stage.note_round(&self.ghost);
         let (message, _) = stage.composer.messages().next().expect("it was just written");
-        send(message).into_iter().for_each(|number| self.ghost.on_sent_empty(number, last));
+        send(message)
+            .inspect(|number| self.ghost.on_sent((*number, last, Span::ALL), std::iter::empty(), false));
         message.len()
     }
 

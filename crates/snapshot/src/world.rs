@@ -4,17 +4,14 @@ use std::collections::BTreeMap;
 
 use tickwire_wire::{Audience, EntityId, Tick};
 
+use crate::archive::Archive;
 use crate::coding::Face;
 use crate::coverage::Span;
 use crate::description::Description;
-use crate::history::History;
 use crate::thresholds::{Thresholds, Watch};
 use crate::{MAX_ENTITIES, Priority, SetError, ViewerId, hash};
 
 const AUDIENCES: usize = Audience::ALL.len();
-/// The recent rows of a larger world do not fit the processor's cache.
-const CACHED_ENTITIES: usize = 1024;
-pub(crate) const WARM_BATCH: usize = 32;
 
 /// Who a viewer is, as far as fields go.
 #[derive(Clone, Copy, Debug)]
@@ -57,11 +54,12 @@ pub(crate) struct Key {
 pub(crate) struct Entity {
     id: EntityId,
     pub(crate) life: Option<Life>,
-    /// When it was born or last changed its kind, and so where its history starts.
+    /// The commit that began its life.
+    pub(crate) began: Tick,
+    /// That, or a later one that changed its kind. Its past starts here.
     pub(crate) since: Tick,
     /// The last tick at which each audience saw a change.
-    pub(crate) changed: [Tick; AUDIENCES],
-    pub(crate) history: History<()>,
+    changed: [Tick; AUDIENCES],
     /// For each audience, once it has been needed.
     hashes: [Option<u32>; AUDIENCES],
     /// The life and the row for the next commit.
@@ -72,21 +70,32 @@ pub(crate) struct Entity {
     watches: Vec<Watch>,
 }
 
-impl Entity {
-    pub(crate) fn row(&self) -> &[i32] {
-        self.history.row_at(Tick(u64::MAX)).unwrap_or_default()
-    }
+/// All that a viewer needs of an entity in most ticks. It is kept apart, so that a large world's stay in the cache.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Pulse {
+    /// The last tick at which a life in this slot began, changed or ended.
+    pub(crate) relived: Tick,
+    /// The last tick at which everyone saw a change.
+    changed: Tick,
+}
+
+/// Rows are short and mostly differ early, so this is quicker than the library call behind `==`.
+#[inline]
+fn is_same(first: &[i32], second: &[i32]) -> bool {
+    first.iter().eq(second)
 }
 
 #[derive(Debug)]
 pub(crate) struct World {
     pub(crate) description: Description,
     thresholds: Vec<Thresholds>,
+    /// All three by slot.
     entities: Vec<Entity>,
+    pub(crate) pulses: Vec<Pulse>,
+    pub(crate) rows: Vec<Vec<i32>>,
+    archive: Archive,
     slots: BTreeMap<EntityId, u32>,
     vacant: Vec<u32>,
-    /// For each slot, the last tick at which its life changed. It is apart from the entities, so that it stays in the cache.
-    pub(crate) relived: Vec<Tick>,
     /// That after the last one that was set.
     next_slot: u32,
     staged: Vec<Key>,
@@ -106,11 +115,13 @@ impl World {
             .map(|columns| Thresholds::new(columns, description.horizon / 4));
         Self {
             thresholds: thresholds.collect(),
+            archive: Archive::new(description.horizon),
             description,
             entities: Vec::new(),
+            pulses: Vec::new(),
+            rows: Vec::new(),
             slots: BTreeMap::new(),
             vacant: Vec::new(),
-            relived: Vec::new(),
             next_slot: 0,
             staged: Vec::new(),
             changes: Vec::new(),
@@ -131,14 +142,52 @@ impl World {
         entity.life.as_ref().filter(|_| entity.id == key.id).map(|life| (entity, life))
     }
 
-    /// Touches these rows before they are needed. The processor then waits for all of them at once, and not for each in turn.
+    /// The last tick at which an audience saw a living entity change.
     #[inline]
-    pub(crate) fn warm(&self, rows: impl Iterator<Item = (Key, Tick)>) {
-        if self.entities.len() > CACHED_ENTITIES {
-            let firsts =
-                rows.filter_map(|(key, tick)| self.entities[key.slot as usize].history.row_at(tick)?.first());
-            std::hint::black_box(firsts.fold(0, |all, first| all ^ first));
+    pub(crate) fn changed(&self, slot: u32, audience: Audience) -> Tick {
+        match audience {
+            Audience::Everyone => self.pulses[slot as usize].changed,
+            _ => self.entities[slot as usize].changed[audience as usize],
         }
+    }
+
+    /// A living entity's row at a tick from its `since` on, unless that is over a horizon ago and it has changed. What the
+    /// audience does not see may be newer.
+    #[inline]
+    pub(crate) fn row_at(&self, slot: u32, audience: Audience, tick: Tick) -> Option<&[i32]> {
+        match self.changed(slot, audience) <= tick {
+            true => Some(&self.rows[slot as usize]),
+            false => self.archive.get(slot, self.committed?.0 - tick.0),
+        }
+    }
+
+    /// Touches the rows of these slots, now and so many ticks ago, before they are needed. The processor then waits for
+    /// all of them at once, and not for each in turn. That takes short loops, and one for each pointer on the way.
+    pub(crate) fn warm(&self, rows: &[(u32, [u32; 2])]) {
+        let mut sum = 0;
+        for &(slot, ages) in rows {
+            sum ^= self.rows[slot as usize].len();
+            sum ^= self.archive.start(slot, ages[0]) ^ self.archive.start(slot, ages[1]);
+        }
+        for &(slot, ages) in rows {
+            let row = &self.rows[slot as usize];
+            sum ^= (row.first().unwrap_or(&0) ^ row.last().unwrap_or(&0)) as usize;
+            sum ^= (self.archive.ends(slot, ages[0]) ^ self.archive.ends(slot, ages[1])) as usize;
+        }
+        std::hint::black_box(sum);
+    }
+
+    /// The same for their pulses.
+    #[inline]
+    pub(crate) fn warm_pulses(&self, slots: impl Iterator<Item = u32>) {
+        if self.is_large() {
+            std::hint::black_box(slots.fold(0, |sum, slot| sum ^ self.pulses[slot as usize].changed.0));
+        }
+    }
+
+    /// Whether its recent rows are too many for the processor's cache.
+    pub(crate) fn is_large(&self) -> bool {
+        self.len() > 1024
     }
 
     /// The committed entities, in order of id.
@@ -172,7 +221,8 @@ impl World {
             None => {
                 let slot = self.vacant.pop().unwrap_or_else(|| {
                     self.entities.push(Entity::default());
-                    self.relived.push(Tick(0));
+                    self.pulses.push(Pulse::default());
+                    self.rows.push(Vec::new());
                     self.entities.len() as u32 - 1
                 });
                 self.entities[slot as usize].id = id;
@@ -186,7 +236,7 @@ impl World {
             entity.next_birth = Tick(born.0 + 1);
             Life { born, kind, owner: None, team: None, priority: Priority::default() }
         });
-        if entity.given.0.is_none() || life.kind != kind || entity.given.1 != row {
+        if entity.given.0.is_none() || life.kind != kind || !is_same(&entity.given.1, row) {
             let given = self.stage(Key { id, slot });
             given.0 = Some(Life { kind, ..life });
             row.clone_into(&mut given.1);
@@ -211,28 +261,25 @@ impl World {
     pub(crate) fn commit(&mut self) -> Tick {
         let (tick, mut staged) = (self.next_tick, std::mem::take(&mut self.staged));
         self.changes.clear();
-        staged.sort_unstable();
-        let mut kept = 0;
-        for place in 0..staged.len() {
-            if place % WARM_BATCH == 0 {
-                self.warm(staged[place..].iter().take(WARM_BATCH).map(|key| (*key, tick)));
-            }
-            let key = staged[place];
-            staged[kept] = key;
-            kept += usize::from(self.commit_one(key, tick));
+        // Most come in order, and a few after them. The stable sort sees that, and needs no heap for a small world.
+        if !staged.is_sorted() {
+            staged.sort();
         }
-        staged.truncate(kept);
+        self.archive.advance(self.committed.map_or(1, |last| tick.0 - last.0));
+        staged.retain(|key| self.commit_one(*key, tick));
         (self.staged, self.committed, self.next_tick) = (staged, Some(tick), Tick(tick.0 + 1));
         tick
     }
 
     /// Returns whether it stays staged, since a threshold holds something back or its next birth must be remembered.
     fn commit_one(&mut self, key: Key, tick: Tick) -> bool {
-        let entity = &mut self.entities[key.slot as usize];
+        let slot = key.slot as usize;
+        let (entity, pulse, kept) = (&mut self.entities[slot], &mut self.pulses[slot], &mut self.rows[slot]);
         let before = std::mem::replace(&mut entity.life, entity.given.0);
         entity.is_staged = false;
-        if before != entity.life {
-            self.relived[key.slot as usize] = tick;
+        let is_relived = before != entity.life;
+        if is_relived {
+            pulse.relived = tick;
         }
         let Some(life) = entity.life else {
             self.changes.extend(before.map(|_| (key, before)));
@@ -244,39 +291,41 @@ impl World {
             return entity.is_staged;
         };
         let layout = &self.description.layouts[usize::from(life.kind)];
-        if before.is_none_or(|before| (before.born, before.kind) != (life.born, life.kind)) {
-            entity.history.clear();
-            entity.since = tick;
-        }
-        let (mut row, published) = (&entity.given.1, entity.history.row_at(tick));
+        let earlier = before.filter(|before| before.born == life.born);
+        let published = earlier.filter(|earlier| earlier.kind == life.kind).map(|_| &kept[..]);
+        entity.began = earlier.map_or(tick, |_| entity.began);
+        entity.since = published.map_or(tick, |_| entity.since);
+        let mut row = &entity.given.1;
         let thresholds = &self.thresholds[usize::from(life.kind)];
         if !thresholds.is_empty() {
             self.row.clone_from(row);
             entity.is_staged = thresholds.hold_back(&mut self.row, published, &mut entity.watches, tick);
             row = &self.row;
         }
-        let has_changed = published != Some(row);
+        let has_changed = published.is_none_or(|old| !is_same(old, row));
         if has_changed {
             let sees_it =
                 |audience: &Audience| published.is_none_or(|old| layout.differs(old, row, *audience));
-            let widest = Audience::ALL.iter().position(sees_it).unwrap_or(AUDIENCES);
+            let widest = Audience::ALL.iter().position(sees_it).unwrap_or(Audience::Owner as usize);
             entity.changed[widest..].fill(tick);
+            pulse.changed = entity.changed[Audience::Everyone as usize];
             entity.hashes = [None; _];
-            entity.history.insert(tick, (), row, tick.back(self.description.horizon));
+            published.inspect(|old| self.archive.keep(key.slot, old));
+            kept.clone_from(row);
         }
-        if has_changed || before != entity.life {
+        if has_changed || is_relived {
             self.changes.push((key, before));
         }
         entity.is_staged
     }
 
-    pub(crate) fn hash_of(&mut self, key: Key, onlooker: Onlooker) -> u32 {
-        self.entities[key.slot as usize].hash(key.id, onlooker, &self.description)
+    pub(crate) fn hash_of(&mut self, Key { id, slot }: Key, onlooker: Onlooker) -> u32 {
+        self.entities[slot as usize].hash((id, &self.rows[slot as usize]), onlooker, &self.description)
     }
 
     pub(crate) fn hash_within(&mut self, span: Span, onlooker: Onlooker) -> u32 {
-        let hash = |(id, slot): (&EntityId, &u32)| {
-            self.entities[*slot as usize].hash(*id, onlooker, &self.description)
+        let hash = |(&id, &slot): (&EntityId, &u32)| {
+            self.entities[slot as usize].hash((id, &self.rows[slot as usize]), onlooker, &self.description)
         };
         self.slots.range(span.first..=span.last).map(hash).fold(0, u32::wrapping_add)
     }
@@ -284,12 +333,12 @@ impl World {
 
 impl Entity {
     /// 0 unless it is the committed entity of that id.
-    fn hash(&mut self, id: EntityId, onlooker: Onlooker, description: &Description) -> u32 {
+    fn hash(&mut self, (id, row): (EntityId, &[i32]), onlooker: Onlooker, description: &Description) -> u32 {
         let Some(face) = self.life.filter(|_| self.id == id).map(|life| life.face(onlooker)) else {
             return 0;
         };
         let known = self.hashes[face.audience as usize];
-        let hash = known.unwrap_or_else(|| hash::of_entity(id, face, self.row(), &description.layouts));
+        let hash = known.unwrap_or_else(|| hash::of_entity(id, face, row, &description.layouts));
         *self.hashes[face.audience as usize].insert(hash)
     }
 }

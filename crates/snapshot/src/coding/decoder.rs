@@ -77,7 +77,7 @@ impl<'a> Decoder<'a> {
             .ok()
             .filter(|_| self.cursor.entries < MAX_ENTRIES);
         let (id, entry) = (EntityId(id.ok_or(DecodeError::Invalid("entity id"))?), self.form(model, kinds)?);
-        self.cursor.pass(id, entry);
+        self.cursor.pass(id, &entry);
         Ok(Next::Entry(id, entry))
     }
 

@@ -3,6 +3,7 @@
 use tickwire_wire::{EntityId, Tick};
 
 use super::frame::*;
+use super::model::Row;
 use super::range::{Output, RangeEncoder};
 use super::{BIT, FRAME_ROW, IDS_ROW, MODEL_SLOTS, Model, Token, cost_of};
 
@@ -17,7 +18,9 @@ pub(crate) struct Encoder<'a> {
     coder: RangeEncoder<'a>,
     /// Where in the coder's bytes the message starts.
     start: usize,
-    model: &'a Model,
+    /// The model's rows for ids, and for the rest of the frame.
+    ids: &'a Row,
+    row: &'a Row,
     /// The frame's tokens are added to these.
     frame: &'a mut Vec<Token>,
     tick: Tick,
@@ -60,21 +63,27 @@ impl<'a> Encoder<'a> {
         frame.extend((quiet > 0).then(|| row.number(context::QUIET, quiet)));
         let (start, mut coder) = (bytes.bytes().len(), RangeEncoder::new(bytes));
         coder.put(&frame[from..]);
-        Self { coder, start, model, frame, tick, has_kinds, cursor: Cursor::at(first) }
+        Self { coder, start, ids: model.row(IDS_ROW), row, frame, tick, has_kinds, cursor: Cursor::at(first) }
     }
 
     /// Writes an entry and its values, which cost `cost`, unless it is not the first and the message could
     /// then be over `limit` bytes.
+    #[inline]
     pub(crate) fn entry(
         &mut self,
         id: EntityId,
-        entry: Entry,
+        entry: &Entry,
         (values, cost): (&[Token], u32),
         limit: usize,
     ) -> bool {
         let (from, Cursor { next_id, entries, .. }) = (self.frame.len(), self.cursor);
-        self.frame.push(self.model.row(IDS_ROW).number(self.cursor.id_context(), id.0 - next_id as u32));
-        self.form(entry);
+        self.frame.push(self.ids.number(self.cursor.id_context(), id.0 - next_id as u32));
+        match entry {
+            Entry::Delta(ages) if *ages == self.cursor.ages => {
+                self.frame.push(self.row.symbol(self.cursor.form_context(), SAME_AGES));
+            }
+            _ => self.form(entry),
+        }
         let len =
             self.coder.len() - self.start + (cost + cost_of(&self.frame[from..])).div_ceil(8 * BIT) as usize;
         if entries > 0 && (entries == MAX_ENTRIES || len + TRAILER_LEN > limit) {
@@ -87,13 +96,13 @@ impl<'a> Encoder<'a> {
         true
     }
 
-    fn form(&mut self, entry: Entry) {
-        let (row, frame) = (self.model.row(FRAME_ROW), &mut *self.frame);
+    /// Any form but the usual one.
+    fn form(&mut self, entry: &Entry) {
+        let (row, frame) = (self.row, &mut *self.frame);
         let form = |symbol| row.symbol(self.cursor.form_context(), symbol);
-        match entry {
+        match *entry {
             Entry::Removed => frame.push(form(REMOVED)),
             Entry::Deferred => frame.push(form(DEFERRED)),
-            Entry::Delta(ages) if ages == self.cursor.ages => frame.push(form(SAME_AGES)),
             Entry::Delta(ages) => {
                 frame.push(form(NEW_AGES));
                 for (context, age) in [(context::AGE, ages.newer), (context::GAP, ages.gap)] {
@@ -122,8 +131,7 @@ impl<'a> Encoder<'a> {
     /// `stop` is the first id that the message does not speak of, if there is one. It has a hash if its header says so.
     pub(crate) fn finish(mut self, stop: Option<EntityId>, hash: Option<u32>) {
         let from = self.frame.len();
-        self.frame
-            .push(self.model.row(IDS_ROW).symbol(self.cursor.id_context(), stop.map_or(END, |_| END_AT)));
+        self.frame.push(self.ids.symbol(self.cursor.id_context(), stop.map_or(END, |_| END_AT)));
         self.frame.extend(stop.map(|stop| Token::plain(IDS_ROW, stop.0, 32)));
         self.frame.extend(hash.map(|hash| Token::plain(FRAME_ROW, hash % (1 << HASH_BITS), HASH_BITS)));
         self.coder.put(&self.frame[from..]);

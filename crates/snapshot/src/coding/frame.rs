@@ -131,9 +131,10 @@ impl Cursor {
         context::FORM + self.sort
     }
 
-    pub(super) fn pass(&mut self, id: EntityId, entry: Entry) {
+    #[inline]
+    pub(super) fn pass(&mut self, id: EntityId, entry: &Entry) {
         (self.next_id, self.entries) = (u64::from(id.0) + 1, self.entries + 1);
-        match entry {
+        match *entry {
             Entry::Delta(ages) => (self.sort, self.ages) = (1, ages),
             Entry::Full(face) => (self.sort, self.born) = (2, face.born),
             Entry::Removed => self.sort = 3,

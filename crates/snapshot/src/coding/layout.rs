@@ -87,9 +87,11 @@ impl Layout {
         self.slots(audience).iter().map(|slot| values[slot.field]).chain(listed)
     }
 
-    /// Whether an audience can tell two rows apart, which are not the same.
+    /// Whether an audience can tell two rows apart.
+    #[inline]
     pub(crate) fn differs(&self, old: &[i32], new: &[i32], audience: Audience) -> bool {
-        self.hidden_rows().next().is_none() || !self.seen_in(old, audience).eq(self.seen_in(new, audience))
+        self.slots(audience).iter().any(|slot| old[slot.field] != new[slot.field])
+            || !self.lists.is_empty() && !self.seen_in(old, audience).eq(self.seen_in(new, audience))
     }
 
     /// A field's context is the class of its own last change, and that of the previous field's miss.

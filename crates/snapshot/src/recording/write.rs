@@ -61,7 +61,7 @@ impl<W: Write> RecordingWriter<W> {
     pub fn record<T>(&mut self, world: &Publisher<T>) -> io::Result<()> {
         let (kinds, world, mut values) = (world.kinds(), &world.stage.world, Vec::new());
         for (key, life) in world.lives() {
-            let row = world.get(key).map_or(&[][..], |(entity, _)| entity.row());
+            let row = world.get(key).map_or(&[][..], |_| &world.rows[key.slot as usize]);
             values.clear();
             values.extend((kinds.len() > 1).then_some(i32::from(life.kind)));
             for (kind, columns) in kinds.iter().enumerate() {

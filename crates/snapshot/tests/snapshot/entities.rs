@@ -1,8 +1,10 @@
 //! Typed entities: kinds, lists, references, thresholds and hints.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use tickwire_snapshot::{Change, Priority, Publisher, Replica, ReplicaError, SetError, Unresolved, View};
-use tickwire_wire::{EntityId, EntityRef, Value, Wire};
+use tickwire_wire::{EntityId, EntityRef, Tick, Value, Wire};
 
 use crate::client::{Client, world};
 
@@ -334,4 +336,36 @@ fn a_type_that_cannot_be_an_entity_says_why() {
         world::<u8>("30").set_team(EntityId(4), None).unwrap_err().to_string(),
         "there is no entity 4"
     );
+}
+
+#[test]
+fn the_state_at_any_tick_of_the_last_two_seconds_is_the_one_that_was_committed() {
+    let (mut world, mut rng) = (world::<Chest>("10"), Rng::with_seed(1));
+    // For each id, the states of its present life by their ticks.
+    let mut pasts = vec![BTreeMap::new(); 40];
+    for round in 0..400 {
+        let mut given = Vec::new();
+        for (id, past) in (0..).map(EntityId).zip(&mut pasts) {
+            if rng.u32(..100) == 0 {
+                world.remove(id);
+                past.clear();
+            }
+            if rng.u32(..=id.0) == 0 {
+                let chest =
+                    Chest { items: (0..rng.u8(..5)).map(|_| rng.u16(..3)).collect(), ..Chest::default() };
+                world.set(id, &chest).unwrap();
+                given.push((id, chest));
+            }
+        }
+        if round % 50 == 49 {
+            world = world.starting_at(Tick(round * 11 / 10 + round / 100 * 30));
+        }
+        let now = world.commit();
+        given.into_iter().for_each(|(id, chest)| _ = pasts[id.0 as usize].insert(now, chest));
+        for (id, past) in (0..).map(EntityId).zip(&pasts) {
+            for tick in (0..=20).map(|age| now.back(age)) {
+                assert_eq!(world.state_at(id, tick).as_ref(), past.range(..=tick).next_back().map(|it| it.1));
+            }
+        }
+    }
 }

@@ -98,6 +98,17 @@ fn idle_ticks_share_a_message_which_still_vouches_for_each() {
 }
 
 #[test]
+fn idle_ticks_are_each_told_on_request() {
+    let mut world = world::<u8>("60").tell_idle_ticks();
+    let mut client = Client::new(&mut world, View::All, "delay=5ms", 1);
+    world.set(EntityId(0), &1).unwrap();
+    for tick in 0..600 {
+        client.run(&mut world, 1);
+        assert_eq!(client.replica.exact_tick(), Some(Tick(tick)));
+    }
+}
+
+#[test]
 fn a_rate_holds_across_rests_and_never_delays_a_lost_spawn() {
     let mut world = world::<[u16; 2]>("30");
     let mut client = Client::new(&mut world, View::All, "loss=100%", 1);
@@ -174,12 +185,27 @@ fn a_viewer_with_a_small_budget_still_gets_the_model() {
 }
 
 #[test]
+fn a_budget_below_one_entity_is_kept_over_time_and_still_none_starves() {
+    let (mut world, mut rng) = (world::<[u16; 8]>("30"), Rng::with_seed(1));
+    let mut client = Client::new(&mut world, View::All, "delay=30ms", 1);
+    client.budget = 16;
+    let mut spent = 0;
+    for _ in 0..900 {
+        (0..10).for_each(|id| world.set(EntityId(id), &std::array::from_fn(|_| rng.u16(..))).unwrap());
+        spent += client.run(&mut world, 1).concat().len();
+    }
+    assert!((900 * 12..=900 * 16 + 50).contains(&spent), "{spent}");
+    assert!((0..10).all(|id| client.replica.get(EntityId(id)).unwrap().exact_at > Tick(840)));
+}
+
+#[test]
 fn a_refusal_now_and_then_costs_no_entity_its_turn() {
     let (mut world, mut rng) = (world("30"), Rng::with_seed(1));
     let mut client = Client::new(&mut world, View::All, "perfect", 1);
     client.budget = 1;
     for tick in 0..400 {
         shake(&mut world, 2, &mut rng);
+        (0..2).for_each(|id| world.set_owner(EntityId(id), Some(client.viewer)).unwrap());
         client.longest = [1000, 0][tick % 2];
         client.run(&mut world, 1);
     }

@@ -106,6 +106,7 @@ fn the_largest_entity_fits_one_message() {
         (world.add_viewer(View::All), Replica::untyped(&world.description()).unwrap());
     for (number, value) in [(0, 0), (1, i32::MIN)] {
         world.set_row(EntityId(u32::MAX), &[value; Columns::MAX_FIELDS]).unwrap();
+        world.set_owner(EntityId(u32::MAX), Some(viewer)).unwrap();
         world.commit();
         world.publish(viewer, 1, 1, |message| {
             (message.len() <= 1200 && replica.apply(message).is_ok()).then_some(number)

@@ -48,6 +48,10 @@ pub(super) struct Remote<G: Replicated> {
     /// How many snapshots it has been sent, and which are confirmed: the newest, and a bit for each back from that.
     snapshots: u64,
     confirmed: (u64, u32),
+    /// Those of the bits that the publisher has yet to hear of. It hears just before it writes, when it needs the same memory.
+    receipts: u32,
+    /// What the statuses took in the last tick that was sent, and so are expected to in the next.
+    status_bytes: usize,
     pub(super) letters: u64,
     letters_read: u64,
     /// The tick of its last letter of effects.
@@ -69,6 +73,8 @@ impl<G: Replicated> Remote<G> {
             quiet_at: 0.0,
             snapshots: 0,
             confirmed: (0, 0),
+            receipts: 0,
+            status_bytes: 0,
             letters: 0,
             letters_read: 0,
             told_tick: pace.next,
@@ -96,7 +102,7 @@ impl<G: Replicated> Remote<G> {
             INPUTS => {
                 let cover = self.buffer.receive(&mut reader, pace.position(now), self.seat.is_some())?;
                 self.letters_read = self.letters_read.max(cover.letters.min(self.letters));
-                self.confirm(cover.ack, publisher);
+                self.confirm(cover.ack);
                 return Ok(true);
             }
             COMMAND if self.seat.is_some() => {
@@ -119,19 +125,13 @@ impl<G: Replicated> Remote<G> {
         Ok(false)
     }
 
-    fn confirm(&mut self, (low, mask): (u16, u32), publisher: &mut Publisher<G::Entity>) {
+    fn confirm(&mut self, (low, mask): (u16, u32)) {
         let back = self.snapshots.wrapping_sub(1).wrapping_sub(low.into()) % NUMBERS;
-        let (Some(viewer), Some(newest)) = (self.viewer, self.snapshots.checked_sub(back + 1)) else {
-            return;
-        };
+        let Some(newest) = self.snapshots.checked_sub(back + 1) else { return };
         let Some(ahead) = newest.checked_sub(self.confirmed.0) else { return };
-        let known = self.confirmed.1.checked_shl(ahead.min(32) as u32).unwrap_or(0);
-        let mut new = mask & !known;
-        while let Some(oldest) = new.checked_ilog2() {
-            newest.checked_sub(oldest.into()).inspect(|number| publisher.confirm(viewer, *number));
-            new ^= 1 << oldest;
-        }
-        self.confirmed = (newest, mask | known);
+        let [known, waiting] =
+            [self.confirmed.1, self.receipts].map(|bits| bits.checked_shl(ahead.min(32) as u32).unwrap_or(0));
+        (self.confirmed, self.receipts) = ((newest, mask | known), waiting | mask & !known);
     }
 
     fn read_reports(&mut self, reader: &mut Reader<'_>, latest: u64) -> Result<(), Refusal> {
@@ -180,25 +180,25 @@ impl<G: Replicated> Remote<G> {
         budget: usize,
         percent: u8,
     ) {
-        let (Some(viewer), before) = (self.viewer, self.snapshots) else { return };
+        let Some(viewer) = self.viewer else { return };
+        while let Some(oldest) = self.receipts.checked_ilog2() {
+            self.confirmed.0.checked_sub(oldest.into()).inspect(|number| publisher.confirm(viewer, *number));
+            self.receipts ^= 1 << oldest;
+        }
         let (echo, advice, is_told) =
             (self.buffer.echo(), self.buffer.advice, self.letters_read == self.letters);
         // Some room is always left, so that the player's own entities and the steering get through.
-        let budget = budget.min(MAX_BUDGET).saturating_sub(Status::MAX_LEN / 2).max(1);
-        // Asked twice, the publisher speaks even of a tick in which nothing has changed.
-        for _ in 0..2 {
-            if self.snapshots == before {
-                publisher.publish(viewer, budget, MESSAGE_LEN - Status::MAX_LEN, |snapshot| {
-                    let status =
-                        Status { number: (self.snapshots % NUMBERS) as u16, echo, advice, is_told, percent };
-                    self.stats.payload_bytes += outbox.write(to, PLAY, |out| {
-                        status.write(out);
-                        out.extend_from_slice(snapshot);
-                    }) as u64;
-                    self.snapshots += 1;
-                    Some(self.snapshots - 1)
-                });
-            }
-        }
+        let budget = budget.min(MAX_BUDGET).saturating_sub(std::mem::take(&mut self.status_bytes)).max(1);
+        publisher.publish(viewer, budget, MESSAGE_LEN - Status::MAX_LEN, |snapshot| {
+            let status = Status { number: (self.snapshots % NUMBERS) as u16, echo, advice, is_told, percent };
+            let len = outbox.write(to, PLAY, |out| {
+                status.write(out);
+                out.extend_from_slice(snapshot);
+            });
+            self.stats.payload_bytes += len as u64;
+            self.status_bytes += len.saturating_sub(snapshot.len());
+            self.snapshots += 1;
+            Some(self.snapshots - 1)
+        });
     }
 }

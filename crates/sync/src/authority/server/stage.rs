@@ -59,7 +59,7 @@ pub(super) struct Stage<E> {
 impl<E: Wire + Clone> Stage<E> {
     pub(super) fn new(rate: TickRate, seats: usize, options: &ServerOptions) -> Result<Self, ServerError> {
         Ok(Self {
-            publisher: Publisher::new(rate)?.starting_at(options.first_tick),
+            publisher: Publisher::new(rate)?.starting_at(options.first_tick).tell_idle_ticks(),
             chairs: vec![Chair::default(); seats],
             lookout: options.sight.clone().map(Lookout::new).transpose()?,
             spectators: 0,
