@@ -64,6 +64,11 @@ impl Shape for Circle {
         }
     }
 
+    fn touches(&self, circle: Circle) -> bool {
+        let (gap, reach) = (circle.centre - self.centre, self.radius + circle.radius);
+        gap.dot(gap) <= reach * reach
+    }
+
     fn sweep(&self, circle: Circle, way: Vec2) -> Option<Hit> {
         let (out, radius) = (circle.centre - self.centre, self.radius + circle.radius);
         let reach = way.x.abs() + way.y.abs() + radius;

@@ -37,7 +37,7 @@ pub struct Body {
     /// Where its stick would take it in a tick. Onlookers carry it on by this while news of it is late.
     #[wire(range = -1..=1, precision = 1.0 / 64.0, blend = step)]
     pub stride: Vec2,
-    /// For the eye: the step never reads it, so it can be rounded.
+    /// For the eye. The step sets it before it reads it, so it can be rounded.
     #[wire(angle, steps = 128)]
     pub facing: Fixed,
     /// From 100 down.

@@ -55,8 +55,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         game.update(clock)?;
         while let Some(message) = game.session.poll_message() {
-            // A connection that cannot take it is closing, and its event follows.
-            _ = net.send(message.to, message.channel, message.bytes);
+            net.with_endpoint(|endpoint| tickwire::deliver(endpoint, message));
         }
         net.flush();
         for effect in game.effects().iter().filter(|effect| effect.outcome == Outcome::Predicted) {

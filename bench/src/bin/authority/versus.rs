@@ -176,7 +176,7 @@ fn play(peer: &mut dyn Peer, clients: usize, worlds: &[Vec<Mover>]) -> anyhow::R
 
 pub fn run() -> anyhow::Result<()> {
     println!("| clients, movers | | bytes down | bytes up | server us a tick |\n|---|---|--:|--:|--:|");
-    for (clients, movers) in [(10, 30), (50, 500)] {
+    for (clients, movers) in [(10, 30), (20, 100), (50, 500)] {
         let (worlds, mut rounds) = (record(movers)?, [Vec::new(), Vec::new()]);
         for _ in 0..ROUNDS {
             rounds[0].push(play(&mut Tickwire::new(clients)?, clients, &worlds)?);

@@ -13,6 +13,7 @@ use clap::{Args, ValueEnum};
 use duel::Duel;
 use serde::{Deserialize, Serialize};
 use tickwire::link::LinkSpec;
+use tickwire::sync::Pacing;
 use tickwire::transport::Reason;
 use tickwire::wire::TickRate;
 
@@ -40,6 +41,13 @@ enum Mode {
     Lockstep,
     /// A tick runs on time, with a guess at the others' inputs, and again if that was wrong
     Rollback,
+}
+
+impl Mode {
+    /// For a match through a relay.
+    fn pacing(self) -> Pacing {
+        if self == Self::Rollback { Pacing::ROLLBACK } else { Pacing::Adaptive }
+    }
 }
 
 /// Play a bundled game against bots through a bad network, and see what the netcode does
@@ -78,8 +86,8 @@ pub(crate) struct Demo {
     seed: u64,
 }
 
-fn cannot_connect(_: Reason) -> anyhow::Error {
-    anyhow!("cannot connect: the handshake does not get through this link in time")
+fn cannot_connect(reason: Reason) -> anyhow::Error {
+    anyhow!("cannot connect: the handshake does not get through this link ({reason})")
 }
 
 impl Demo {

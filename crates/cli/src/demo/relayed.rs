@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use serde_json::json;
-use tickwire::sync::{Event, Note, Occupant, Pacing, RelayEvent, Sealing, Seat, Stats};
+use tickwire::sync::{Event, Note, Occupant, RelayEvent, Sealing, Seat, Stats};
 use tickwire::testing::Match;
 use tickwire::wire::Tick;
 
@@ -35,7 +35,7 @@ pub(super) fn run<G: Bundled>(demo: &Demo, mode: Mode, script: Option<&Script>) 
         header.rules.sealing = Sealing::Strict { patience: Duration::from_secs(MAX_SECONDS) };
     }
     let (rate, seats, ticks) = (header.rate, header.seats.len(), demo.ticks(header.rate, script));
-    let pacing = if mode == Mode::Rollback { Pacing::ROLLBACK } else { Pacing::Adaptive };
+    let pacing = mode.pacing();
 
     let mut play = Match::<G>::new(header, demo.seed);
     play.relay.finish_at(Tick(ticks - 1));

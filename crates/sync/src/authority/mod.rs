@@ -44,7 +44,7 @@ pub trait Replicated: Simulation<Effect: Wire> {
     fn adopt(&mut self, id: EntityId, entity: Option<&Self::Entity>);
 
     /// The parts of an input that are pressed and let go, with a bit for each. Every change of these is given to at least one
-    /// tick, however short the tap or late the packet. The step finds a press by comparing with the last tick's.
+    /// tick, however short the tap, if it comes within a second of its own. The step finds a press by comparing with the last tick's.
     fn buttons(input: &Self::Input) -> u64;
 
     /// The entity that an effect is about. It is sent only to those who see that; with none, to everyone.
@@ -68,7 +68,10 @@ pub trait Replicated: Simulation<Effect: Wire> {
     }
 
     /// Whether to adopt what a client says of an entity that is [lent](Listing::lent_to) to it, so many ticks after its last
-    /// word. By default none is. It has been rounded as in a snapshot, so allow one step of precision. `None` asks to remove it. The step may just have removed it. After a refusal the client starts again from the server's state.
+    /// word. By default none is. After a refusal the client starts again from the server's state.
+    ///
+    /// The entity has been rounded as in a snapshot, so allow one step of precision. `None` asks to remove it. The step may just
+    /// have removed it.
     fn accept(&mut self, seat: Seat, id: EntityId, entity: Option<&Self::Entity>, ticks: u64) -> bool {
         _ = (seat, id, entity, ticks);
         false

@@ -37,6 +37,13 @@ pub struct Message<'a, P> {
     pub bytes: &'a [u8],
 }
 
+impl<'a, P> Message<'a, P> {
+    /// The same to a peer of another type, for a game whose peers are not all the transport's.
+    pub fn readdressed<Q>(self, to: Q) -> Message<'a, Q> {
+        Message { to, channel: self.channel, bytes: self.bytes }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Play,

@@ -7,7 +7,6 @@ use tickwire::wire::{Tick, Time};
 
 use super::Settings;
 use super::stage::{Peers, Play, effects};
-use crate::demo::Mode;
 use crate::demo::games::{Bundled, Keys};
 
 pub(super) struct Relayed<G: Bundled> {
@@ -25,8 +24,7 @@ impl<G: Bundled> Relayed<G> {
         let (mut relay, build) = (Relay::new(G::header(seed))?, G::header(seed).build);
         (0..).zip(peers).try_for_each(|(seat, [peer, _])| relay.admit_player(Some(*peer), &[Seat(seat)]))?;
         relay.admit_spectator(None);
-        let mut options =
-            Options::from(if settings.mode == Mode::Rollback { Pacing::ROLLBACK } else { Pacing::Adaptive });
+        let mut options = Options::from(settings.mode.pacing());
         options.carrier_loses = settings.repair;
         let games = peers
             .iter()
@@ -37,7 +35,6 @@ impl<G: Bundled> Relayed<G> {
     }
 }
 
-// A connection that cannot take a message is closing, and its event follows.
 impl<G: Bundled> Play for Relayed<G> {
     fn receive(&mut self, now: Time, to: Option<Seat>, from: PeerId, message: &[u8]) {
         match to {
@@ -50,7 +47,7 @@ impl<G: Bundled> Play for Relayed<G> {
         self.relay.update(now);
         while let Some(message) = self.relay.poll_message() {
             match message.to {
-                Some(peer) => _ = endpoint.send(peer, message.channel, message.bytes),
+                Some(to) => tickwire::deliver(endpoint, message.readdressed(to)),
                 None => self.truth.session.handle_message(now, (), message.bytes),
             }
         }

@@ -15,6 +15,14 @@ pub(super) struct Lookout {
     priorities: Vec<Priority>,
     /// Who saw each entity that the last look found removed.
     mourners: Vec<(Seat, EntityId)>,
+    /// The entities, in order, that now matter more or less to those who see them already.
+    restated: Vec<EntityId>,
+    changes: Vec<(Seat, EntityId, Change)>,
+}
+
+/// An entity with no place is in no layer, so its own priority counts.
+fn fixed_priority(Listed { listing, .. }: &Listed) -> Option<Priority> {
+    listing.place.is_none().then_some(listing.priority)
 }
 
 // The calls of the publisher fail only for an entity that it lacks, and it has all that are listed.
@@ -23,7 +31,8 @@ impl Lookout {
         if priorities.len() != interest.layers.len() {
             return Err(HeaderError::new("a sight needs one priority for each layer").into());
         }
-        Ok(Self { interest: Interest::new(interest)?, priorities, mourners: Vec::new() })
+        let (mourners, restated, changes) = Default::default();
+        Ok(Self { interest: Interest::new(interest)?, priorities, mourners, restated, changes })
     }
 
     pub(super) fn add_viewer(&mut self, seat: Seat) {
@@ -37,6 +46,11 @@ impl Lookout {
         self.interest.remove_viewer(seat);
     }
 
+    /// For one who does not own it.
+    fn priority(&self, listed: &Listed, layer: usize) -> Priority {
+        fixed_priority(listed).unwrap_or(self.priorities[layer])
+    }
+
     pub(super) fn change<E>(
         &mut self,
         (old, new): (Option<&Listed>, &Listed),
@@ -45,14 +59,17 @@ impl Lookout {
         tick: Tick,
     ) -> Result<(), InterestError> {
         let (Listed { id, listing, owner, .. }, old_owner) = (*new, old.and_then(|old| old.owner));
-        if owner != old_owner {
-            if let Some((seat, viewer)) = old_owner {
-                _ = match self.interest.seen_by(seat).find(|(seen, _)| *seen == id) {
-                    Some((_, layer)) => publisher.show(viewer, id, self.priorities[layer]),
-                    None => publisher.hide(viewer, id),
-                };
-            }
+        if let Some((seat, viewer)) = old_owner.filter(|_| owner != old_owner) {
+            _ = match self.interest.seen_by(seat).find(|(seen, _)| *seen == id) {
+                Some((_, layer)) => publisher.show(viewer, id, self.priority(new, layer)),
+                None => publisher.hide(viewer, id),
+            };
+        }
+        if owner != old_owner || old.is_some_and(|old| old.listing.priority != listing.priority) {
             owner.inspect(|(_, viewer)| _ = publisher.show(*viewer, id, listing.priority));
+        }
+        if old.is_some_and(|old| fixed_priority(old) != fixed_priority(new)) {
+            self.restated.push(id);
         }
         let old_place = old.map(|old| old.listing.place);
         if old_place != Some(listing.place) {
@@ -81,29 +98,34 @@ impl Lookout {
         self.mourners.clear();
         self.mourners.extend(gone.iter().filter_map(|old| Some((old.owner?.0, old.id))));
         gone.iter().for_each(|old| self.interest.remove(old.id));
-        let mut changes = Vec::new();
+        self.changes.clear();
         let has_no_place =
             |id| place_of(listed, id).is_some_and(|place| listed[place].listing.place.is_none());
         self.interest.update(
             |seat, id| {
                 (chairs[seat.index()].placed_at.is_some() || has_no_place(id)) && world.may_see(seat, id)
             },
-            |seat, id, change| changes.push((seat, id, change)),
+            |seat, id, change| self.changes.push((seat, id, change)),
         );
-        for (seat, id, change) in changes {
+        for seat in Seat::all(if self.restated.is_empty() { 0 } else { chairs.len() }) {
+            let restated =
+                self.interest.seen_by(seat).filter(|(id, _)| self.restated.binary_search(id).is_ok());
+            self.changes.extend(restated.map(|(id, layer)| (seat, id, Change::Layer(layer))));
+        }
+        self.restated.clear();
+        for &(seat, id, change) in &self.changes {
             let (Some(viewer), Some(place)) = (chairs[seat.index()].viewer, place_of(listed, id)) else {
                 self.mourners.push((seat, id));
                 continue;
             };
-            let Listed { listing, owner, watchers, .. } = &mut listed[place];
-            *watchers = *watchers + u32::from(matches!(change, Change::Enter(_)))
+            let listed = &mut listed[place];
+            listed.watchers = listed.watchers + u32::from(matches!(change, Change::Enter(_)))
                 - u32::from(change == Change::Leave);
             _ = match change {
-                _ if *owner == Some((seat, viewer)) => Ok(()),
+                _ if listed.owner == Some((seat, viewer)) => Ok(()),
                 Change::Leave => publisher.hide(viewer, id),
-                _ if listing.place.is_none() => publisher.show(viewer, id, listing.priority),
                 Change::Enter(layer) | Change::Layer(layer) => {
-                    publisher.show(viewer, id, self.priorities[layer])
+                    publisher.show(viewer, id, self.priority(listed, layer))
                 }
             };
         }

@@ -47,7 +47,7 @@ pub struct Server<G: Replicated, P> {
     seated: Vec<Option<P>>,
     loans: BTreeMap<EntityId, Loan>,
     /// Loans that start again from the server's state, with the next snapshot.
-    renewals: Vec<(Seat, EntityId, bool)>,
+    renewals: Vec<(Seat, EntityId)>,
     outbox: Outbox<P>,
     events: Events<ServerEvent<P>>,
 }
@@ -141,7 +141,7 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
             self.seated[seat.index()] = None;
             self.table.seat(seat, vacant(&self.header, seat));
             self.loans.retain(|_, loan| loan.seat != seat);
-            self.renewals.retain(|(borrower, ..)| *borrower != seat);
+            self.renewals.retain(|(borrower, _)| *borrower != seat);
         }
     }
 

@@ -16,8 +16,8 @@ use crate::{Occupant, Seat};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Loan {
     pub(super) seat: Seat,
-    /// The letter that began it. A report from before that was read is of another state.
-    letter: u64,
+    /// The letter that began it, unless it waits to be renewed. A report from before that was read is of another state.
+    letter: Option<u64>,
     /// That of the last state that was adopted.
     tick: u64,
 }
@@ -112,32 +112,36 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
             }
             while let Some(report) = remote.take_report(tick) {
                 let Some(loan) = self.loans.get_mut(&report.id) else { continue };
-                if loan.seat != seat || report.letters < loan.letter || report.tick <= loan.tick {
+                if loan.seat != seat
+                    || loan.letter.is_none_or(|letter| report.letters < letter)
+                    || report.tick <= loan.tick
+                {
                     continue;
                 } else if self.world.accept(seat, report.id, report.entity.as_ref(), report.tick - loan.tick)
                 {
                     self.world.adopt(report.id, report.entity.as_ref());
                     loan.tick = report.tick;
                 } else {
-                    loan.letter = u64::MAX;
-                    self.renewals.push((seat, report.id, true));
+                    loan.letter = None;
+                    self.renewals.push((seat, report.id));
                     self.events.push(ServerEvent::Rejected(peer, report.id));
                 }
             }
         }
         // A borrower who plays on and does not report would otherwise hold an entity still for good.
         for (&id, loan) in
-            self.loans.iter_mut().filter(|(_, it)| it.letter != u64::MAX && tick - it.tick > 2 * away_ticks)
+            self.loans.iter_mut().filter(|(_, it)| it.letter.is_some() && tick - it.tick > 2 * away_ticks)
         {
-            loan.letter = u64::MAX;
-            self.renewals.push((loan.seat, id, true));
+            loan.letter = None;
+            self.renewals.push((loan.seat, id));
             self.seated[loan.seat.index()].inspect(|peer| self.events.push(ServerEvent::Rejected(*peer, id)));
         }
     }
 
     fn tell(&mut self, now: Time, tick: u64, budget: &mut dyn FnMut(P) -> usize) {
         // A loan that has just ended or passed to another is not renewed, since its end comes after.
-        for (seat, id, is_lent) in self.renewals.drain(..).chain(self.stage.loans.iter().copied()) {
+        let renewals = self.renewals.drain(..).map(|(seat, id)| (seat, id, true));
+        for (seat, id, is_lent) in renewals.chain(self.stage.loans.iter().copied()) {
             self.loans.remove(&id);
             let Some((peer, remote)) =
                 self.seated[seat.index()].and_then(|it| Some((it, self.remotes.get_mut(&it)?)))
@@ -150,7 +154,7 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
                 out.varint(id.0.into());
                 entity.encode(NEWEST, out).expect("it was read from the same type");
             });
-            self.loans.extend(entity.map(|_| (id, Loan { seat, letter: remote.letters, tick })));
+            self.loans.extend(entity.map(|_| (id, Loan { seat, letter: Some(remote.letters), tick })));
         }
 
         self.news.route(&self.stage).for_each(|id| self.events.push(ServerEvent::NoSubject(id)));

@@ -55,7 +55,10 @@ pub(super) struct Field {
     pub bells: Vec<Option<EntityId>>,
     pub fogged: Option<EntityId>,
     pub pet_is_lent: bool,
+    /// These ids are lent too.
+    pub herd: std::ops::Range<u32>,
     pub is_blind: bool,
+    pub placeless: Option<EntityId>,
     pub priority: Priority,
     /// Each input of seat 0 with its tick, and where seat 1 was for each of its throws.
     pub inputs: Vec<(Tick, Stick)>,
@@ -127,16 +130,20 @@ impl Replicated for Field {
 
     fn publish(&self, entities: &mut Entities<Thing>) {
         for (&id, thing) in &self.things {
-            let listing = Listing::default()
-                .priority(self.priority)
-                .at([thing.x as f32, 0.0])
-                .team(thing.plan.map_or(9, |plan| plan % 2));
+            let listing =
+                Listing::default().priority(self.priority).team(thing.plan.map_or(9, |plan| plan % 2));
+            let listing =
+                if self.placeless == Some(id) { listing } else { listing.at([thing.x as f32, 0.0]) };
             let listing = if id.0 < self.seats && !self.is_blind { listing.eye() } else { listing };
             let listing = self.owner(id).map_or(listing, |seat| listing.owned_by(seat));
             entities.add(
                 id,
                 thing,
-                if id == PET && self.pet_is_lent { listing.lent_to(Seat(0)) } else { listing },
+                if id == PET && self.pet_is_lent || self.herd.contains(&id.0) {
+                    listing.lent_to(Seat(0))
+                } else {
+                    listing
+                },
             );
         }
     }

@@ -204,3 +204,15 @@ fn a_correction_is_found_in_a_part_of_a_snapshot_that_comes_after_the_next_has_b
     }
     assert_eq!(bench.client.world().unwrap().things[&tickwire::wire::EntityId(DARTS + 1)].x, 100.0);
 }
+
+#[test]
+fn a_peer_that_cannot_take_a_reliable_message_is_closed() {
+    for is_full in [false, true] {
+        let (mut room, player) = room("60", CLEAN);
+        room.network.set_link(player, "loss=100%");
+        while is_full && room.network.server().send(player.id, tickwire::sync::CHANNELS[2], &[1]).is_ok() {}
+        room.server.world_mut().bells = vec![None; 1000];
+        room.run(SECOND * 3, |_| {});
+        assert_eq!(room.server.stats(player.id).is_none(), is_full);
+    }
+}

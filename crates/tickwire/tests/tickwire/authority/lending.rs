@@ -65,3 +65,20 @@ fn a_loan_ends_when_the_game_says_so_or_the_entity_is_gone() {
         );
     }
 }
+
+#[test]
+fn entities_take_turns_when_their_reports_are_too_many_for_a_tick() {
+    let (mut room, _) = room("128", CLEAN);
+    room.frames_per_second = 128;
+    let (world, herd) = (room.server.world_mut(), 2..1000);
+    herd.clone().for_each(|id| world.thing(id).run = 1);
+    world.herd = herd.clone();
+    room.run(SECOND, |_| {});
+    let places =
+        |room: &mut Room<Field>| Vec::from_iter(herd.clone().map(|id| room.server.world_mut().thing(id).x));
+    let before = places(&mut room);
+    room.run(SECOND, |_| {});
+    let after = places(&mut room);
+    assert!(before.iter().zip(&after).all(|(before, after)| (5.8..6.2).contains(&(after - before))));
+    assert!(after.iter().any(|x| *x != after[0]) && room.events.is_empty());
+}

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use tickwire::authority::{ServerEvent, Sight};
 use tickwire::snapshot::Priority;
 use tickwire::sync::Outcome;
@@ -115,4 +117,29 @@ fn what_nobody_sees_is_not_encoded_until_someone_does() {
     room.server.world_mut().thing(7).x = 50.0;
     room.run(SECOND, |client| assert!(drawn(client, 7).is_none_or(|thing| thing.x == 50.0)));
     assert!(drawn(room.client(player), 7).is_some());
+}
+
+#[test]
+fn a_change_of_priority_or_of_having_a_place_reaches_those_who_see_the_entity_already() {
+    let (mut room, _) = sighted(CLEAN, 1000.0);
+    room.server.world_mut().thing(7).run = 1;
+    let (slow, quick) = (Priority::default().every(20), Priority::default());
+    for (priority, is_placeless, own, other) in [
+        (quick, true, 60, 60),
+        (slow, true, 3, 3),
+        (slow, false, 3, 60),
+        (slow, true, 3, 3),
+        (quick, true, 60, 60),
+    ] {
+        let world = room.server.world_mut();
+        (world.priority, world.placeless) = (priority, is_placeless.then_some(EntityId(7)));
+        room.run(SECOND, |client| client.set_input(&RUN).unwrap());
+        let mut ticks = [BTreeSet::new(), BTreeSet::new()];
+        room.run(SECOND, |client| {
+            for (id, ticks) in [0, 7].into_iter().zip(&mut ticks) {
+                ticks.insert(client.replica().unwrap().get(EntityId(id)).unwrap().exact_at);
+            }
+        });
+        assert!(ticks[0].len().abs_diff(own) <= 1 && ticks[1].len().abs_diff(other) <= 1, "{ticks:?}");
+    }
 }
