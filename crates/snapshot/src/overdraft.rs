@@ -10,8 +10,10 @@ pub(crate) struct Overdraft {
 }
 
 impl Overdraft {
-    /// What may be spent of a tick's budget, and whether one more entity may overdraw that.
-    pub(crate) fn allow(&mut self, budget: usize, tick: Tick) -> (usize, bool) {
+    /// What may be spent of a tick's budget, and whether one more entity may overdraw that. A tick that is sent
+    /// again counts as time passing, or a paused world would owe for ever.
+    pub(crate) fn allow(&mut self, budget: usize, tick: Tick, is_repeat: bool) -> (usize, bool) {
+        self.until = self.until.back(is_repeat.into());
         if tick >= self.until {
             self.bytes = 0;
         }

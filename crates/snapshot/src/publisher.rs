@@ -152,7 +152,7 @@ impl<T> Publisher<T> {
         self
     }
 
-    /// Has every [`publish`](Self::publish) write a message, even for a tick in which nothing has changed.
+    /// Has [`publish`](Self::publish) write a message even for a tick in which nothing has changed.
     #[must_use]
     pub fn tell_idle_ticks(mut self) -> Self {
         self.stage.tells_idle_ticks = true;
@@ -280,7 +280,7 @@ impl<T> Publisher<T> {
     /// Writes a viewer the last committed tick, in messages of at most `message_len` bytes, and `budget` in all.
     ///
     /// What does not fit waits its turn by [`Priority`]. The most urgent of the viewer's own entities is sent whatever
-    /// the limits, unless the budget is 0. So that any entity can pass, so is the most urgent other, and later
+    /// the limits, unless the budget is 0. So that any entity can pass, so is the most urgent of the rest, and later
     /// ticks make up for it. [Idle ticks](Self::tell_idle_ticks) share short messages, and now and then a few more
     /// carry a better model.
     ///

@@ -37,7 +37,7 @@ pub(crate) struct Allowance {
     pub(crate) entities: usize,
     /// For their values.
     pub(crate) cost: u64,
-    /// Whether the most urgent of those that are not the viewer's own passes whatever it costs.
+    /// Whether the most urgent passes whatever it costs. A removal always does.
     pub(crate) may_overdraw: bool,
 }
 
@@ -112,16 +112,17 @@ impl Selection {
         self.picks.clear();
         let half = Allowance { entities: whole.entities / 2, cost: whole.cost / 2, may_overdraw: true };
         let (mut spent, mut has_spare) = (0, false);
-        for (is_for_own, Allowance { entities, cost, mut may_overdraw }) in [(true, half), (false, whole)] {
+        for (is_for_own, Allowance { entities, cost, may_overdraw }) in [(true, half), (false, whole)] {
             let due = self.due.iter().map(|place| (*place, &ghost.tracks[*place as usize]));
             let open =
                 due.filter(|(_, it)| it.standing == Standing::Deferred && (!is_for_own || it.is_own()));
             self.queue.clear();
             self.queue.extend(open.map(|(place, track)| u64::from(track.urgency) << 32 | u64::from(!place)));
-            let mut misfits = 0;
+            let (mut misfits, mut is_first) = (0, true);
             while let Some(next) = self.queue.pop().filter(|_| misfits <= MAX_MISFITS) {
-                let (pick, must_pass) =
-                    (self.price(!(next as u32), ghost, source), std::mem::take(&mut may_overdraw));
+                let pick = self.price(!(next as u32), ghost, source);
+                let must_pass =
+                    std::mem::take(&mut is_first) && (may_overdraw || pick.entry == Entry::Removed);
                 if must_pass || self.picks.len() < entities && spent + u64::from(pick.coded.cost) <= cost {
                     (spent, has_spare) = (spent + u64::from(pick.coded.cost), has_spare || !must_pass);
                     ghost.tracks[pick.track as usize].standing = Standing::Due;

@@ -100,7 +100,7 @@ impl Viewer {
         if budget > 0 {
             let mut spent = 0;
             let mut counted = |message: &[u8]| send(message).inspect(|_| spent += message.len());
-            let (allowed, may_overdraw) = self.overdraft.allow(budget, tick);
+            let (allowed, may_overdraw) = self.overdraft.allow(budget, tick, is_repeat);
             let header = self.header(&stage.world, tick);
             self.tell(
                 stage,

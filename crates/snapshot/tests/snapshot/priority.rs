@@ -199,6 +199,33 @@ fn a_budget_below_one_entity_is_kept_over_time_and_still_none_starves() {
 }
 
 #[test]
+fn an_own_entity_that_takes_all_of_the_budget_holds_up_no_removal() {
+    let (mut world, mut rng) = (world("30"), Rng::with_seed(1));
+    let mut client = Client::new(&mut world, View::All, "perfect", 1);
+    shake(&mut world, 51, &mut rng);
+    world.set_owner(EntityId(0), Some(client.viewer)).unwrap();
+    client.run(&mut world, 5);
+    client.budget = 2;
+    (1..=50).for_each(|id| world.remove(EntityId(id)));
+    for _ in 0..50 {
+        shake(&mut world, 1, &mut rng);
+        client.run(&mut world, 1);
+    }
+    assert_eq!(client.replica.entities().count(), 1);
+}
+
+#[test]
+fn a_paused_world_gets_through_the_smallest_budget() {
+    let mut world = world("30");
+    let mut client = Client::new(&mut world, View::All, "perfect", 1);
+    client.budget = 1;
+    shake(&mut world, 3, &mut Rng::with_seed(1));
+    world.commit();
+    (0..100).for_each(|_| _ = client.play(&mut world, |_| ()));
+    assert!(world.is_current(client.viewer) && client.replica.entities().count() == 3);
+}
+
+#[test]
 fn a_refusal_now_and_then_costs_no_entity_its_turn() {
     let (mut world, mut rng) = (world("30"), Rng::with_seed(1));
     let mut client = Client::new(&mut world, View::All, "perfect", 1);
