@@ -17,6 +17,7 @@ mod messages;
 #[path = "../../crates/cli/src/plain_delta.rs"]
 mod plain_delta;
 mod play;
+mod proxy;
 mod snapshots;
 #[cfg(target_os = "linux")]
 mod sockets;
@@ -49,6 +50,8 @@ enum Command {
     CatchUp(play::Scripts),
     /// CPU of each index of interest
     Interest,
+    /// How much later than asked the proxy delivers, on loopback
+    Proxy(proxy::Proxy),
     /// Connected players' delay under a flood of handshakes, on loopback
     #[cfg(target_os = "linux")]
     Flood(flood::Flood),
@@ -66,6 +69,7 @@ fn main() -> anyhow::Result<()> {
         Command::Snapshots(command) => command.run()?,
         Command::Cubes => cubes::run()?,
         Command::Interest => interest::run()?,
+        Command::Proxy(command) => command.run()?,
         Command::Rollback(command) => command.run()?,
         Command::Lockstep(command) => command.run()?,
         Command::CatchUp(scripts) => play::catch_up::run(&scripts.read()?)?,

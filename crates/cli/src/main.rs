@@ -10,6 +10,7 @@ mod lab;
 mod measure;
 mod ping;
 mod plain_delta;
+mod proxy;
 mod replay;
 mod report;
 mod schema;
@@ -44,6 +45,7 @@ enum Command {
     Measure(measure::Measure),
     Echo(echo::Echo),
     Ping(ping::Ping),
+    Proxy(proxy::Proxy),
     Lab(lab::Lab),
     Keygen(keygen::Keygen),
     Token(token::Token),
@@ -59,6 +61,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Measure(command) => command.run(),
         Command::Echo(command) => command.run(),
         Command::Ping(command) => command.run(),
+        Command::Proxy(command) => command.run(),
         Command::Lab(command) => command.run(),
         Command::Keygen(command) => command.run(),
         Command::Token(command) => command.run(),

@@ -17,12 +17,14 @@
 
 mod bottleneck;
 mod pipe;
+mod schedule;
 mod sim;
 mod spec;
 mod trace;
 mod units;
 
 pub use pipe::{Arrival, Pipe, PipeStats};
+pub use schedule::{Change, ScheduleError, read_schedule};
 pub use sim::{NodeId, Sim};
 pub use spec::{Direction, LinkSpec, PRESETS, Queue, SpecError};
 pub use trace::{Trace, TraceError};

@@ -8,8 +8,12 @@ use crate::Direction;
 use crate::bottleneck::Bottleneck;
 
 const REORDER_HOLD: Duration = Duration::from_millis(50);
-/// The most datagrams under way in one pipe; more are dropped as overflow.
+/// The most datagrams under way in one pipe; more are dropped as overflow. A jumbo one counts as the packets that it would take.
 const MAX_IN_FLIGHT: usize = 1 << 18;
+
+const fn load_of(bytes: &[u8]) -> usize {
+    1 + bytes.len().saturating_sub(1) / Transmit::MAX_LEN
+}
 
 /// What a [`Pipe`] did with what it was given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +50,8 @@ pub struct Pipe<T = ()> {
     last_send: Time,
     last_in_order: Time,
     in_flight: VecDeque<Arrival<T>>,
+    /// What they count as.
+    load: usize,
     lent: Option<Arrival<T>>,
     spare: Vec<Vec<u8>>,
     stats: PipeStats,
@@ -63,6 +69,7 @@ impl<T: Clone> Pipe<T> {
             last_send: Time::ZERO,
             last_in_order: Time::ZERO,
             in_flight: VecDeque::new(),
+            load: 0,
             lent: None,
             spare: Vec::new(),
             stats: PipeStats::default(),
@@ -85,7 +92,7 @@ impl<T: Clone> Pipe<T> {
         self.stats.datagrams += 1;
         self.stats.bytes += len as u64;
         let admitted = self.bottleneck.admit(&self.spec, now, len);
-        let Some(leaves) = admitted.filter(|_| self.in_flight.len() < MAX_IN_FLIGHT) else {
+        let Some(leaves) = admitted.filter(|_| self.load < MAX_IN_FLIGHT) else {
             self.stats.overflowed += 1;
             return;
         };
@@ -99,6 +106,7 @@ impl<T: Clone> Pipe<T> {
             if !copy.is_empty() && self.happens(self.spec.corrupt) {
                 copy[self.rng.u32(..bytes.len() as u32) as usize] ^= 1 << self.rng.u8(..8);
             }
+            self.load += load_of(bytes);
             let at = self.arrival_time(leaves);
             let place = self.in_flight.partition_point(|earlier| earlier.at <= at);
             self.in_flight.insert(place, Arrival { at, tag: tag.clone(), bytes: copy });
@@ -113,7 +121,9 @@ impl<T: Clone> Pipe<T> {
     /// Takes out the next datagram that has arrived by `now`.
     pub fn poll(&mut self, now: Time) -> Option<&mut Arrival<T>> {
         let arrival = self.in_flight.pop_front_if(|arrival| arrival.at <= now)?;
-        self.spare.extend(self.lent.take().map(|lent| lent.bytes));
+        self.load -= load_of(&arrival.bytes);
+        self.spare
+            .extend(self.lent.take().map(|lent| lent.bytes).filter(|it| it.capacity() <= Transmit::MAX_LEN));
         Some(self.lent.insert(arrival))
     }
 

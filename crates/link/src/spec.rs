@@ -141,6 +141,24 @@ impl LinkSpec {
 }
 
 impl Direction {
+    /// What it does to a stream, which hides all else: its delay and jitter, its bottleneck, and its cuts. A loss of 100% is a cut.
+    #[must_use]
+    pub fn for_stream(&self) -> Self {
+        let Self { delay, jitter, rate, trace, queue, police, bucket, outages, loss, .. } = self.clone();
+        Self {
+            delay,
+            jitter,
+            rate,
+            trace,
+            queue,
+            police,
+            bucket,
+            outages,
+            loss: loss.floor(),
+            ..Self::default()
+        }
+    }
+
     fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
         let expected = |what: &str| format!("expected {what}");
         let time = |text: &str| units::duration(text).map_err(expected);

@@ -1,4 +1,4 @@
-use std::net::{IpAddr, Ipv6Addr, SocketAddr, SocketAddrV6};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 
 use tickwire_wire::{DecodeError, Path, Reader, Writer};
 
@@ -20,6 +20,16 @@ const fn max_len(is_ipv4: bool) -> u16 {
         (true, true) => 1472,
         (true, false) => 1452,
         (false, _) => 1232,
+    }
+}
+
+/// What to bind a socket to that dials this address. One that dials loopback is not open to the network.
+pub(crate) const fn local_for(remote: SocketAddr) -> IpAddr {
+    match (remote.is_ipv4(), remote.ip().is_loopback()) {
+        (true, true) => IpAddr::V4(Ipv4Addr::LOCALHOST),
+        (true, false) => IpAddr::V4(Ipv4Addr::UNSPECIFIED),
+        (false, true) => IpAddr::V6(Ipv6Addr::LOCALHOST),
+        (false, false) => IpAddr::V6(Ipv6Addr::UNSPECIFIED),
     }
 }
 

@@ -19,11 +19,11 @@ use crate::{Driver, Options, SocketStats, random};
 /// How long the background thread lets a game go on queueing, so that one tick's messages share packets.
 const FLUSH_DELAY: Duration = Duration::from_millis(1);
 
-/// Why a host could not be made, or could not dial.
+/// Why a host or a proxy could not be made, or could not dial.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum HostError {
-    /// The address to listen on leads nowhere.
+    /// An address that was given leads nowhere.
     #[error("cannot resolve the address: {0}")]
     Resolve(io::Error),
     /// The system refused this local address.
@@ -56,7 +56,7 @@ pub struct Host {
     in_batch: bool,
 }
 
-fn resolve(address: impl ToSocketAddrs) -> Result<SocketAddr, HostError> {
+pub(crate) fn resolve(address: impl ToSocketAddrs) -> Result<SocketAddr, HostError> {
     // Servers listen on IPv4 more often, and `localhost` has both.
     let first = address.to_socket_addrs().map_err(HostError::Resolve)?.min_by_key(SocketAddr::is_ipv6);
     first.ok_or_else(|| HostError::Resolve(io::ErrorKind::NotFound.into()))

@@ -26,6 +26,7 @@ mod address;
 mod background;
 mod host;
 mod options;
+mod proxy;
 mod pump;
 mod random;
 mod resolver;
@@ -36,6 +37,7 @@ mod waiter;
 
 pub use host::{Host, HostError};
 pub use options::{Driver, Options};
+pub use proxy::{Proxy, ProxyStats};
 pub use random::{generate_key, generate_signing_key, mint_token};
 pub use resolver::NameService;
 pub use socket::SocketStats;

@@ -1,13 +1,13 @@
 //! A host's sockets: the one that a server listens on, or those that a client opens to dial.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use polling::{Event, PollMode, Poller};
 
-use crate::address::Route;
+use crate::address::{Route, local_for};
 use crate::socket;
 
 const LISTENER: u8 = 0;
@@ -86,12 +86,7 @@ impl Sockets {
         if let Some(listener) = self.get(LISTENER) {
             return Self::route_from_listener(listener.local.ip(), remote);
         }
-        let local: IpAddr = match (remote.is_ipv4(), remote.ip().is_loopback()) {
-            (true, true) => Ipv4Addr::LOCALHOST.into(),
-            (true, false) => Ipv4Addr::UNSPECIFIED.into(),
-            (false, true) => Ipv6Addr::LOCALHOST.into(),
-            (false, false) => Ipv6Addr::UNSPECIFIED.into(),
-        };
+        let local = local_for(remote);
         let newest = self.open.iter().rfind(|socket| socket.local.ip() == local);
         let newest = newest.map(|socket| (socket.number, socket.opened.elapsed()));
         let socket = match newest {

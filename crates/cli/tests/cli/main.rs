@@ -5,6 +5,7 @@ mod lab;
 mod measure;
 mod ping;
 mod process;
+mod proxy;
 mod schema;
 mod stream;
 mod token;

@@ -33,17 +33,23 @@ pub(crate) fn failure(words: &str, paths: &[&str]) -> String {
 pub(crate) struct Listener {
     pub(crate) child: Child,
     pub(crate) address: String,
-    _stderr: BufReader<ChildStderr>,
+    stderr: BufReader<ChildStderr>,
 }
 
 impl Listener {
     pub(crate) fn start(words: &str, paths: &[&str]) -> Self {
         let mut command = command(&format!("{words} --listen 127.0.0.1:0"), paths);
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stderr, mut line) = (BufReader::new(child.stderr.take().unwrap()), String::new());
         stderr.read_line(&mut line).unwrap();
         let address = line.trim().strip_prefix("listening on ").expect(&line).into();
-        Self { child, address, _stderr: stderr }
+        Self { child, address, stderr }
+    }
+
+    /// The next line of its log that has these words.
+    pub(crate) fn says(&mut self, words: &str) -> String {
+        (&mut self.stderr).lines().map(Result::unwrap).find(|line| line.contains(words)).expect(words)
     }
 }
 

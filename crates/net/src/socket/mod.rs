@@ -49,7 +49,16 @@ impl Datagram {
     }
 }
 
+/// One for [`receive`] and [`send`].
 pub(crate) fn bind(address: SocketAddr, buffer_len: usize) -> io::Result<UdpSocket> {
+    let socket = bind_plain(address, buffer_len)?;
+    #[cfg(target_os = "linux")]
+    linux::prepare(&socket, address)?;
+    Ok(socket)
+}
+
+/// One that does not block, and is otherwise as the system makes it.
+pub(crate) fn bind_plain(address: SocketAddr, buffer_len: usize) -> io::Result<UdpSocket> {
     let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
     // Systems differ on what they allow of these three, and the socket works without them.
     if address.is_ipv6() {
@@ -59,8 +68,5 @@ pub(crate) fn bind(address: SocketAddr, buffer_len: usize) -> io::Result<UdpSock
     _ = socket.set_send_buffer_size(buffer_len);
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
-    let socket = socket.into();
-    #[cfg(target_os = "linux")]
-    linux::prepare(&socket, address)?;
-    Ok(socket)
+    Ok(socket.into())
 }

@@ -1,6 +1,7 @@
 //! Real sockets, on loopback. Nothing here depends on how fast the machine is.
 
 mod phones;
+mod proxy;
 
 use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
