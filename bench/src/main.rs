@@ -3,6 +3,7 @@
 mod arena;
 #[cfg(target_os = "linux")]
 mod bare_loop;
+mod carriers;
 #[path = "../../crates/cli/src/chart.rs"]
 mod chart;
 mod congestion;
@@ -50,6 +51,8 @@ enum Command {
     CatchUp(play::Scripts),
     /// CPU of each index of interest
     Interest,
+    /// Small messages a second over each carrier, beside a bare echo, on loopback
+    Carriers,
     /// How much later than asked the proxy delivers, on loopback
     Proxy(proxy::Proxy),
     /// Connected players' delay under a flood of handshakes, on loopback
@@ -69,6 +72,7 @@ fn main() -> anyhow::Result<()> {
         Command::Snapshots(command) => command.run()?,
         Command::Cubes => cubes::run()?,
         Command::Interest => interest::run()?,
+        Command::Carriers => carriers::run()?,
         Command::Proxy(command) => command.run()?,
         Command::Rollback(command) => command.run()?,
         Command::Lockstep(command) => command.run()?,

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use clap::{Args, ValueEnum};
 use tickwire::link::LinkSpec;
-use tickwire::net::{Driver, Host, Options, generate_key};
+use tickwire::net::{Driver, Host, LineStats, Options, generate_key};
 use tickwire::transport::{
     Absence, Channel, Event, KeyError, PeerId, PublicKey, Reason, Repair, SecretKey, Token, TokenPolicy,
     Trust, VerifyingKey,
@@ -29,8 +30,14 @@ pub(crate) fn address(text: &str) -> Result<String, &'static str> {
     Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
 }
 
-fn addresses(text: &str) -> Result<String, &'static str> {
-    text.split(',').map(str::trim).map(address).collect::<Result<Vec<_>, _>>().map(|list| list.join(","))
+/// Several of those with commas between, each of which may have a carrier before it and a path after it.
+pub(crate) fn addresses(text: &str) -> Result<String, &'static str> {
+    let one = |text: &str| {
+        let (carrier, rest) = text.split_at(text.find("://").map_or(0, |end| end + 3));
+        let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        address(host).map(|host| format!("{carrier}{host}{path}"))
+    };
+    text.split(',').map(str::trim).map(one).collect::<Result<Vec<_>, _>>().map(|list| list.join(","))
 }
 
 pub(crate) fn read_key<K: FromStr<Err = KeyError>>(path: &Path) -> anyhow::Result<K> {
@@ -121,6 +128,13 @@ pub(crate) struct Identity {
     /// The audience that those tokens must name
     #[arg(long, value_name = "NAME", requires = "signer")]
     audience: Option<String>,
+    /// A page that may open a WebSocket, such as `https://game.example`, or * for any. It may be given more than once
+    /// [default: pages on the player's own machine]
+    #[arg(long, value_name = "ORIGIN")]
+    allow_origin: Vec<String>,
+    /// Believe this proxy's X-Forwarded-For for a WebSocket client's address. It may be given more than once
+    #[arg(long, value_name = "IP")]
+    trust_proxy: Vec<IpAddr>,
 }
 
 impl Identity {
@@ -133,23 +147,28 @@ impl Identity {
     }
 
     /// Binds, and says where and as whom.
-    pub(crate) fn listen(&self, address: &str, mut options: Options) -> anyhow::Result<Host> {
-        let keys = self.keys()?;
+    pub(crate) fn listen(&self, addresses: &[String], mut options: Options) -> anyhow::Result<Host> {
+        let (keys, address) = (self.keys()?, addresses.join(","));
+        (options.lines.origins, options.lines.trusted_proxies) =
+            (self.allow_origin.clone(), self.trust_proxy.clone());
+        // Each client of a stream takes a descriptor. With too few, accepting pauses.
+        _ = rlimit::increase_nofile_limit(1 << 16);
         let public: String = keys.iter().map(|key| format!("\nserver key {}", key.public_key())).collect();
         options.transport.tokens =
             self.audience.as_ref().map(|audience| TokenPolicy::new(audience, self.signer.clone()));
         let host =
-            Host::server(address, keys, options).with_context(|| format!("cannot listen on {address:?}"))?;
+            Host::server(&address, keys, options).with_context(|| format!("cannot listen on {address:?}"))?;
         // From here on a signal must find the handler in place.
         interrupted();
-        eprintln!("listening on {}{public}", host.local_addr());
+        let places = Vec::from_iter(host.listening().iter().map(|place| format!("listening on {place}")));
+        eprintln!("{}{public}", places.join("\n"));
         Ok(host)
     }
 }
 
 #[derive(Args)]
 pub(crate) struct Remote {
-    /// The server, as HOST:PORT. Of several with commas between, the first to answer is taken
+    /// The server, as HOST:PORT for UDP, or after tcp:// or ws://. Several with commas between race, UDP first
     #[arg(value_name = "ADDR", value_parser = addresses)]
     address: String,
     /// Accept only the server that holds this public key, or one of several [default: any, and print its key]
@@ -182,11 +201,24 @@ impl Remote {
                     }
                     return Ok((host, peer));
                 }
-                Some(Event::Closed { reason, .. }) => bail!("{}: {reason}", context()),
+                Some(Event::Closed { reason, .. }) => {
+                    bail!("{}: {reason}{}", context(), hint(host.socket_stats().lines))
+                }
                 _ => {}
             }
         }
         bail!("stopped by a signal")
+    }
+}
+
+/// What a client's connections add to the reason why it has none.
+const fn hint(lines: LineStats) -> &'static str {
+    match lines {
+        LineStats { forbidden: 1.., .. } => " (the server forbids the WebSocket)",
+        _ if lines.wrong_protocol + lines.oversized > 0 => " (something answers there, in another protocol)",
+        LineStats { ended: 1.., .. } => " (the other side hangs up; does it listen for that carrier?)",
+        LineStats { failed: 1.., .. } => " (the TCP connection is refused, or reset)",
+        _ => "",
     }
 }
 

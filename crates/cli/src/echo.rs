@@ -1,10 +1,10 @@
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
-use serde_json::json;
+use serde_json::{Value, json};
 use tickwire::transport::{Channel, Event, Reason, SendError};
 
-use crate::args::{Class, Identity, Mode, Network, address, hang_up, seconds};
+use crate::args::{Class, Identity, Mode, Network, addresses, hang_up, seconds};
 use crate::report::Report;
 use crate::terminal::{GLANCE, interrupted};
 
@@ -12,9 +12,10 @@ use crate::terminal::{GLANCE, interrupted};
 #[derive(Args)]
 #[command(after_help = "Example:\n  tickwire echo --listen 127.0.0.1:7777")]
 pub(crate) struct Echo {
-    /// Where to listen: HOST:PORT, or a port on loopback; port 0 takes any
-    #[arg(long, value_name = "ADDR", value_parser = address, default_value = "127.0.0.1:7777")]
-    listen: String,
+    /// Where to listen: HOST:PORT, or a port on loopback, for UDP or after tcp:// or ws://; port 0 takes any. It may be
+    /// given more than once
+    #[arg(long, value_name = "ADDR", value_parser = addresses, default_value = "127.0.0.1:7777")]
+    listen: Vec<String>,
     /// Stop after this long
     #[arg(long, value_name = "S", value_parser = seconds)]
     seconds: Option<Duration>,
@@ -64,11 +65,27 @@ impl Echo {
         }
         hang_up(&mut host, &Reason::ShuttingDown);
         let dropped = host.with_endpoint(|endpoint| endpoint.dropped().total());
+        let lines = host.socket_stats().lines;
+        let faults = [
+            ("silent", lines.silent),
+            ("no_session", lines.no_session),
+            ("oversized", lines.oversized),
+            ("wrong_protocol", lines.wrong_protocol),
+            ("forbidden", lines.forbidden),
+            ("crowded_out", lines.crowded_out),
+            ("accept_pauses", lines.accept_pauses),
+        ];
+        let notes = faults
+            .iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(name, count)| format!("\nconnections, {name}: {count}"));
         Ok(Report {
             text: format!(
-                "{clients} clients, {echoed} messages echoed, {refused} not echoed, {dropped} bad datagrams"
+                "{clients} clients, {echoed} messages echoed, {refused} not echoed, {dropped} bad datagrams{}",
+                String::from_iter(notes)
             ),
-            json: json!({ "clients": clients, "echoed": echoed, "not_echoed": refused, "bad_datagrams": dropped }),
+            json: json!({ "clients": clients, "echoed": echoed, "not_echoed": refused, "bad_datagrams": dropped,
+ "connections": Value::from_iter(faults) }),
             failure: None,
         })
     }

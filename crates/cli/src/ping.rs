@@ -117,9 +117,11 @@ impl Ping {
             }
         }
         let repair_bytes = host.stats(peer).unwrap_or_default().bytes_repair;
+        let carrier = host.carrier(peer).map(|carrier| carrier.to_string());
         hang_up(&mut host, &Reason::Finished);
         let mut report = self.report(&tally, &rtt, failure);
-        report.json["repair_bytes"] = repair_bytes.into();
+        carrier.iter().for_each(|carrier| report.text += &format!(", over {carrier}"));
+        (report.json["repair_bytes"], report.json["carrier"]) = (repair_bytes.into(), carrier.into());
         Ok(report)
     }
 

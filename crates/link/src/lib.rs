@@ -16,6 +16,7 @@
 //! ```
 
 mod bottleneck;
+mod lane;
 mod pipe;
 mod schedule;
 mod sim;

@@ -47,7 +47,11 @@ pub fn read_schedule(file: impl Read) -> Result<Vec<Change>, ScheduleError> {
     for (line, text) in
         (1..).zip(text?.trim_start_matches('\u{feff}').replace("\r\n", "\n").split(['\n', '\r']))
     {
-        let text = text.split('#').next().unwrap_or_default().replace('"', "").replace(SEPARATORS, ",");
+        let text = text.replace('"', "").replace(SEPARATORS, ",");
+        // What a spreadsheet writes for a broken formula is no comment.
+        let cell = text.split(',').next().unwrap_or_default();
+        let is_broken = cell == "#N/A" || cell.ends_with(['!', '?']) && !cell.contains(char::is_lowercase);
+        let text = if is_broken { &text } else { text.split('#').next().unwrap_or_default() };
         let (text, last) = (text.trim_matches(is_gap), changes.last().map(|change| change.at));
         changes.extend(read_line(text, last).map_err(|cause| ScheduleError::Line { line, cause })?);
     }
@@ -70,7 +74,8 @@ fn read_line(text: &str, last: Option<Duration>) -> Result<Option<Change>, Strin
         return Err(format!("this release reads version 1 of schedules, not {rest:?}"));
     }
     // A line that has a link, or starts like a time, was not meant as a title.
-    let is_title = !(first.starts_with(|it: char| it.is_ascii_digit()) || is_link(text) || is_link(rest));
+    let has_link = [text, rest].into_iter().chain(text.split(',')).any(is_link);
+    let is_title = !(first.starts_with(|it: char| it.is_ascii_digit()) || has_link);
     if text.is_empty() || last.is_none() && is_title {
         return Ok(None);
     }
@@ -78,6 +83,9 @@ fn read_line(text: &str, last: Option<Duration>) -> Result<Option<Change>, Strin
     let timed = spellings.iter().find_map(|(time, link)| Some((units::duration(time).ok()?, *link)));
     match timed {
         None => Err(format!("expected a time such as 10s or 1.5min, and found {first:?}")),
+        Some(_) if second.parse::<u64>().is_ok() => {
+            Err("write a time's fraction with a point, as in 1.5".into())
+        }
         Some((_, "")) => Err("expected a link after the time, such as 4g or delay=40ms".into()),
         Some((at, _)) if last.is_some_and(|last| at <= last) => {
             Err("its time is not after that of the line before; times count from the start".into())
@@ -125,7 +133,9 @@ mod tests {
             ("0s wifi\nthen 4g", "line 2: expected a time"),
             ("0s wifi\n\n5s", "line 3: expected a link"),
             ("5s wifi\n5s 4g", "line 2: its time is not after"),
-            ("1,5;4g", "line 1: \"5\": no such preset"),
+            ("1,5;4g", "line 1: write a time's fraction with a point"),
+            ("#REF!,wifi\n5,4g", "line 1: expected a time"),
+            ("about 0,wifi\n5,4g", "line 1: expected a time"),
             ("0s 4g,dealy=1ms", "line 1: \"dealy=1ms\": no such setting"),
             ("version 2\n0s 4g", "line 1: this release reads version 1"),
             (&"\n".repeat(2 << 20), "at most 1 MiB"),

@@ -4,7 +4,8 @@ use std::ops::{Index, IndexMut};
 use fastrand::Rng;
 use tickwire_wire::{Node, Path, Time, Transmit};
 
-use crate::{Arrival, LinkSpec, Pipe, PipeStats};
+use crate::lane::Lane;
+use crate::{Arrival, LinkSpec, PipeStats};
 
 /// A node in a [`Sim`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,10 +14,11 @@ pub struct NodeId(u32);
 impl NodeId {
     /// The path by which other nodes reach this one, until it [moves](Sim::change_address).
     pub fn path(self) -> Path {
-        Address { node: self, moves: 0 }.path()
+        Address { node: self, moves: 0 }.path(false)
     }
 
-    /// The name under which other nodes look this one up. Commas join several.
+    /// The name under which other nodes look this one up. Commas join several, and `tcp://` before one asks for its
+    /// [stream](Sim::link_stream).
     pub fn name(self) -> String {
         format!("node{}", self.0)
     }
@@ -29,12 +31,12 @@ struct Address {
 }
 
 impl Address {
-    fn path(self) -> Path {
+    fn path(self, is_stream: bool) -> Path {
         let mut id = [0; Path::ID_LEN];
         id[..4].copy_from_slice(&self.node.0.to_le_bytes());
         id[4..8].copy_from_slice(&self.moves.to_le_bytes());
         let mut path = Path::new(id);
-        path.origin = self.node.0;
+        (path.origin, path.loses) = (self.node.0, !is_stream);
         path
     }
 
@@ -62,14 +64,14 @@ pub struct Sim<N> {
     now: Time,
     rng: Rng,
     machines: Vec<Machine<N>>,
-    /// Each datagram is tagged with where it is from and where it goes.
-    pipes: BTreeMap<(NodeId, NodeId), Pipe<[Address; 2]>>,
+    /// By their ends and whether they are streams. Each datagram is tagged with where it is from and where it goes.
+    lanes: BTreeMap<(NodeId, NodeId, bool), Lane<[Address; 2]>>,
 }
 
 impl<N: Node> Sim<N> {
     /// An empty network at time zero.
     pub fn new(seed: u64) -> Self {
-        Self { now: Time::ZERO, rng: Rng::with_seed(seed), machines: Vec::new(), pipes: BTreeMap::new() }
+        Self { now: Time::ZERO, rng: Rng::with_seed(seed), machines: Vec::new(), lanes: BTreeMap::new() }
     }
 
     /// The virtual time.
@@ -86,11 +88,18 @@ impl<N: Node> Sim<N> {
 
     /// Joins two nodes, or changes the link between them.
     pub fn link(&mut self, client: NodeId, server: NodeId, spec: &LinkSpec) {
-        for (ends, direction) in [((client, server), &spec.up), ((server, client), &spec.down)] {
-            self.pipes
-                .entry(ends)
-                .and_modify(|pipe| pipe.set_spec(direction.clone()))
-                .or_insert_with(|| Pipe::new(direction.clone(), self.rng.u64(..)));
+        self.join([client, server], false, spec);
+    }
+
+    /// The same for a stream beside that link, as TCP would be. It keeps order, and a loss holds up all for a round trip.
+    pub fn link_stream(&mut self, client: NodeId, server: NodeId, spec: &LinkSpec) {
+        self.join([client, server], true, spec);
+    }
+
+    fn join(&mut self, [client, server]: [NodeId; 2], is_stream: bool, spec: &LinkSpec) {
+        for (from, to, direction) in [(client, server, &spec.up), (server, client, &spec.down)] {
+            let lane = self.lanes.entry((from, to, is_stream));
+            lane.or_insert_with(|| Lane::new(is_stream, self.rng.u64(..))).set_spec(direction);
         }
     }
 
@@ -111,9 +120,9 @@ impl<N: Node> Sim<N> {
         machine.lag_us += self.now.micros_since(stopped_at.unwrap_or(self.now));
     }
 
-    /// What was sent from one node to another.
+    /// What was sent from one node to another, but for streams.
     pub fn stats(&self, from: NodeId, to: NodeId) -> PipeStats {
-        self.pipes.get(&(from, to)).map(Pipe::stats).unwrap_or_default()
+        self.lanes.get(&(from, to, false)).map(|lane| lane.pipe.stats()).unwrap_or_default()
     }
 
     /// Sends what the nodes have ready, moves the clock to the next arrival or deadline but not past
@@ -122,15 +131,20 @@ impl<N: Node> Sim<N> {
         self.transmit();
         let awake = self.machines.iter().filter(|machine| machine.asleep_since.is_none());
         let deadlines = awake.map(|machine| machine.node.poll_deadline().plus_micros(machine.lag_us));
-        let next = self.pipes.values().map(Pipe::next_arrival).chain(deadlines).min().unwrap_or(Time::NEVER);
+        let next = self.lanes.values().map(Lane::deadline).chain(deadlines).min().unwrap_or(Time::NEVER);
         // A last step at the limit lets the caller see what sending has just caused.
         let more = next <= limit && next != Time::NEVER || self.now < limit;
         self.now = self.now.max(next.min(limit));
-        for pipe in self.pipes.values_mut() {
-            while let Some(Arrival { at, tag: [from, to], bytes }) = pipe.poll(self.now) {
+        for (&(.., is_stream), lane) in &mut self.lanes {
+            lane.feed(self.now);
+            while let Some(Arrival { at, tag: [from, to], bytes }) = lane.pipe.poll(self.now) {
                 let machine = &mut self.machines[to.node.0 as usize];
                 if machine.address == *to && machine.asleep_since.is_none() {
-                    machine.node.handle_datagram(at.minus_micros(machine.lag_us), from.path(), bytes);
+                    machine.node.handle_datagram(
+                        at.minus_micros(machine.lag_us),
+                        from.path(is_stream),
+                        bytes,
+                    );
                 }
             }
         }
@@ -146,8 +160,8 @@ impl<N: Node> Sim<N> {
                 let Machine { node, address: from, lag_us, .. } = &mut self.machines[place];
                 while let Some(sent) = node.poll_transmit(self.now.minus_micros(*lag_us), &mut buffer) {
                     let to = Address::of(sent.path);
-                    if let Some(pipe) = self.pipes.get_mut(&(from.node, to.node)) {
-                        pipe.send(self.now, [*from, to], &buffer[..sent.len]);
+                    if let Some(lane) = self.lanes.get_mut(&(from.node, to.node, !sent.path.loses)) {
+                        lane.send(self.now, [*from, to], &buffer[..sent.len]);
                     }
                 }
                 let Some(lookup) = node.poll_lookup() else { break };
@@ -160,8 +174,13 @@ impl<N: Node> Sim<N> {
     }
 
     fn paths_to(&self, names: &str) -> Vec<Path> {
-        let find = |name: &str| self.machines.get(name.trim().strip_prefix("node")?.parse::<usize>().ok()?);
-        names.split(',').filter_map(find).map(|machine| machine.address.path()).collect()
+        let find = |name: &str| {
+            let node = name.strip_prefix("tcp://");
+            let machine =
+                self.machines.get(node.unwrap_or(name).strip_prefix("node")?.parse::<usize>().ok()?)?;
+            Some(machine.address.path(node.is_some()))
+        };
+        names.split(',').map(str::trim).filter_map(find).collect()
     }
 }
 

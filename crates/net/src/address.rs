@@ -2,15 +2,19 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 
 use tickwire_wire::{DecodeError, Path, Reader, Writer};
 
-/// The two ends of a UDP path, which is what a [`Path`]'s id holds here.
+use crate::Carrier;
+
+/// The two ends of a path, which is what a [`Path`]'s id holds here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Route {
     /// In the family of the socket: an IPv4 peer of an IPv6 socket has a mapped address.
     pub(crate) remote: SocketAddr,
-    /// The address that the peer called, or the unspecified one to let the system choose.
+    pub(crate) carrier: Carrier,
+    /// For UDP: the address that the peer called, or the unspecified one to let the system choose; and the number of the socket.
     pub(crate) local: IpAddr,
-    /// The number of the host's socket.
     pub(crate) socket: u8,
+    /// For any other carrier, the number of its line. Else 0.
+    pub(crate) line: u64,
 }
 
 /// What fits an Ethernet frame. Where we do not forbid fragments, a probe would pass in pieces, so
@@ -42,23 +46,28 @@ fn widened(ip: IpAddr) -> Ipv6Addr {
 
 impl Route {
     pub(crate) const fn to(remote: SocketAddr) -> Self {
-        Self { remote, local: IpAddr::V6(Ipv6Addr::UNSPECIFIED), socket: 0 }
+        Self { remote, carrier: Carrier::Udp, local: IpAddr::V6(Ipv6Addr::UNSPECIFIED), socket: 0, line: 0 }
     }
 
     pub(crate) fn path(self) -> Path {
         let mut id = [0; Path::ID_LEN];
         let mut writer = Writer::new(&mut id);
-        writer.byte(self.remote.is_ipv4().into());
+        writer.byte((self.carrier as u8) << 1 | u8::from(self.remote.is_ipv4()));
         writer.bytes(&widened(self.remote.ip()).octets());
         writer.bytes(&self.remote.port().to_le_bytes());
         writer.bytes(
             &if let SocketAddr::V6(remote) = self.remote { remote.scope_id() } else { 0 }.to_le_bytes(),
         );
-        writer.bytes(&widened(self.local).octets());
+        let is_udp = self.carrier == Carrier::Udp;
+        writer.bytes(&if is_udp {
+            widened(self.local).octets()
+        } else {
+            u128::from(self.line).to_be_bytes()
+        });
         writer.byte(self.socket);
         let mut path = Path::new(id);
         let remote = self.remote.ip().to_canonical();
-        path.max_len = max_len(remote.is_ipv4());
+        (path.max_len, path.loses) = (max_len(remote.is_ipv4()), self.carrier.loses());
         path.origin = match remote {
             IpAddr::V4(ip) => ip.to_bits(),
             // One subscriber has a whole /64.
@@ -70,18 +79,16 @@ impl Route {
     pub(crate) fn of(path: &Path) -> Self {
         let mut reader = Reader::new(&path.id);
         let mut read = || {
-            let (is_ipv4, ip) = (reader.byte()? == 1, Ipv6Addr::from(reader.array::<16>()?));
+            let (first, ip) = (reader.byte()?, Ipv6Addr::from(reader.array::<16>()?));
             let (port, scope) = (u16::from_le_bytes(reader.array()?), u32::from_le_bytes(reader.array()?));
             let (local, socket) = (Ipv6Addr::from(reader.array::<16>()?), reader.byte()?);
-            Ok::<_, DecodeError>(match is_ipv4 {
-                true => Self {
-                    remote: SocketAddr::new(ip.to_canonical(), port),
-                    local: local.to_canonical(),
-                    socket,
-                },
-                false => {
-                    Self { remote: SocketAddrV6::new(ip, port, 0, scope).into(), local: local.into(), socket }
-                }
+            let (remote, called) = match first % 2 == 1 {
+                true => (SocketAddr::new(ip.to_canonical(), port), local.to_canonical()),
+                false => (SocketAddrV6::new(ip, port, 0, scope).into(), local.into()),
+            };
+            Ok::<_, DecodeError>(match Carrier::from_number(first >> 1) {
+                Carrier::Udp => Self { local: called, socket, ..Self::to(remote) },
+                carrier => Self { carrier, line: local.to_bits() as u64, ..Self::to(remote) },
             })
         };
         read().expect("an id is long enough")

@@ -12,9 +12,10 @@ use tickwire_wire::{Node, Time};
 
 use crate::address::Route;
 use crate::background::{Background, Shared};
+use crate::carrier::Address;
 use crate::pump::{LONGEST_SLEEP, Pump};
 use crate::waiter::Waiter;
-use crate::{Driver, Options, SocketStats, random};
+use crate::{AddressError, Carrier, Driver, LocalAddress, Options, SocketStats, random};
 
 /// How long the background thread lets a game go on queueing, so that one tick's messages share packets.
 const FLUSH_DELAY: Duration = Duration::from_millis(1);
@@ -26,6 +27,12 @@ pub enum HostError {
     /// An address that was given leads nowhere.
     #[error("cannot resolve the address: {0}")]
     Resolve(io::Error),
+    /// An address names no carrier of this build.
+    #[error(transparent)]
+    Address(#[from] AddressError),
+    /// The system does not take the settings of TCP.
+    #[error("the settings of TCP cannot work here: {0}")]
+    Lines(io::Error),
     /// The system refused this local address.
     #[error("cannot bind {0}: {1}")]
     Bind(SocketAddr, io::Error),
@@ -41,7 +48,7 @@ pub enum HostError {
     Connect(#[from] ConnectError),
 }
 
-/// An endpoint on UDP: a server, a client, or both.
+/// An endpoint on real sockets: a server, a client, or both.
 ///
 /// [`send`](Self::send) queues, and [`flush`](Self::flush) sends at once. What is not flushed leaves
 /// when the game next runs out of events, and with the background driver within a millisecond.
@@ -49,6 +56,7 @@ pub enum HostError {
 pub struct Host {
     pub(crate) shared: Arc<Shared>,
 
+    listening: Vec<LocalAddress>,
     background: Option<Background>,
     /// Made when a polled host first waits.
     waiter: Option<Waiter>,
@@ -62,18 +70,33 @@ pub(crate) fn resolve(address: impl ToSocketAddrs) -> Result<SocketAddr, HostErr
     first.ok_or_else(|| HostError::Resolve(io::ErrorKind::NotFound.into()))
 }
 
+fn checked<'a>(list: &'a str, pump: &Pump) -> Result<Vec<Address<'a>>, HostError> {
+    let addresses = Address::each(list).collect::<Result<Vec<_>, _>>()?;
+    if addresses.iter().any(|address| address.carrier != Carrier::Udp) {
+        pump.lines.options().check().map_err(HostError::Lines)?;
+    }
+    Ok(addresses)
+}
+
 impl Host {
-    /// Accepts clients at `address`, under one to four keys. Port 0 takes any free port; `[::]` takes
-    /// IPv4 and IPv6.
+    /// Accepts clients at `addresses`, under one to four keys. Each is `HOST:PORT`, for UDP or with another
+    /// [carrier](Carrier) before it, and commas join them. Port 0 takes any free port; `[::]` takes IPv4 and IPv6.
     pub fn server(
-        address: impl ToSocketAddrs,
+        addresses: impl ToString,
         keys: impl Into<Vec<SecretKey>>,
         options: Options,
     ) -> Result<Self, HostError> {
-        let (address, driver) = (resolve(address)?, options.driver);
+        let (addresses, driver) = (addresses.to_string(), options.driver);
         let mut pump = Pump::new(Endpoint::server(options.transport.clone(), keys, random::seed())?, options);
-        pump.sockets.listen(address).map_err(|error| HostError::Bind(address, error))?;
-        Self::start(pump, driver)
+        let addresses = checked(&addresses, &pump)?;
+        let listen = |Address { carrier, host, .. }| {
+            let address = resolve(host)?;
+            pump.listen(carrier, address).map_err(|error| HostError::Bind(address, error))
+        };
+        let listening = addresses.into_iter().map(listen).collect::<Result<_, _>>()?;
+        let mut host = Self::start(pump, driver)?;
+        host.listening = listening;
+        Ok(host)
     }
 
     /// Starts to connect to `server`, as [`connect`](Self::connect) does.
@@ -90,7 +113,13 @@ impl Host {
     }
 
     fn start(pump: Pump, driver: Driver) -> Result<Self, HostError> {
-        let mut host = Self { shared: Shared::new(pump), background: None, waiter: None, in_batch: false };
+        let mut host = Self {
+            shared: Shared::new(pump),
+            listening: Vec::new(),
+            background: None,
+            waiter: None,
+            in_batch: false,
+        };
         if driver == Driver::Background {
             host.background = Some(Background::spawn(host.shared.clone(), host.new_waiter()?)?);
         }
@@ -99,14 +128,16 @@ impl Host {
 
     fn new_waiter(&self) -> io::Result<Waiter> {
         let waiter = Waiter::new()?;
-        self.shared.lock().pump.sockets.report_to(waiter.poller.clone(), 0).map(|()| waiter)
+        self.shared.lock().pump.report_to(&waiter.poller, 0).map(|()| waiter)
     }
 
-    /// Starts one more connection. `server` is `HOST:PORT`, or up to eight addresses of one server with
-    /// commas between, of which the first to answer is taken. Names are resolved in the background,
-    /// and again after each cut.
+    /// Starts one more connection. `server` is `HOST:PORT`, for UDP or with another [carrier](Carrier) before it, or up
+    /// to eight addresses of one server with commas between. They race, with a head start for UDP, and the session moves
+    /// among them as they fail and mend. Names are resolved in the background, and again after each cut.
     pub fn connect(&mut self, server: impl ToString, trust: Trust) -> Result<PeerId, HostError> {
-        let peer = self.with_endpoint(|endpoint| endpoint.connect(&server.to_string(), trust))?;
+        let server = server.to_string();
+        checked(&server, &self.shared.lock().pump)?;
+        let peer = self.with_endpoint(|endpoint| endpoint.connect(&server, trust))?;
         self.flush();
         Ok(peer)
     }
@@ -229,23 +260,29 @@ impl Host {
         self.shared.lock().pump.endpoint.stats(peer)
     }
 
-    /// What has gone wrong at the socket.
+    /// What has gone wrong at the sockets.
     pub fn socket_stats(&self) -> SocketStats {
-        self.shared.lock().pump.stats
+        let pump = &self.shared.lock().pump;
+        SocketStats { lines: pump.lines.stats, ..pump.stats }
     }
 
-    /// The address that a server listens on, or that of a client's oldest socket: port 0 while it has none.
+    /// Where a server listens, in the order in which it was told.
+    pub fn listening(&self) -> &[LocalAddress] {
+        &self.listening
+    }
+
+    /// The address of the first UDP socket: one that a server listens on, or a client's oldest. Port 0 while it has none.
     pub fn local_addr(&self) -> SocketAddr {
-        self.shared
-            .lock()
-            .pump
-            .sockets
-            .all()
-            .first()
-            .map_or((Ipv4Addr::UNSPECIFIED, 0).into(), |socket| socket.local)
+        let state = self.shared.lock();
+        state.pump.sockets.all().first().map_or((Ipv4Addr::UNSPECIFIED, 0).into(), |socket| socket.local)
     }
 
-    /// The address of a peer, while it has a connection.
+    /// What carries a peer's packets now, while it has a connection.
+    pub fn carrier(&self, peer: PeerId) -> Option<Carrier> {
+        self.shared.lock().pump.endpoint.path(peer).map(|path| Route::of(&path).carrier)
+    }
+
+    /// The address of a peer, while it has a connection. One that a trusted proxy has passed on has port 0.
     pub fn peer_addr(&self, peer: PeerId) -> Option<SocketAddr> {
         let mut remote = Route::of(&self.shared.lock().pump.endpoint.path(peer)?).remote;
         remote.set_ip(remote.ip().to_canonical());

@@ -1,4 +1,4 @@
-//! The transport on real UDP sockets, with no async runtime.
+//! The transport on real sockets, with no async runtime: UDP, and by features TCP and WebSocket.
 //!
 //! A [`Host`] is sockets and an [`Endpoint`](tickwire_transport::Endpoint). By default a background
 //! thread keeps it alive; with [`Driver::Polled`] the game's own loop does.
@@ -24,7 +24,9 @@
 
 mod address;
 mod background;
+mod carrier;
 mod host;
+mod lines;
 mod options;
 mod proxy;
 mod pump;
@@ -35,7 +37,9 @@ mod sockets;
 mod swarm;
 mod waiter;
 
+pub use carrier::{AddressError, Carrier, LocalAddress};
 pub use host::{Host, HostError};
+pub use lines::{LineOptions, LineStats};
 pub use options::{Driver, Options};
 pub use proxy::{Proxy, ProxyStats};
 pub use random::{generate_key, generate_signing_key, mint_token};

@@ -1,7 +1,7 @@
 use tickwire_link::LinkSpec;
 use tickwire_transport::Config;
 
-use crate::NameService;
+use crate::{LineOptions, NameService};
 
 /// Who does a host's work between the game's calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,11 +24,14 @@ pub struct Options {
     pub transport: Config,
     /// Who does the work.
     pub driver: Driver,
-    /// What to ask the system for, for each of the socket's two buffers. Default 4 MiB.
+    /// What to ask the system for, for each of a UDP socket's two buffers. Default 4 MiB.
     pub socket_buffer: usize,
+    /// Those of TCP and WebSocket.
+    pub lines: LineOptions,
     /// What resolves the names that a client dials.
     pub names: NameService,
-    /// A bad network to put in front of the socket, for testing. All the host's peers share it.
+    /// A bad network to put in front of the sockets, for testing. All the host's peers share it. It loses a stream's packets
+    /// too, as no real network does: for that use a [`Proxy`](crate::Proxy).
     pub link: Option<LinkSpec>,
     /// The seed of that network.
     pub link_seed: u64,
@@ -40,6 +43,7 @@ impl Default for Options {
             transport: Config::default(),
             driver: Driver::default(),
             socket_buffer: 4 << 20,
+            lines: LineOptions::default(),
             names: NameService::default(),
             link: None,
             link_seed: 0,

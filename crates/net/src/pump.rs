@@ -1,16 +1,20 @@
 use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use polling::Poller;
 use tickwire_link::{LinkSpec, Pipe};
 use tickwire_transport::Endpoint;
 use tickwire_wire::{Node, Path, Time, Transmit};
 
 use crate::address::Route;
+use crate::lines::Lines;
 use crate::random::since_1970;
 use crate::resolver::Resolver;
 use crate::socket::{self, BATCH, Datagram};
 use crate::sockets::Sockets;
-use crate::{Options, SocketStats};
+use crate::{Carrier, LocalAddress, Options, SocketStats};
 
 /// If the wall clock gains this much on the monotonic one, the machine has probably been asleep.
 const SLEEP_SIGN: Duration = Duration::from_secs(3);
@@ -33,6 +37,7 @@ pub(crate) struct Pump {
     pub(crate) endpoint: Endpoint,
     pub(crate) stats: SocketStats,
     pub(crate) sockets: Sockets,
+    pub(crate) lines: Lines,
     resolver: Resolver,
     shaper: Option<Shaper>,
     link_seed: u64,
@@ -48,9 +53,10 @@ pub(crate) struct Pump {
 impl Pump {
     pub(crate) fn new(endpoint: Endpoint, options: Options) -> Self {
         let mut pump = Self {
-            endpoint,
             stats: SocketStats::default(),
-            sockets: Sockets::new(options.socket_buffer),
+            sockets: Sockets::new(endpoint.public_key().is_some(), options.socket_buffer),
+            lines: Lines::new(options.lines, options.transport.max_peers),
+            endpoint,
             resolver: Resolver::new(options.names),
             shaper: None,
             link_seed: options.link_seed,
@@ -62,6 +68,20 @@ impl Pump {
         };
         options.link.into_iter().for_each(|link| pump.set_link(link));
         pump
+    }
+
+    pub(crate) fn listen(&mut self, carrier: Carrier, address: SocketAddr) -> io::Result<LocalAddress> {
+        match carrier {
+            Carrier::Udp => {
+                self.sockets.bind(address).map(|socket| LocalAddress { carrier, address: socket.local })
+            }
+            _ => self.lines.listen(carrier, address),
+        }
+    }
+
+    /// Makes `poller` report `key` whenever a socket has work.
+    pub(crate) fn report_to(&mut self, poller: &Arc<Poller>, key: usize) -> io::Result<()> {
+        self.sockets.report_to(poller, key).and_then(|()| self.lines.report_to(poller, key))
     }
 
     pub(crate) fn set_link(&mut self, LinkSpec { up, down }: LinkSpec) {
@@ -100,6 +120,10 @@ impl Pump {
             self.drained_at = start;
         }
         let now = self.now();
+        self.lines.receive(now, |path, bytes| match &mut self.shaper {
+            Some(shaper) => shaper.incoming.send(now, path, bytes),
+            None => self.endpoint.handle_datagram(now, path, bytes),
+        });
         while let Some(arrival) = self.shaper.as_mut().and_then(|shaper| shaper.incoming.poll(now)) {
             self.endpoint.handle_datagram(arrival.at, arrival.tag, &mut arrival.bytes);
         }
@@ -121,7 +145,7 @@ impl Pump {
             });
             for Datagram { route, waited, len, buffer } in &mut self.batch[..count] {
                 let (arrival, bytes) = (arrival(now, *waited, self.drained_at), &mut buffer[..*len]);
-                let path = Route { socket: number, ..*route }.path();
+                let path = Route { socket: number, local: route.local, ..Route::to(route.remote) }.path();
                 match &mut self.shaper {
                     Some(shaper) => shaper.incoming.send(arrival, path, bytes),
                     None => self.endpoint.handle_datagram(arrival, path, bytes),
@@ -137,14 +161,16 @@ impl Pump {
     pub(crate) fn transmit(&mut self) {
         self.watch_wall_clock(self.now(), since_1970());
         self.transmit_ahead(Duration::ZERO);
-        while self.resolver.serve(&mut self.endpoint, &mut self.sockets) {
+        while self.resolver.serve(&mut self.endpoint, (&mut self.sockets, &mut self.lines)) {
             self.transmit_ahead(Duration::ZERO);
         }
         if self.sockets.all().len() > 1 && self.now() >= self.sockets_checked + SOCKET_CHECK {
             self.sockets_checked = self.now();
+            let routes = || self.endpoint.dialled_paths().map(|path| Route::of(&path));
             self.sockets
-                .keep_dialling(|number| self.endpoint.dials_by(|path| Route::of(path).socket == number));
+                .keep_dialling(|number| routes().any(|it| (it.carrier, it.socket) == (Carrier::Udp, number)));
         }
+        self.lines.sweep(self.now(), &self.endpoint);
     }
 
     /// Sends also what the modelled network still holds, since nobody will be here to do it later.
@@ -166,13 +192,24 @@ impl Pump {
                 }
             }
             if count < BATCH {
-                return;
+                return self.lines.flush();
             }
         }
     }
 
-    /// Puts the next datagram that is due into the batch, if there is one.
+    /// Puts the next datagram that is due into the batch, if there is one. Packets before it go to their lines.
     fn fill(&mut self, place: usize, now: Time, horizon: Time) -> bool {
+        while self.take_due(place, now, horizon) {
+            let Datagram { route, len, buffer, .. } = &self.batch[place];
+            if route.carrier == Carrier::Udp {
+                return true;
+            }
+            self.stats.send_errors += u64::from(!self.lines.send(route.line, &buffer[..*len], now));
+        }
+        false
+    }
+
+    fn take_due(&mut self, place: usize, now: Time, horizon: Time) -> bool {
         let Datagram { route, len, buffer, .. } = &mut self.batch[place];
         let next = match &mut self.shaper {
             None => self.endpoint.poll_transmit(now, buffer),
@@ -196,7 +233,7 @@ impl Pump {
             .iter()
             .flat_map(|shaper| [&shaper.outgoing, &shaper.incoming])
             .map(Pipe::next_arrival);
-        let deadline = shaped.fold(self.endpoint.poll_deadline(), Time::min);
+        let deadline = shaped.fold(self.endpoint.poll_deadline().min(self.lines.deadline()), Time::min);
         let longest = if self.resolver.is_busy() { NAME_CHECK } else { LONGEST_SLEEP };
         self.origin + (deadline.min(self.now() + longest) - Time::ZERO)
     }

@@ -11,12 +11,17 @@ use tickwire_transport::Endpoint;
 use tickwire_wire::{Lookup, Node, Path};
 
 use crate::address::Route;
+use crate::carrier::{Address, Carrier};
+use crate::lines::Lines;
 use crate::sockets::Sockets;
 
 const MAX_THREADS: usize = 64;
 /// An older query may be stuck on a network that is gone, so a new lookup does not join it.
 const STILL_NEW: Duration = Duration::from_secs(1);
 
+/// A place in a list of addresses, and where that leads.
+type Found = (usize, SocketAddr);
+type Ports<'a> = (&'a mut Sockets, &'a mut Lines);
 type Resolve = dyn Fn(&str) -> io::Result<Vec<SocketAddr>> + Send + Sync;
 
 /// What turns one `HOST:PORT` into addresses. The default asks the system.
@@ -30,11 +35,11 @@ impl NameService {
     }
 
     /// It fails only if no part of the list leads anywhere.
-    fn resolve_list(&self, list: &str) -> io::Result<Vec<SocketAddr>> {
+    fn resolve_list(&self, list: &str) -> io::Result<Vec<Found>> {
         let (mut found, mut failure) = (Vec::new(), io::ErrorKind::NotFound.into());
-        for part in parts(list) {
-            match part.parse().map(|literal| vec![literal]).or_else(|_| self.0(part)) {
-                Ok(addresses) => found.extend(addresses),
+        for (place, Address { host, .. }) in parts(list).enumerate() {
+            match host.parse().map(|literal| vec![literal]).or_else(|_| self.0(host)) {
+                Ok(addresses) => found.extend(addresses.into_iter().map(|address| (place, address))),
                 Err(error) => failure = error,
             }
         }
@@ -54,14 +59,15 @@ impl fmt::Debug for NameService {
     }
 }
 
-fn parts(list: &str) -> impl Iterator<Item = &str> {
-    list.split(',').map(str::trim).take(Lookup::MAX_PATHS)
+/// A server that sends us elsewhere may name carriers that this build lacks.
+fn parts(list: &str) -> impl Iterator<Item = Address<'_>> {
+    Address::each(list).flatten().take(Lookup::MAX_PATHS)
 }
 
 struct Query {
     address: String,
     started: Instant,
-    thread: JoinHandle<io::Result<Vec<SocketAddr>>>,
+    thread: JoinHandle<io::Result<Vec<Found>>>,
     waiting: BTreeMap<u64, Lookup>,
 }
 
@@ -80,17 +86,20 @@ impl Resolver {
     }
 
     /// Returns whether the endpoint was told anything.
-    pub(crate) fn serve(&mut self, endpoint: &mut Endpoint, sockets: &mut Sockets) -> bool {
+    pub(crate) fn serve(&mut self, endpoint: &mut Endpoint, mut ports: Ports<'_>) -> bool {
         let mut has_answered = false;
         while let Some(lookup) = endpoint.poll_lookup() {
             // What needs no name service is tried at once.
-            let literals = || parts(&lookup.address).map(str::parse::<SocketAddr>);
-            let known: Vec<_> = literals().flatten().chain(lookup.stale.iter().map(remote_of)).collect();
-            let asked = if literals().all(|literal| literal.is_ok()) { Ok(()) } else { self.ask(&lookup) };
+            let literals =
+                || parts(&lookup.address).enumerate().map(|(place, it)| Some((place, it.host.parse().ok()?)));
+            let stale = lookup.stale.iter().filter_map(|path| found_before(&lookup, path));
+            let known: Vec<_> = literals().flatten().chain(stale).collect();
+            let are_all_known = !known.is_empty() && literals().all(|literal| literal.is_some());
+            let asked = if are_all_known { Ok(()) } else { self.ask(&lookup) };
             match (&known[..], &asked) {
                 ([], Ok(())) => continue,
-                ([], Err(error)) => answer(&lookup, Err(error), true, endpoint, sockets),
-                (known, _) => answer(&lookup, Ok(known), true, endpoint, sockets),
+                ([], Err(error)) => answer(&lookup, Err(error), true, endpoint, &mut ports),
+                (known, _) => answer(&lookup, Ok(known), true, endpoint, &mut ports),
             }
             has_answered = true;
         }
@@ -100,7 +109,7 @@ impl Resolver {
             query
                 .waiting
                 .values()
-                .for_each(|lookup| answer(lookup, found.as_deref(), false, endpoint, sockets));
+                .for_each(|lookup| answer(lookup, found.as_deref(), false, endpoint, &mut ports));
             has_answered = true;
         }
         has_answered
@@ -129,22 +138,44 @@ impl Resolver {
     }
 }
 
-fn remote_of(path: &Path) -> SocketAddr {
-    Route::of(path).remote
+/// A path that was dialled before. It came from the address with its carrier and port, or if the name service chose
+/// the port, from the first with its carrier.
+fn found_before(lookup: &Lookup, path: &Path) -> Option<Found> {
+    let Route { carrier, remote, .. } = Route::of(path);
+    let alike = || parts(&lookup.address).enumerate().filter(|(_, address)| address.carrier == carrier);
+    let port = format!(":{}", remote.port());
+    alike()
+        .find(|(_, address)| address.host.ends_with(&port))
+        .or(alike().next())
+        .map(|(place, _)| (place, remote))
 }
 
-/// The address that last worked stays first, whatever its name now stands for.
+/// The address that last worked stays first, whatever its name now stands for. Then each part of the list has one in turn, so
+/// that a name with many addresses does not crowd out another carrier.
 fn answer(
     lookup: &Lookup,
-    found: Result<&[SocketAddr], &io::Error>,
+    found: Result<&[Found], &io::Error>,
     renew: bool,
     endpoint: &mut Endpoint,
-    sockets: &mut Sockets,
+    (sockets, lines): &mut Ports<'_>,
 ) {
     let (mut paths, mut failure) = (Vec::new(), found.err().map(io::Error::to_string));
-    let last_good = lookup.stale.first().map(remote_of).filter(|_| found.is_ok());
-    for remote in last_good.into_iter().chain(found.unwrap_or_default().iter().copied()) {
-        match sockets.route(remote, renew && !lookup.stale.is_empty()) {
+    let last_good =
+        lookup.stale.first().and_then(|path| found_before(lookup, path)).filter(|_| found.is_ok());
+    let (addresses, mut turns) = (Vec::from_iter(parts(&lookup.address)), [0; Lookup::MAX_PATHS]);
+    let mut found = Vec::from_iter(found.unwrap_or_default().iter().map(|&(place, remote)| {
+        turns[place] += 1;
+        (turns[place], (place, remote))
+    }));
+    found.sort_by_key(|(turn, _)| *turn);
+    for (place, mut remote) in last_good.into_iter().chain(found.into_iter().map(|(_, found)| found)) {
+        remote.set_ip(remote.ip().to_canonical());
+        let renew = renew && !lookup.stale.is_empty();
+        let route = match addresses[place].carrier {
+            Carrier::Udp => sockets.route(remote, renew),
+            _ => Ok(lines.route(addresses[place], remote, renew)),
+        };
+        match route {
             Ok(route) if paths.contains(&route.path()) => {}
             Ok(route) => paths.push(route.path()),
             Err(error) => failure = Some(format!("no socket for it: {error}")),

@@ -1,23 +1,23 @@
-//! A host's sockets: the one that a server listens on, or those that a client opens to dial.
+//! A host's UDP sockets: those that a server listens on, or those that a client opens to dial.
 
 use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use polling::{Event, PollMode, Poller};
+use polling::Poller;
 
 use crate::address::{Route, local_for};
 use crate::socket;
+use crate::waiter::Watched;
 
-const LISTENER: u8 = 0;
 const MAX_SOCKETS: usize = 32;
 /// Peers that were cut off together share their new socket.
-const STILL_NEW: Duration = Duration::from_millis(100);
+pub(crate) const STILL_NEW: Duration = Duration::from_millis(100);
 
 pub(crate) struct Socket {
     pub(crate) number: u8,
-    pub(crate) udp: UdpSocket,
+    pub(crate) udp: Watched<UdpSocket>,
     pub(crate) local: SocketAddr,
     opened: Instant,
 }
@@ -25,21 +25,17 @@ pub(crate) struct Socket {
 pub(crate) struct Sockets {
     /// Oldest first.
     open: Vec<Socket>,
+    /// A server has only those that it listens on, since any other would take clients too.
+    is_server: bool,
     last_number: u8,
     buffer_len: usize,
     /// Each poller that sleeps on them, with the key that it knows them by.
     watchers: Vec<(Arc<Poller>, usize)>,
 }
 
-#[allow(unsafe_code, reason = "sockets: the poller takes them by descriptor")]
-fn watch(poller: &Poller, key: usize, socket: &Socket) -> io::Result<()> {
-    // SAFETY: a socket is closed only by `retain`, which first takes it out of every poller.
-    unsafe { poller.add_with_mode(&socket.udp, Event::readable(key), PollMode::Level) }
-}
-
 impl Sockets {
-    pub(crate) const fn new(buffer_len: usize) -> Self {
-        Self { open: Vec::new(), last_number: LISTENER, buffer_len, watchers: Vec::new() }
+    pub(crate) const fn new(is_server: bool, buffer_len: usize) -> Self {
+        Self { open: Vec::new(), is_server, last_number: 0, buffer_len, watchers: Vec::new() }
     }
 
     pub(crate) fn all(&self) -> &[Socket] {
@@ -50,74 +46,61 @@ impl Sockets {
         self.open.iter().find(|socket| socket.number == number)
     }
 
-    pub(crate) fn listen(&mut self, address: SocketAddr) -> io::Result<()> {
-        self.bind(LISTENER, address)
-    }
-
-    fn bind(&mut self, number: u8, address: SocketAddr) -> io::Result<()> {
-        let udp = socket::bind(address, self.buffer_len)?;
-        self.open.push(Socket { number, local: udp.local_addr()?, udp, opened: Instant::now() });
-        let socket = self.open.last().expect("it has just been added");
-        let watched = self.watchers.iter().try_for_each(|(poller, key)| watch(poller, *key, socket));
-        watched.inspect_err(|_| self.retain(|other| other != number))
+    pub(crate) fn bind(&mut self, address: SocketAddr) -> io::Result<&Socket> {
+        let mut numbers = (1..=u8::MAX).map(|step| self.last_number.wrapping_add(step));
+        self.last_number =
+            numbers.find(|number| self.get(*number).is_none()).ok_or(io::ErrorKind::QuotaExceeded)?;
+        let mut udp = Watched::new(socket::bind(address, self.buffer_len)?);
+        self.watchers.iter().try_for_each(|(poller, key)| udp.report_to(poller, *key))?;
+        self.open.push(Socket {
+            number: self.last_number,
+            local: udp.local_addr()?,
+            udp,
+            opened: Instant::now(),
+        });
+        Ok(self.open.last().expect("it has just been added"))
     }
 
     /// Makes `poller` report `key` whenever one of them can be read.
-    pub(crate) fn report_to(&mut self, poller: Arc<Poller>, key: usize) -> io::Result<()> {
+    pub(crate) fn report_to(&mut self, poller: &Arc<Poller>, key: usize) -> io::Result<()> {
         self.watchers.push((poller.clone(), key));
-        self.open.iter().try_for_each(|socket| watch(&poller, key, socket))
+        self.open.iter_mut().try_for_each(|socket| socket.udp.report_to(poller, key))
     }
 
-    /// A server dials from where it listens, since any other socket of its would take clients too.
-    fn route_from_listener(local: IpAddr, remote: SocketAddr) -> io::Result<Route> {
-        let remote = match (remote.ip(), local) {
+    fn route_from_listener(listener: &Socket, remote: SocketAddr) -> Option<Route> {
+        let remote = match (remote.ip(), listener.local.ip()) {
             (IpAddr::V4(ip), IpAddr::V6(Ipv6Addr::UNSPECIFIED)) => {
                 (ip.to_ipv6_mapped(), remote.port()).into()
             }
             (theirs, ours) if theirs.is_ipv4() == ours.is_ipv4() => remote,
-            _ => return Err(io::Error::other(format!("{remote} is not of the listening socket's family"))),
+            _ => return None,
         };
-        Ok(Route::to(remote))
+        Some(Route { socket: listener.number, ..Route::to(remote) })
     }
 
     /// `renew` asks a client for a socket that has not been tried yet.
-    pub(crate) fn route(&mut self, mut remote: SocketAddr, renew: bool) -> io::Result<Route> {
-        remote.set_ip(remote.ip().to_canonical());
-        if let Some(listener) = self.get(LISTENER) {
-            return Self::route_from_listener(listener.local.ip(), remote);
+    pub(crate) fn route(&mut self, remote: SocketAddr, renew: bool) -> io::Result<Route> {
+        if self.is_server {
+            let route = self.open.iter().find_map(|listener| Self::route_from_listener(listener, remote));
+            return route
+                .ok_or_else(|| io::Error::other(format!("{remote} is not of a listening socket's family")));
         }
         let local = local_for(remote);
         let newest = self.open.iter().rfind(|socket| socket.local.ip() == local);
         let newest = newest.map(|socket| (socket.number, socket.opened.elapsed()));
         let socket = match newest {
             Some((number, age)) if !renew || age < STILL_NEW || self.open.len() >= MAX_SOCKETS => number,
-            // An old socket is better than none.
-            _ => self.bind_next(local).or_else(|error| newest.map(|(number, _)| number).ok_or(error))?,
+            _ => match self.bind((local, 0).into()) {
+                Ok(socket) => socket.number,
+                // An old socket is better than none.
+                Err(error) => newest.ok_or(error)?.0,
+            },
         };
         Ok(Route { socket, ..Route::to(remote) })
     }
 
-    fn bind_next(&mut self, local: IpAddr) -> io::Result<u8> {
-        let mut numbers = (1..=u8::MAX).map(|step| self.last_number.wrapping_add(step));
-        let free = numbers.find(|number| *number != LISTENER && self.get(*number).is_none());
-        self.last_number = free.expect("far fewer are open");
-        self.bind(self.last_number, (local, 0).into()).map(|()| self.last_number)
-    }
-
     /// Closes the sockets for dialling that are not wanted.
     pub(crate) fn keep_dialling(&mut self, is_wanted: impl Fn(u8) -> bool) {
-        self.retain(|number| number == LISTENER || is_wanted(number));
-    }
-
-    fn retain(&mut self, is_wanted: impl Fn(u8) -> bool) {
-        for socket in self.open.extract_if(.., |socket| !is_wanted(socket.number)) {
-            self.watchers.iter().for_each(|(poller, _)| _ = poller.delete(&socket.udp));
-        }
-    }
-}
-
-impl Drop for Sockets {
-    fn drop(&mut self) {
-        self.retain(|_| false);
+        self.open.retain(|socket| self.is_server || is_wanted(socket.number));
     }
 }

@@ -20,7 +20,7 @@ impl Swarm {
 
     /// Adds a host. Hosts are numbered from 0, in the order of adding.
     pub fn add(&mut self, host: Host) -> io::Result<()> {
-        host.shared.lock().pump.sockets.report_to(self.waiter.poller.clone(), self.hosts.len())?;
+        host.shared.lock().pump.report_to(&self.waiter.poller, self.hosts.len())?;
         self.hosts.push(host);
         self.deadlines.push(Instant::now());
         Ok(())

@@ -48,6 +48,7 @@ pub fn deliver(endpoint: &mut transport::Endpoint, message: sync::Message<'_, tr
 #[cfg(all(doctest, feature = "authority", feature = "exact", feature = "net"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/carriers.md")]
 #[doc = include_str!("../../../docs/sessions.md")]
 #[doc = include_str!("../../../docs/messages.md")]
 #[doc = include_str!("../../../docs/snapshots.md")]

@@ -2,6 +2,8 @@
 
 use tickwire_wire::{Lookup, Path, Time, Transmit};
 
+use crate::connection::Connection;
+use crate::fallback::Fallback;
 use crate::handshake::{Agreement, Credentials, Dial, Packet, Progress, Terms, Ticket};
 use crate::shared::Shared;
 use crate::stats::DropCause;
@@ -48,6 +50,7 @@ pub(crate) struct Dialer {
     /// The serial of the Init that made the current connection.
     serial: u64,
     search: Option<Search>,
+    fallback: Fallback,
     /// The session may not have reached its new server yet.
     is_moving: bool,
 }
@@ -63,7 +66,16 @@ impl Dialer {
         let terms = Terms::new(id, shared.config.max_message_from_server, &shared.config);
         let ticket = Ticket { secret: shared.secrets.bytes(), serial: 0, heard: None };
         let credentials = Credentials { trust, terms, ticket };
-        Self { id, address, paths, credentials, serial: 0, search: None, is_moving: false }
+        Self {
+            id,
+            address,
+            paths,
+            credentials,
+            serial: 0,
+            search: None,
+            fallback: Fallback::new(),
+            is_moving: false,
+        }
     }
 
     pub(crate) fn paths(&self) -> &[Path] {
@@ -73,7 +85,27 @@ impl Dialer {
     /// Every path on which an answer may come.
     pub(crate) fn paths_in_use(&self) -> impl Iterator<Item = Path> {
         let tried = self.search.iter().flat_map(|search| search.dial.paths());
-        self.paths.first().copied().into_iter().chain(tried)
+        self.paths.iter().copied().take(if self.has_both_kinds() { usize::MAX } else { 1 }).chain(tried)
+    }
+
+    /// Whether it knows a path that loses, and a stream.
+    pub(crate) fn has_both_kinds(&self) -> bool {
+        self.paths.iter().any(|path| path.loses != self.paths[0].loses)
+    }
+
+    /// Chooses between those, unless a search is doing so.
+    pub(crate) fn steer(
+        &mut self,
+        now: Time,
+        connection: &mut Connection,
+        is_paused: bool,
+        shared: &mut Shared,
+    ) {
+        if is_paused || self.is_searching() || !self.has_both_kinds() {
+            self.fallback.wait(now);
+        } else {
+            self.fallback.steer(now, connection, (&self.paths, self.id.index), &mut shared.secrets);
+        }
     }
 
     pub(crate) const fn is_searching(&self) -> bool {
@@ -142,6 +174,9 @@ impl Dialer {
         answer: Packet<'_>,
         shared: &mut Shared,
     ) -> Result<Outcome, DropCause> {
+        if self.fallback.handle_answer(arrival, &answer) {
+            return Ok(Outcome::Searching);
+        }
         let search = self.search.as_mut().ok_or(DropCause::Unknown)?;
         Ok(match search.dial.handle(arrival, answer, &mut self.credentials, &mut shared.secrets)? {
             Progress::Waiting => Outcome::Searching,
@@ -241,11 +276,14 @@ impl Dialer {
         shared: &mut Shared,
     ) -> Option<Transmit> {
         let resumes = self.resumes();
-        self.search.as_mut()?.dial.poll_transmit(now, buffer, resumes, &mut shared.secrets)
+        let Some(search) = &mut self.search else { return self.fallback.poll_transmit(buffer) };
+        search.dial.poll_transmit(now, buffer, resumes, &mut shared.secrets)
     }
 
     pub(crate) fn deadline(&self) -> Time {
-        let Some(Search { dial, next_lookup, .. }) = &self.search else { return Time::NEVER };
+        let Some(Search { dial, next_lookup, .. }) = &self.search else {
+            return if self.has_both_kinds() { self.fallback.deadline() } else { Time::NEVER };
+        };
         dial.deadline().min(*next_lookup).min(self.refused_at())
     }
 }

@@ -18,6 +18,7 @@ const PLAIN_SYMBOL: u8 = 0x05;
 const CHALLENGE: u8 = 0x06;
 const RESPONSE: u8 = 0x07;
 const PAUSE: u8 = 0x08;
+const THROTTLED: u8 = 0x09;
 const ACK: u8 = 0xc0;
 const REBUILT_BIT: u8 = 0x20;
 
@@ -42,6 +43,8 @@ pub(crate) enum Frame<'a> {
     Response(u64),
     /// The sender is suspended, until a later packet without this frame.
     Pause,
+    /// The sender is held back by this path.
+    Throttled,
     Ack(Ack<'a>),
     Message(Message<'a>),
 }
@@ -58,6 +61,7 @@ impl<'a> Frame<'a> {
             CHALLENGE => reader.uint(8).map(Self::Challenge),
             RESPONSE => reader.uint(8).map(Self::Response),
             PAUSE => Ok(Self::Pause),
+            THROTTLED => Ok(Self::Throttled),
             first @ ACK.. => Ack::read(first, reader).map(Self::Ack),
             first => Message::read(first, reader).map(Self::Message),
         }
@@ -89,6 +93,10 @@ pub(crate) fn write_response(writer: &mut Writer<'_>, nonce: u64) {
 
 pub(crate) fn write_pause(writer: &mut Writer<'_>) {
     writer.byte(PAUSE);
+}
+
+pub(crate) fn write_throttled(writer: &mut Writer<'_>) {
+    writer.byte(THROTTLED);
 }
 
 /// Fills the packet until it has `len` bytes of frames, or is full.

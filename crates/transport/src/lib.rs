@@ -42,6 +42,7 @@ mod dialer;
 mod endpoint;
 mod error;
 mod event;
+mod fallback;
 mod frame;
 mod handshake;
 mod keys;

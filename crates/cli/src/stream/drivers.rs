@@ -94,9 +94,9 @@ pub(super) fn on_sockets<'a>(
     own: usize,
 ) -> anyhow::Result<(Totals, Audience<'a>)> {
     let options = server_options(args, own);
-    let mut host = match &args.listen {
-        Some(address) => args.identity.listen(address, options)?,
-        None => Host::server("127.0.0.1:0", args.identity.keys()?, options)?,
+    let mut host = match &args.listen[..] {
+        [] => Host::server("127.0.0.1:0", args.identity.keys()?, options)?,
+        addresses => args.identity.listen(addresses, options)?,
     };
     let outside = args.wait.unwrap_or((own == 0).into()) as usize;
     if outside > 0 {
@@ -121,14 +121,19 @@ pub(super) fn on_sockets<'a>(
 }
 
 fn own_clients(args: &Stream, server: &mut Host, count: usize) -> anyhow::Result<Swarm> {
-    // Each has a socket. If the limit cannot be raised, the error below says how far it got.
-    _ = rlimit::increase_nofile_limit(count as u64 + 64);
+    // Each has a socket, or for a stream a poller too. If the limit cannot be raised, the error below says how far it got.
+    _ = rlimit::increase_nofile_limit(5 * count as u64 + 64);
     let trust = Trust::pin(server.with_endpoint(|endpoint| endpoint.public_key()).expect("it is a server"));
-    let address = match server.local_addr() {
-        SocketAddr::V4(any) if any.ip().is_unspecified() => (Ipv4Addr::LOCALHOST, any.port()).into(),
-        SocketAddr::V6(any) if any.ip().is_unspecified() => (Ipv6Addr::LOCALHOST, any.port()).into(),
-        address => address,
-    };
+    let mut address = server.listening()[0];
+    match address.address {
+        SocketAddr::V4(any) if any.ip().is_unspecified() => {
+            address.address.set_ip(Ipv4Addr::LOCALHOST.into())
+        }
+        SocketAddr::V6(any) if any.ip().is_unspecified() => {
+            address.address.set_ip(Ipv6Addr::LOCALHOST.into())
+        }
+        _ => {}
+    }
     let (mut swarm, mut seeds) = (Swarm::new()?, fastrand::Rng::with_seed(args.network.seed));
     for number in 0..count {
         let mut options = args.network.options();

@@ -14,7 +14,7 @@ use tickwire::wire::{Tick, TickRate, Time};
 
 use self::audience::Audience;
 use self::server::Totals;
-use crate::args::{Identity, Network, address, seconds};
+use crate::args::{Identity, Network, addresses, seconds};
 use crate::report::{Report, kbit, rounded};
 use crate::source::Source;
 
@@ -29,9 +29,10 @@ pub(crate) struct Stream {
     /// Run this many clients of its own, each through its own --link [default: 1, or 0 with --listen]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=16_000))]
     clients: Option<u32>,
-    /// Take outside clients here: HOST:PORT, or a port on loopback; port 0 takes any
-    #[arg(long, value_name = "ADDR", value_parser = address)]
-    listen: Option<String>,
+    /// Take outside clients here: HOST:PORT, or a port on loopback, for UDP or after tcp:// or ws://; port 0 takes any.
+    /// It may be given more than once
+    #[arg(long, value_name = "ADDR", value_parser = addresses)]
+    listen: Vec<String>,
     /// Start when this many outside clients have joined [default: 1, or 0 with --clients]
     #[arg(long, value_name = "N", requires = "listen", value_parser = clap::value_parser!(u32).range(..=16_000))]
     wait: Option<u32>,
@@ -68,14 +69,14 @@ impl Show {
 impl Stream {
     pub(crate) fn run(self) -> anyhow::Result<Report> {
         ensure!(
-            self.identity.signer.is_empty() || self.listen.is_some() && self.clients.is_none(),
+            self.identity.signer.is_empty() || !self.listen.is_empty() && self.clients.is_none(),
             "the stream's own clients have no tokens; with --signer, give --listen and no --clients"
         );
         let (recording, rate) = (self.source.open()?, self.source.tick_rate);
         let most = self.seconds.map_or(u64::MAX, |limit| rate.ticks_in(limit).saturating_sub(1));
         let last_tick = recording.last_tick().min(Tick(recording.first_tick().0.saturating_add(most)));
         let show = Show { recording, rate, last_tick };
-        let own = self.clients.unwrap_or(self.listen.is_none().into()) as usize;
+        let own = self.clients.unwrap_or(self.listen.is_empty().into()) as usize;
         let (totals, audience) = match self.simulate {
             true => drivers::on_virtual_time(&self, &show, own)?,
             false => drivers::on_sockets(&self, &show, own)?,

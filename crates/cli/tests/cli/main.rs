@@ -1,5 +1,6 @@
 //! The command as a user runs it, on loopback.
 
+mod carriers;
 mod demo;
 mod lab;
 mod measure;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::{SocketAddr, UdpSocket};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tickwire_wire::Time;
 
@@ -15,6 +15,9 @@ use crate::waiter::{Waiter, Watched};
 const MAX_CLIENTS: usize = 4096;
 /// A client is forgotten after this long with no datagram either way.
 const IDLE: Duration = Duration::from_secs(120);
+/// A core that has gone to sleep can take milliseconds to wake, on a virtual machine above all. So the thread stays awake
+/// this long after a datagram, and before one is due.
+const VIGIL: Duration = Duration::from_micros(200);
 const SOCKET_BUFFER: usize = 4 << 20;
 /// The poller's key for the socket that clients dial. Each client's is its number.
 const FRONT: usize = 0;
@@ -45,10 +48,16 @@ pub(super) fn bind(address: SocketAddr, waiter: &Waiter) -> io::Result<(SocketAd
 
 impl Relay {
     fn run(mut self, shared: &Shared, mut waiter: Waiter) {
-        let mut ready = Vec::new();
+        let (mut ready, mut awake_until) = (Vec::new(), Instant::now());
         loop {
             let alarm = self.alarms.first().map_or(shared.now() + IDLE, |(alarm, _)| *alarm);
-            ready.extend(waiter.wait(shared.origin + (alarm - Time::ZERO)));
+            let (now, wake_at) = (Instant::now(), shared.origin + (alarm - Time::ZERO).saturating_sub(VIGIL));
+            ready.extend(waiter.wait(if now < awake_until { now } else { wake_at }));
+            if ready.is_empty() {
+                std::thread::yield_now();
+            } else {
+                awake_until = Instant::now() + VIGIL;
+            }
             let state = &mut *shared.lock();
             if state.is_stopping {
                 return;
@@ -140,7 +149,6 @@ impl Client {
 #[cfg(test)]
 mod tests {
     use std::sync::Mutex;
-    use std::time::Instant;
 
     use super::*;
 

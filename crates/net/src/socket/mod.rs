@@ -17,6 +17,7 @@ use self::linux as system;
 #[cfg(not(target_os = "linux"))]
 use self::portable as system;
 pub(crate) use self::system::{receive, send};
+use crate::LineStats;
 use crate::address::Route;
 
 pub(crate) const BATCH: usize = 32;
@@ -25,10 +26,12 @@ pub(crate) const BATCH: usize = 32;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SocketStats {
-    /// Datagrams that the system would not send: no route, or a full buffer.
+    /// Packets that could not be sent: no route, no connection, or a full buffer.
     pub send_errors: u64,
     /// Failed reads.
     pub receive_errors: u64,
+    /// Of TCP and WebSocket.
+    pub lines: LineStats,
 }
 
 /// One place in a batch.

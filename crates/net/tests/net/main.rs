@@ -1,7 +1,9 @@
 //! Real sockets, on loopback. Nothing here depends on how fast the machine is.
 
+mod carriers;
 mod phones;
 mod proxy;
+mod strangers;
 
 use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
@@ -31,7 +33,7 @@ fn next(host: &mut Host, other: &mut Host) -> Event {
 }
 
 /// Connects, and returns the client with each side's id for the other.
-fn join(server: &mut Host, address: SocketAddr, options: Options) -> (Host, PeerId, PeerId) {
+fn join(server: &mut Host, address: impl ToString, options: Options) -> (Host, PeerId, PeerId) {
     let (mut client, to_server) = Host::client(address, Trust::unpinned(), options).unwrap();
     let Event::Connected { peer, .. } = next(server, &mut client) else { panic!() };
     (client, to_server, peer)

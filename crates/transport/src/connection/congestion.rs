@@ -16,13 +16,16 @@ const LARGEST_WINDOW: f32 = 8e6;
 const QUEUE_US: u64 = 15_000;
 /// Bytes that we keep in a queue however long it is, so that a download that fills it cannot starve us.
 const STAKE: f32 = 10_000.0;
-/// How far play may overdraw the window, so that it waits neither for bulk nor for another flow's queue.
+/// How far play may overdraw the window, so that it waits neither for bulk nor for another flow's queue. On a stream it may
+/// not: what overdraws would wait in the system's buffer, where nothing newer can replace it.
 const PLAY_HEADROOM: usize = 32_000;
 /// How much play may send at once. A reliable channel with more than this waiting is bulk.
 pub(crate) const PLAY_BURST: usize = 16_000;
 const PACING_GAIN: f32 = 1.25;
 /// The pacer saves up this much time, so that a driver that polls once a frame loses no rate.
 const PACER_CREDIT_US: u64 = 16_000;
+/// A queue this much longer than we aim at holds us back.
+const THROTTLED_QUEUE_US: u64 = 100_000;
 /// The least round trip is kept for one to two of these.
 const EPOCH_US: u64 = 5_000_000;
 
@@ -37,6 +40,7 @@ pub(crate) enum Lane {
 #[derive(Debug)]
 pub(crate) struct Congestion {
     window: f32,
+    headroom: usize,
     pub(crate) in_flight: usize,
     bulk_in_flight: usize,
     /// The least round trip of this epoch, and of the one before.
@@ -53,9 +57,10 @@ pub(crate) struct Congestion {
 }
 
 impl Congestion {
-    pub(crate) fn new(now: Time, rtt_us: u64) -> Self {
+    pub(crate) fn new(now: Time, rtt_us: u64, loses: bool) -> Self {
         let mut congestion = Self {
             window: FIRST_WINDOW,
+            headroom: if loses { PLAY_HEADROOM } else { 0 },
             in_flight: 0,
             bulk_in_flight: 0,
             least_rtt_us: [u64::MAX / 2; 2],
@@ -95,7 +100,7 @@ impl Congestion {
         let least = self.policer.ceiling().map_or(0.0, |ceiling| 1e6 / ceiling);
         let micros = self.rtt_us.clamp(100, u32::MAX.into()) as u32 as f32 * (1.0 / PACING_GAIN);
         self.micros_per_byte =
-            [PLAY_HEADROOM as f32, 0.0].map(|headroom| (micros / (self.window + headroom)).max(least));
+            [self.headroom as f32, 0.0].map(|headroom| (micros / (self.window + headroom)).max(least));
     }
 
     /// The round trip with the queue that we aim at.
@@ -104,10 +109,15 @@ impl Congestion {
         least_us + QUEUE_US.max(least_us / 4)
     }
 
+    /// Whether a policer or a long queue holds us back.
+    pub(crate) fn is_throttled(&self) -> bool {
+        self.policer.is_confirmed() || self.rtt_us > self.target_rtt_us() + THROTTLED_QUEUE_US
+    }
+
     /// When a packet may leave: [`Time::NEVER`] if it must wait for an ack.
     pub(crate) fn opens_at(&self, lane: Lane) -> Time {
         match lane {
-            Lane::Play if self.play_in_flight() < self.window() + PLAY_HEADROOM => {
+            Lane::Play if self.play_in_flight() < self.window() + self.headroom => {
                 // A policer's bucket may be small, and drops what a queue would only delay.
                 let burst = if self.policer.ceiling().is_some() { FIRST_PACKET_LEN } else { PLAY_BURST };
                 self.pacer.minus_micros(self.micros_for(burst, false))

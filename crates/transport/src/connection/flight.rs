@@ -117,7 +117,7 @@ impl Flight {
             loaded: 0,
             acked_end: 0,
             largest_acked_sent_at: Time::ZERO,
-            congestion: Congestion::new(now, rtt.smoothed_us),
+            congestion: Congestion::new(now, rtt.smoothed_us, path.loses),
             rtt,
             reorder_window_us: 0,
             peer_hold_us: 0,
@@ -380,10 +380,10 @@ impl Flight {
         self.waiting_since().max(self.last_probe).plus_micros(wait_us)
     }
 
-    /// Backs off, and offers the oldest resendable cargo for the probe to carry.
-    pub(crate) fn on_probe(&mut self, now: Time, settle: &mut impl Settle) {
+    /// Backs off. If the path `loses`, offers the oldest resendable cargo for the probe to carry.
+    pub(crate) fn on_probe(&mut self, now: Time, loses: bool, settle: &mut impl Settle) {
         (self.probes, self.last_probe) = (self.probes + 1, now);
-        if let Some(index) = self.oldest_in_flight(|sent| sent.resendable) {
+        if let Some(index) = self.oldest_in_flight(|sent| loses && sent.resendable) {
             self.tell(index, Fate::Overdue, settle);
         }
     }

@@ -38,6 +38,9 @@ use crate::shared::Shared;
 use crate::stats::{DropCause, Meter};
 use crate::{Repair, Stats};
 
+/// A server that is throttled says so this often, and its word holds for as long as three.
+const NOTICE_GAP_US: u64 = 800_000;
+
 /// A packet that has been unsealed.
 pub(crate) struct Opened<'a> {
     pub(crate) number: u64,
@@ -72,6 +75,8 @@ pub(crate) struct Connection {
     last_was_urgent: bool,
     /// Until then messages leave only beside a Challenge, to the client's new address.
     diverted_until: Time,
+    /// When a server may next say that it is throttled, or until when a client believes so.
+    throttled_until: Time,
     heartbeat_us: u64,
     next_timer: Time,
     outgoing: Meter,
@@ -97,6 +102,7 @@ impl Connection {
             probe: true,
             last_was_urgent: false,
             diverted_until: Time::ZERO,
+            throttled_until: Time::ZERO,
             heartbeat_us: shared.patience.heartbeat_us,
             next_timer: now,
             outgoing: Meter::new(now),
@@ -239,7 +245,29 @@ impl Connection {
     pub(crate) fn restart(&mut self, now: Time, settle: &mut impl Settle) {
         self.flight.restart(now, self.routes.current, settle);
         (self.controller, self.liveness) = (Controller::new(), Liveness::new(now));
-        (self.probe, self.next_timer, self.diverted_until) = (true, now, Time::ZERO);
+        (self.probe, self.next_timer) = (true, now);
+        (self.diverted_until, self.throttled_until) = (Time::ZERO, Time::ZERO);
+    }
+
+    pub(crate) fn handle_throttled(&mut self, arrival: Time) {
+        if self.routes.is_client {
+            self.throttled_until = arrival.plus_micros(3 * NOTICE_GAP_US);
+        }
+    }
+
+    /// For a client: whether the path holds either side back.
+    pub(crate) fn is_throttled(&self, now: Time) -> bool {
+        now < self.throttled_until || self.flight.congestion.is_throttled()
+    }
+
+    /// Has a client take the first of these paths that answers, in the place of any that it was trying. Until then it stays.
+    pub(crate) fn move_to(&mut self, paths: impl Iterator<Item = Path>) {
+        self.routes.try_only(paths);
+    }
+
+    /// All that have come, and gone.
+    pub(crate) const fn bytes(&self) -> [u64; 2] {
+        [self.incoming.bytes, self.outgoing.bytes]
     }
 
     /// Whether the peer has been seen to hear us on this connection.
@@ -268,7 +296,7 @@ impl Connection {
             self.flight.detect_losses(now, settle);
         }
         if now >= self.flight.probe_deadline() {
-            self.flight.on_probe(now, settle);
+            self.flight.on_probe(now, self.routes.current.loses, settle);
             self.probe = true;
         }
         self.probe |= self.liveness.take_missed_stream(now);
@@ -292,8 +320,13 @@ impl Connection {
     /// The bytes of messages that a lane can send in one tick, once headers and repair have their share.
     pub(crate) fn budget(&self, lane: Lane, mode: Repair, tick_us: u64) -> usize {
         let share = self.whole_message_len() as f32 / (self.flight.mtu.len + IP_UDP_LEN) as f32;
-        let expansion = self.controller.expansion(mode, &self.flight.conditions());
+        let expansion = self.controller.expansion(self.repair_for(mode), &self.flight.conditions());
         (self.flight.congestion.budget(lane, tick_us) as f32 * share / expansion) as usize
+    }
+
+    /// A stream needs none.
+    const fn repair_for(&self, wanted: Repair) -> Repair {
+        if self.routes.current.loses { wanted } else { Repair::Off }
     }
 
     /// When a lane may next send: [`Time::NEVER`] if that takes an ack.

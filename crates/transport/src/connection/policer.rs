@@ -97,6 +97,10 @@ impl Policer {
         }
     }
 
+    pub(super) const fn is_confirmed(&self) -> bool {
+        matches!(self.verdict, Verdict::Capped { confirmed: true, .. })
+    }
+
     /// Takes each packet's final outcome, in order.
     pub(super) fn observe(&mut self, now: Time, sent_at: Time, len: usize, lost: bool) {
         let micros = sent_at.micros_since(self.slice_start);

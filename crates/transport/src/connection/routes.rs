@@ -88,6 +88,10 @@ impl Routes {
         }
     }
 
+    pub(super) fn try_only(&mut self, paths: impl Iterator<Item = Path>) {
+        self.candidates = paths.map(Candidate::new).collect();
+    }
+
     pub(crate) fn is_trying(&self) -> bool {
         self.is_client && !self.candidates.is_empty()
     }
@@ -126,8 +130,8 @@ impl Routes {
             return Proof::Home;
         }
         let known = self.candidates.iter().position(|candidate| candidate.path == signals.path);
-        // An older packet may have been on its way when the client moved.
-        if known.is_none() && !signals.is_newest {
+        // An older packet may have been on its way when the client moved. A Challenge may only have taken a slower path.
+        if known.is_none() && !signals.is_newest && signals.challenge.is_none() {
             return Proof::Nothing;
         }
         let place = known.unwrap_or_else(|| {

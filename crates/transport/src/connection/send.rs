@@ -3,7 +3,7 @@
 use tickwire_wire::{Time, Transmit, Writer};
 
 use super::flight::Sent;
-use super::{Connection, Draft, Lane, Settle};
+use super::{Connection, Draft, Lane, NOTICE_GAP_US, Settle};
 use crate::Reason;
 use crate::cipher::TAG_LEN;
 use crate::frame::{self, SIGNAL_LEN};
@@ -107,7 +107,8 @@ impl Connection {
 
         let mut draft = Draft::new(writer, &mut self.flight, lane);
         fill(&mut draft, shared);
-        let (mut writer, load) = draft.finish();
+        let (mut writer, mut load) = draft.finish();
+        load.mode = self.repair_for(load.mode);
         let protection =
             (load.len > 0).then(|| self.controller.on_load(now, &load, &self.flight.conditions())).flatten();
         if let Some(protection) = protection {
@@ -192,6 +193,21 @@ impl Connection {
         })
     }
 
+    /// Whether a server should say that it is throttled.
+    pub(crate) fn owes_notice(&self, now: Time) -> bool {
+        let Self { routes, flight, .. } = self;
+        flight.congestion.is_throttled()
+            && now >= self.throttled_until
+            && !routes.is_client
+            && routes.current.loses
+    }
+
+    #[cold]
+    pub(crate) fn send_notice(&mut self, now: Time, buffer: &mut [u8]) -> Transmit {
+        self.throttled_until = now.plus_micros(NOTICE_GAP_US);
+        self.send_bare(now, buffer, Urgency::None, false, frame::write_throttled)
+    }
+
     /// When the next Response, Challenge or probe for a sign of life is due.
     pub(crate) fn control_at(&self) -> Time {
         if self.routes.echo.is_some() || self.routes.candidates.iter().any(|candidate| candidate.is_due) {
@@ -224,7 +240,9 @@ impl Connection {
         }
 
         if self.routes.is_trying() {
-            let (current, tries_all) = (self.routes.current, now >= self.routes.next_round);
+            let current = self.routes.current;
+            let is_moving = self.routes.candidates.iter().all(|candidate| candidate.path != current);
+            let tries_all = is_moving || now >= self.routes.next_round;
             if tries_all {
                 self.routes.next_round = now.plus_micros(self.liveness.probe_gap_us(now, false));
             }

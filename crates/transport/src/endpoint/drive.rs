@@ -33,15 +33,18 @@ impl State {
 }
 
 impl Endpoint {
-    /// Whether an answer to this endpoint's dialling may come by a path that passes `test`. A driver
-    /// that has opened sockets for lookups asks this before it closes one.
-    pub fn dials_by(&self, test: impl Fn(&Path) -> bool) -> bool {
-        self.slots.states().any(|state| match state {
-            State::Dialing { dialer, .. } => dialer.paths_in_use().any(|path| test(&path)),
-            State::Live(peer) => matches!(&peer.role, Role::Client(dialer)
-                if dialer.paths_in_use().chain(peer.path()).any(|path| test(&path))),
-            State::Ended | State::Vacant => false,
-        })
+    /// The paths by which an answer to this endpoint's dialling may come. A driver that has opened sockets for lookups
+    /// asks this before it closes one.
+    pub fn dialled_paths(&self) -> impl Iterator<Item = Path> {
+        let dialers = self.slots.states().filter_map(|state| match state {
+            State::Dialing { dialer, .. } => Some((dialer, None)),
+            State::Live(peer) => match &peer.role {
+                Role::Client(dialer) => Some((dialer, peer.path())),
+                Role::Server(_) => None,
+            },
+            State::Ended | State::Vacant => None,
+        });
+        dialers.flat_map(|(dialer, current)| dialer.paths_in_use().chain(current))
     }
 
     fn handle_sealed(&mut self, arrival: Time, path: Path, datagram: &mut [u8]) -> Result<(), DropCause> {

@@ -13,6 +13,8 @@ const FIRST_RETRY_US: u64 = 100_000;
 const LONGEST_RETRY_US: u64 = 1_000_000;
 /// How long an Init has before all paths are tried again. It doubles each time, for slow ones.
 const INIT_PATIENCE_US: u64 = 1_500_000;
+/// How long paths that lose have to themselves, before streams are tried too.
+const HEAD_START_US: u64 = 250_000;
 
 /// Who a client is, in each of its session's handshakes.
 pub(crate) struct Credentials {
@@ -61,6 +63,9 @@ pub(crate) struct Dial {
     send_at: Time,
     retry_us: u64,
     init_patience_us: u64,
+    /// Which kind of path goes first, and until when, once that is running.
+    favours_losing: bool,
+    head_start_end: Option<Time>,
     pub(crate) was_put_off: bool,
 }
 
@@ -72,6 +77,8 @@ impl Dial {
             send_at: start,
             retry_us: FIRST_RETRY_US,
             init_patience_us: INIT_PATIENCE_US,
+            favours_losing: true,
+            head_start_end: None,
             was_put_off: false,
         }
     }
@@ -80,7 +87,7 @@ impl Dial {
         attempt as u32 % (1 << SLOT_BITS)
     }
 
-    fn new_attempt(slot: u32, secrets: &mut Secrets) -> u64 {
+    pub(crate) fn new_attempt(slot: u32, secrets: &mut Secrets) -> u64 {
         secrets.number() << SLOT_BITS | u64::from(slot)
     }
 
@@ -96,11 +103,21 @@ impl Dial {
         }
     }
 
+    /// When a target's next Hello may leave.
+    fn due_at(&self, target: &Target) -> Time {
+        let is_favoured = |target: &Target| target.path.loses == self.favours_losing;
+        match self.head_start_end {
+            _ if !target.is_due => Time::NEVER,
+            Some(end) if !is_favoured(target) && self.targets.iter().any(is_favoured) => end,
+            _ => Time::ZERO,
+        }
+    }
+
     pub(crate) fn deadline(&self) -> Time {
         match &self.exchange {
             None if self.targets.is_empty() => Time::NEVER,
-            None if self.targets.iter().any(|target| target.is_due) => Time::ZERO,
-            _ => self.send_at,
+            None => self.targets.iter().map(|target| self.due_at(target)).fold(self.send_at, Time::min),
+            Some(_) => self.send_at,
         }
     }
 
@@ -114,7 +131,12 @@ impl Dial {
         if now < self.deadline() {
             return None;
         }
-        self.exchange.take_if(|exchange| now >= exchange.until).inspect(|_| self.init_patience_us *= 2);
+        // A path that passes Hellos and nothing else must not win every race.
+        if let Some(failed) = self.exchange.take_if(|exchange| now >= exchange.until) {
+            self.init_patience_us *= 2;
+            (self.favours_losing, self.head_start_end) = (!failed.path.loses, None);
+        }
+        self.head_start_end.get_or_insert(now.plus_micros(HEAD_START_US));
         if now >= self.send_at {
             self.send_at = now.plus_micros(secrets.jittered(self.retry_us));
             self.retry_us = (self.retry_us * 5 / 4).min(LONGEST_RETRY_US);
@@ -125,7 +147,8 @@ impl Dial {
                 (*path, Packet { attempt: *attempt, body: Body::Init { echo: *echo, noise: message } })
             }
             None => {
-                let target = self.targets.iter_mut().find(|target| target.is_due)?;
+                let place = self.targets.iter().position(|target| self.due_at(target) <= now)?;
+                let target = &mut self.targets[place];
                 target.is_due = false;
                 (
                     target.path,

@@ -17,7 +17,7 @@ pub(crate) use terms::{Agreement, Limits, SessionId, Terms, Ticket};
 pub(crate) use turns::Turns;
 
 /// The versions of the protocol that this release speaks.
-const VERSIONS: Versions = Versions { min: 1, max: 1 };
+pub(crate) const VERSIONS: Versions = Versions { min: 1, max: 1 };
 
 /// The first byte of a verdict. The server's terms follow the one, and a reason the other.
 const ADMITTED: u8 = 0;

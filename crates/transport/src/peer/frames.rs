@@ -75,6 +75,7 @@ impl Intake<'_> {
                 Frame::Challenge(nonce) => self.signals.challenge = Some(nonce),
                 Frame::Response(nonce) => self.signals.response = Some(nonce),
                 Frame::Pause => self.pauses = true,
+                Frame::Throttled => self.connection.handle_throttled(arrival),
             }
         }
         if acknowledge {

@@ -46,7 +46,7 @@ impl Peer {
     /// times for a search, a cut or a close can come before an answer is overdue.
     fn is_calm(&self, now: Time, shared: &Shared) -> bool {
         let is_settled = match &self.role {
-            Role::Client(dialer) => !dialer.is_searching(),
+            Role::Client(dialer) => !dialer.is_searching() && !dialer.has_both_kinds(),
             Role::Server(seat) => seat.offer.is_none(),
         };
         (is_settled && self.is_open() && self.presence.is_here() && self.farewell.is_none())
@@ -143,7 +143,7 @@ impl Peer {
         }
     }
 
-    /// Starts a client's search when it is due, and keeps it going.
+    /// Starts a client's search when it is due and keeps it going, or else chooses among its paths.
     fn search(&mut self, now: Time, is_over: bool, shared: &mut Shared) {
         let doubts_path = std::mem::take(&mut self.doubts_path);
         self.connection.iter_mut().filter(|_| doubts_path).for_each(Connection::ask_now);
@@ -153,6 +153,9 @@ impl Peer {
         if doubts_path || now >= search_at && !dialer.is_searching() {
             dialer.search(now, shared);
             self.connection.iter_mut().for_each(|connection| connection.routes.try_paths(dialer.paths()));
+        }
+        if let Some(connection) = &mut self.connection {
+            dialer.steer(now, connection, self.presence.is_paused, shared);
         }
         if let Some(outcome) = dialer.handle_time(now, is_over, shared) {
             self.handle_outcome(now, outcome, shared);
@@ -276,6 +279,9 @@ fn send_next(
         false if connection.must_send(now) => None,
         false => return None,
     };
+    if lane.is_some() && connection.owes_notice(now) {
+        return Some(connection.send_notice(now, buffer));
+    }
     Some(connection.send(now, buffer, lane, shared, |draft, shared| {
         lane.into_iter().for_each(|lane| session.write(now, lane, draft, shared));
     }))

@@ -105,6 +105,10 @@ impl Pair {
         self.sim.link(self.nodes[CLIENT], self.nodes[SERVER], &link.parse().unwrap());
     }
 
+    pub(crate) fn set_stream(&mut self, link: &str) {
+        self.sim.link_stream(self.nodes[CLIENT], self.nodes[SERVER], &link.parse().unwrap());
+    }
+
     pub(crate) fn end(&mut self, side: usize) -> &mut Endpoint {
         &mut self.sim[self.nodes[side]]
     }

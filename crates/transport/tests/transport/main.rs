@@ -4,6 +4,7 @@ mod channels;
 mod closing;
 mod congestion;
 mod cost;
+mod fallback;
 mod handshake;
 mod harness;
 mod hostile;

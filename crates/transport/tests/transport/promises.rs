@@ -33,7 +33,8 @@ pub(crate) fn message(id: u64, len: usize) -> Vec<u8> {
     bytes
 }
 
-fn play(seed: u64) {
+/// With `names`, the client is given those of a stream, or of both kinds of path.
+fn play(seed: u64, names: Option<&str>) {
     let mut rng = Rng::with_seed(seed).fork();
     let small = rng.bool();
     let config = config(|config| {
@@ -43,12 +44,16 @@ fn play(seed: u64) {
             (config.max_message_from_client, config.channel_defaults.queue_bytes) = (32 << 10, 24 << 10);
         }
     });
-    let mut pair = Pair::with("4g", seed, config);
+    let mut pair = match names {
+        Some(names) => crate::fallback::connected(names, ["4g"; 2], seed, config),
+        None => Pair::with("4g", seed, config),
+    };
     // For each side and channel, each message's length and whether it asked for a receipt.
     let mut sent: BTreeMap<(usize, Channel), Vec<(usize, bool)>> = BTreeMap::new();
     for step in 0..300 {
         if step % 50 == 0 {
             pair.set_link(&random_link(&mut rng));
+            names.inspect(|_| pair.set_stream(&random_link(&mut rng)));
             pair.reading = [rng.u8(..4) > 0, rng.u8(..4) > 0];
         }
         for _ in 0..rng.usize(..5) {
@@ -77,6 +82,7 @@ fn play(seed: u64) {
         pair.run(ms(rng.u64(..30)));
     }
     pair.set_link("delay=20ms");
+    pair.set_stream("delay=20ms");
     pair.reading = [true; 2];
     pair.run(ms(30_000));
     for side in [CLIENT, SERVER] {
@@ -118,7 +124,16 @@ fn check(pair: &Pair, side: usize, channel: Channel, log: &[(usize, bool)], case
 }
 
 /// `TICKWIRE_SEEDS=5000` makes it a soak.
+fn seeds() -> u64 {
+    std::env::var("TICKWIRE_SEEDS").map_or(150, |count| count.parse().unwrap())
+}
+
 #[test]
 fn every_class_keeps_its_promise() {
-    (0..std::env::var("TICKWIRE_SEEDS").map_or(150, |count| count.parse().unwrap())).for_each(play);
+    (0..seeds()).for_each(|seed| play(seed, None));
+}
+
+#[test]
+fn so_it_does_on_a_stream_and_while_moving_between_the_two() {
+    (0..seeds()).for_each(|seed| play(seed, Some(if seed % 3 == 0 { "tcp://@" } else { "@,tcp://@" })));
 }
