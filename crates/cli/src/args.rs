@@ -2,18 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::{Args, ValueEnum};
 use tickwire::link::LinkSpec;
-use tickwire::net::{Driver, Host, LineStats, Options, generate_key};
+use tickwire::net::{Driver, Host, LineStats, Options};
 use tickwire::transport::{
-    Absence, Channel, Event, KeyError, PeerId, PublicKey, Reason, Repair, SecretKey, Token, TokenPolicy,
-    Trust, VerifyingKey,
+    Absence, Channel, Event, KeyError, PeerId, PublicKey, Reason, Repair, Token, Trust,
 };
 
 use crate::terminal::{GLANCE, interrupted};
@@ -117,58 +115,9 @@ impl Network {
 }
 
 #[derive(Args)]
-pub(crate) struct Identity {
-    /// The server's key file, from `tickwire keygen --out`. Give up to four while keys are changed
-    /// [default: a new key for this run]
-    #[arg(long, value_name = "FILE")]
-    key: Vec<PathBuf>,
-    /// Admit only clients with a token signed by this public key. It may be given more than once
-    #[arg(long, value_name = "KEY", requires = "audience")]
-    pub(crate) signer: Vec<VerifyingKey>,
-    /// The audience that those tokens must name
-    #[arg(long, value_name = "NAME", requires = "signer")]
-    audience: Option<String>,
-    /// A page that may open a WebSocket, such as `https://game.example`, or * for any. It may be given more than once
-    /// [default: pages on the player's own machine]
-    #[arg(long, value_name = "ORIGIN")]
-    allow_origin: Vec<String>,
-    /// Believe this proxy's X-Forwarded-For for a WebSocket client's address. It may be given more than once
-    #[arg(long, value_name = "IP")]
-    trust_proxy: Vec<IpAddr>,
-}
-
-impl Identity {
-    pub(crate) fn keys(&self) -> anyhow::Result<Vec<SecretKey>> {
-        if self.key.is_empty() {
-            Ok(generate_key().into())
-        } else {
-            self.key.iter().map(|path| read_key(path)).collect()
-        }
-    }
-
-    /// Binds, and says where and as whom.
-    pub(crate) fn listen(&self, addresses: &[String], mut options: Options) -> anyhow::Result<Host> {
-        let (keys, address) = (self.keys()?, addresses.join(","));
-        (options.lines.origins, options.lines.trusted_proxies) =
-            (self.allow_origin.clone(), self.trust_proxy.clone());
-        // Each client of a stream takes a descriptor. With too few, accepting pauses.
-        _ = rlimit::increase_nofile_limit(1 << 16);
-        let public: String = keys.iter().map(|key| format!("\nserver key {}", key.public_key())).collect();
-        options.transport.tokens =
-            self.audience.as_ref().map(|audience| TokenPolicy::new(audience, self.signer.clone()));
-        let host =
-            Host::server(&address, keys, options).with_context(|| format!("cannot listen on {address:?}"))?;
-        // From here on a signal must find the handler in place.
-        interrupted();
-        let places = Vec::from_iter(host.listening().iter().map(|place| format!("listening on {place}")));
-        eprintln!("{}{public}", places.join("\n"));
-        Ok(host)
-    }
-}
-
-#[derive(Args)]
 pub(crate) struct Remote {
-    /// The server, as HOST:PORT for UDP, or after tcp:// or ws://. Several with commas between race, UDP first
+    /// The server, as HOST:PORT for UDP, or after tcp://, ws://, wss://, quic:// or https://, or as p2p://RENDEZVOUS/NAME.
+    /// Several with commas between race, UDP first
     #[arg(value_name = "ADDR", value_parser = addresses)]
     address: String,
     /// Accept only the server that holds this public key, or one of several [default: any, and print its key]
@@ -214,10 +163,10 @@ impl Remote {
 /// What a client's connections add to the reason why it has none.
 const fn hint(lines: LineStats) -> &'static str {
     match lines {
-        LineStats { forbidden: 1.., .. } => " (the server forbids the WebSocket)",
+        LineStats { forbidden: 1.., .. } => " (the server, or a proxy before it, forbids the connection)",
         _ if lines.wrong_protocol + lines.oversized > 0 => " (something answers there, in another protocol)",
         LineStats { ended: 1.., .. } => " (the other side hangs up; does it listen for that carrier?)",
-        LineStats { failed: 1.., .. } => " (the TCP connection is refused, or reset)",
+        LineStats { failed: 1.., .. } => " (the connection is refused, or reset)",
         _ => "",
     }
 }

@@ -11,11 +11,14 @@ mod measure;
 mod ping;
 mod plain_delta;
 mod proxy;
+mod rendezvous;
 mod replay;
 mod report;
 mod schema;
+mod serving;
 mod source;
 mod stream;
+mod stun;
 mod terminal;
 mod token;
 mod watch;
@@ -46,6 +49,8 @@ enum Command {
     Echo(echo::Echo),
     Ping(ping::Ping),
     Proxy(proxy::Proxy),
+    Rendezvous(rendezvous::Rendezvous),
+    Stun(stun::Stun),
     Lab(lab::Lab),
     Keygen(keygen::Keygen),
     Token(token::Token),
@@ -62,6 +67,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Echo(command) => command.run(),
         Command::Ping(command) => command.run(),
         Command::Proxy(command) => command.run(),
+        Command::Rendezvous(command) => command.run(),
+        Command::Stun(command) => command.run(),
         Command::Lab(command) => command.run(),
         Command::Keygen(command) => command.run(),
         Command::Token(command) => command.run(),

@@ -36,7 +36,7 @@ impl Address {
         id[..4].copy_from_slice(&self.node.0.to_le_bytes());
         id[4..8].copy_from_slice(&self.moves.to_le_bytes());
         let mut path = Path::new(id);
-        (path.origin, path.loses) = (self.node.0, !is_stream);
+        (path.origin, path.loses, path.rank) = (self.node.0, !is_stream, 2 * u8::from(is_stream));
         path
     }
 

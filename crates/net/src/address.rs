@@ -17,6 +17,11 @@ pub(crate) struct Route {
     pub(crate) line: u64,
 }
 
+/// What fits inside another packet of 1,200 bytes, which is the least that QUIC promises.
+const WRAPPED_LEN: u16 = 1140;
+/// What fits inside one of our own first packets.
+const RELAYED_LEN: u16 = 1000;
+
 /// What fits an Ethernet frame. Where we do not forbid fragments, a probe would pass in pieces, so
 /// packets keep to what fits IPv6's least MTU.
 const fn max_len(is_ipv4: bool) -> u16 {
@@ -67,13 +72,23 @@ impl Route {
         writer.byte(self.socket);
         let mut path = Path::new(id);
         let remote = self.remote.ip().to_canonical();
-        (path.max_len, path.loses) = (max_len(remote.is_ipv4()), self.carrier.loses());
+        (path.rank, path.max_len) = match self.carrier {
+            Carrier::Udp => (0, max_len(remote.is_ipv4())),
+            carrier if carrier.is_on_tcp() => (2, max_len(remote.is_ipv4())),
+            Carrier::Relay => (1, RELAYED_LEN),
+            _ => (1, WRAPPED_LEN),
+        };
+        path.loses = self.carrier.loses();
         path.origin = match remote {
             IpAddr::V4(ip) => ip.to_bits(),
             // One subscriber has a whole /64.
             IpAddr::V6(ip) => (ip.to_bits() >> 96 ^ ip.to_bits() >> 64) as u32,
         };
         path
+    }
+
+    pub(crate) fn carrier_of(path: &Path) -> Carrier {
+        Carrier::from_number(path.id[0] >> 1)
     }
 
     pub(crate) fn of(path: &Path) -> Self {
@@ -86,7 +101,7 @@ impl Route {
                 true => (SocketAddr::new(ip.to_canonical(), port), local.to_canonical()),
                 false => (SocketAddrV6::new(ip, port, 0, scope).into(), local.into()),
             };
-            Ok::<_, DecodeError>(match Carrier::from_number(first >> 1) {
+            Ok::<_, DecodeError>(match Self::carrier_of(path) {
                 Carrier::Udp => Self { local: called, socket, ..Self::to(remote) },
                 carrier => Self { carrier, line: local.to_bits() as u64, ..Self::to(remote) },
             })

@@ -1,5 +1,6 @@
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
@@ -13,6 +14,8 @@ pub(crate) struct State {
     /// When the thread will work next, unless a datagram comes first.
     wake_at: Instant,
     stopping: bool,
+    /// The task that waits for an event.
+    pub(crate) waker: Option<Waker>,
 }
 
 /// What the game and the thread share. With no thread, the lock is never contended.
@@ -23,7 +26,7 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub(crate) fn new(pump: Pump) -> Arc<Self> {
-        let state = Mutex::new(State { pump, wake_at: Instant::now(), stopping: false });
+        let state = Mutex::new(State { pump, wake_at: Instant::now(), stopping: false, waker: None });
         Arc::new(Self { state, has_event: Condvar::new() })
     }
 
@@ -80,7 +83,9 @@ fn run(shared: &Shared, mut waiter: Waiter) {
             state.wake_at = state.pump.deadline();
         }
         let (wake_at, has_event) = (state.wake_at, state.pump.endpoint.has_event());
+        let waker = state.waker.take_if(|_| has_event);
         drop(state);
+        waker.into_iter().for_each(Waker::wake);
         if has_event {
             shared.has_event.notify_one();
         }

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::net::SocketAddr;
 
+/// Of a name at a rendezvous.
+pub(crate) const MAX_NAME_LEN: usize = 128;
+
 /// What moves a host's packets. An address names it as in `tcp://HOST:PORT`; with no such prefix it is UDP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -13,19 +16,53 @@ pub enum Carrier {
     Tcp,
     /// `ws://`, with the feature `websocket`. A path may follow the port.
     WebSocket,
+    /// `wss://`, with the features `websocket` and `tls`. A path may follow the port.
+    SecureWebSocket,
+    /// `quic://`, with the feature `quic`.
+    Quic,
+    /// `https://`, as a browser dials it, with the feature `webtransport`. A path may follow the port.
+    WebTransport,
+    /// `kcp://`, with the feature `kcp`. Only a [`Door`](crate::Door) has it.
+    Kcp,
+    /// `p2p://RENDEZVOUS/NAME`: through a [`Rendezvous`](crate::Rendezvous). A session that gets through the NATs goes on
+    /// over [`Udp`](Self::Udp).
+    Relay,
 }
 
-/// Each with its prefix, and the feature that it needs if this build lacks that.
-const CARRIERS: [(Carrier, &str, Option<&str>); 3] = [
-    (Carrier::Udp, "udp", None),
-    (Carrier::Tcp, "tcp", if cfg!(feature = "tcp") { None } else { Some("tcp") }),
-    (Carrier::WebSocket, "ws", if cfg!(feature = "websocket") { None } else { Some("websocket") }),
+/// Each with its prefix, the features that it needs, and whether this build has them.
+const CARRIERS: [(Carrier, &str, &str, bool); 8] = [
+    (Carrier::Udp, "udp", "", true),
+    (Carrier::Tcp, "tcp", "`tcp`", cfg!(feature = "tcp")),
+    (Carrier::WebSocket, "ws", "`websocket`", cfg!(feature = "websocket")),
+    (
+        Carrier::SecureWebSocket,
+        "wss",
+        "`websocket` with `tls`",
+        cfg!(all(feature = "websocket", feature = "tls")),
+    ),
+    (Carrier::Quic, "quic", "`quic`", cfg!(feature = "quic")),
+    (Carrier::WebTransport, "https", "`webtransport`", cfg!(feature = "webtransport")),
+    (Carrier::Kcp, "kcp", "`kcp`", cfg!(feature = "kcp")),
+    (Carrier::Relay, "p2p", "", true),
 ];
 
 impl Carrier {
-    /// Whether it loses packets. Over one that does not, a game need not repeat its inputs.
+    /// Whether it loses a host's packets. Over one that does not, a game need not repeat its inputs.
     pub const fn loses(self) -> bool {
-        matches!(self, Self::Udp)
+        !self.is_on_tcp()
+    }
+
+    pub(crate) const fn is_on_tcp(self) -> bool {
+        matches!(self, Self::Tcp | Self::WebSocket | Self::SecureWebSocket)
+    }
+
+    /// Whether its server shows a certificate.
+    pub const fn has_tls(self) -> bool {
+        matches!(self, Self::SecureWebSocket | Self::Quic | Self::WebTransport)
+    }
+
+    const fn has_path(self) -> bool {
+        matches!(self, Self::WebSocket | Self::SecureWebSocket | Self::WebTransport | Self::Relay)
     }
 
     pub(crate) fn from_number(number: u8) -> Self {
@@ -59,7 +96,7 @@ impl fmt::Display for LocalAddress {
     }
 }
 
-/// An address that names no carrier of this build.
+/// An address that cannot be used as it is written.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{address:?}: {cause}")]
 pub struct AddressError {
@@ -73,31 +110,42 @@ pub(crate) struct Address<'a> {
     pub(crate) carrier: Carrier,
     /// `HOST:PORT`.
     pub(crate) host: &'a str,
-    /// That, and a WebSocket's path.
+    /// That, and any path.
     pub(crate) place: &'a str,
 }
 
 impl<'a> Address<'a> {
     /// Those of a list with commas between.
     pub(crate) fn each(list: &'a str) -> impl Iterator<Item = Result<Self, AddressError>> {
-        list.split(',')
-            .map(str::trim)
-            .map(|text| Self::parse(text).map_err(|cause| AddressError { address: text.into(), cause }))
+        list.split(',').map(str::trim).map(Self::parse)
     }
 
-    fn parse(text: &'a str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &'a str) -> Result<Self, AddressError> {
         let (prefix, place) = text.split_once("://").unwrap_or(("udp", text));
         let (host, path) = place.split_once('/').unwrap_or((place, ""));
-        match CARRIERS.iter().find(|(_, known, _)| known.eq_ignore_ascii_case(prefix)) {
-            None => Err("the carriers are udp://, tcp:// and ws://".into()),
-            Some((.., Some(feature))) => Err(format!("this carrier needs the feature `{feature}`")),
-            Some((carrier, ..)) if *carrier != Carrier::WebSocket && !path.is_empty() => {
-                Err("only a WebSocket's address has a path".into())
+        let cause = match CARRIERS.iter().find(|(_, known, ..)| known.eq_ignore_ascii_case(prefix)) {
+            None => format!("the carriers are {}://", CARRIERS.map(|(_, prefix, ..)| prefix).join("://, ")),
+            Some((.., feature, false)) => format!("this carrier needs the feature {feature}"),
+            Some((carrier, ..)) if !carrier.has_path() && !path.is_empty() => {
+                "this carrier has no path".into()
+            }
+            Some((Carrier::Relay, ..)) if !(1..=MAX_NAME_LEN).contains(&path.len()) => {
+                format!("a name of 1 to {MAX_NAME_LEN} bytes must follow, as in p2p://HOST:PORT/NAME")
             }
             Some(_) if path.contains(|letter: char| !letter.is_ascii_graphic()) => {
-                Err("a path is ASCII with no spaces; percent-encode the rest".into())
+                "a path is ASCII with no spaces; percent-encode the rest".into()
             }
-            Some(&(carrier, ..)) => Ok(Self { carrier, host, place }),
-        }
+            Some(&(carrier, ..)) => return Ok(Self { carrier, host, place }),
+        };
+        Err(AddressError { address: text.into(), cause })
+    }
+
+    /// What follows the slash after the port.
+    pub(crate) fn path(&self) -> &'a str {
+        self.place.get(self.host.len() + 1..).unwrap_or("")
+    }
+
+    pub(crate) fn refused(&self, cause: &str) -> AddressError {
+        AddressError { address: format!("{}://{}", self.carrier, self.place), cause: cause.into() }
     }
 }

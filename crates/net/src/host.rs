@@ -1,5 +1,6 @@
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
@@ -13,21 +14,22 @@ use tickwire_wire::{Node, Time};
 use crate::address::Route;
 use crate::background::{Background, Shared};
 use crate::carrier::Address;
+use crate::p2p::Knocker;
 use crate::pump::{LONGEST_SLEEP, Pump};
 use crate::waiter::Waiter;
-use crate::{AddressError, Carrier, Driver, LocalAddress, Options, SocketStats, random};
+use crate::{AddressError, Carrier, Driver, Listing, LocalAddress, Options, SocketStats, random};
 
 /// How long the background thread lets a game go on queueing, so that one tick's messages share packets.
 const FLUSH_DELAY: Duration = Duration::from_millis(1);
 
-/// Why a host or a proxy could not be made, or could not dial.
+/// Why a host, a door or a proxy could not be made, or could not dial.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum HostError {
     /// An address that was given leads nowhere.
     #[error("cannot resolve the address: {0}")]
     Resolve(io::Error),
-    /// An address names no carrier of this build.
+    /// An address cannot be used as it is written.
     #[error(transparent)]
     Address(#[from] AddressError),
     /// The system does not take the settings of TCP.
@@ -72,8 +74,11 @@ pub(crate) fn resolve(address: impl ToSocketAddrs) -> Result<SocketAddr, HostErr
 
 fn checked<'a>(list: &'a str, pump: &Pump) -> Result<Vec<Address<'a>>, HostError> {
     let addresses = Address::each(list).collect::<Result<Vec<_>, _>>()?;
-    if addresses.iter().any(|address| address.carrier != Carrier::Udp) {
-        pump.lines.options().check().map_err(HostError::Lines)?;
+    if let Some(address) = addresses.iter().find(|address| address.carrier == Carrier::Kcp) {
+        return Err(address.refused("KCP carries plain messages, and so only a door has it").into());
+    }
+    if addresses.iter().any(|address| address.carrier.is_on_tcp()) {
+        pump.dialled.lines.setup.options.check().map_err(HostError::Lines)?;
     }
     Ok(addresses)
 }
@@ -81,6 +86,7 @@ fn checked<'a>(list: &'a str, pump: &Pump) -> Result<Vec<Address<'a>>, HostError
 impl Host {
     /// Accepts clients at `addresses`, under one to four keys. Each is `HOST:PORT`, for UDP or with another
     /// [carrier](Carrier) before it, and commas join them. Port 0 takes any free port; `[::]` takes IPv4 and IPv6.
+    /// A `p2p://` address uses the UDP socket of one before it, or opens one, and that is what it is [listed](Self::listening) as.
     pub fn server(
         addresses: impl ToString,
         keys: impl Into<Vec<SecretKey>>,
@@ -89,14 +95,21 @@ impl Host {
         let (addresses, driver) = (addresses.to_string(), options.driver);
         let mut pump = Pump::new(Endpoint::server(options.transport.clone(), keys, random::seed())?, options);
         let addresses = checked(&addresses, &pump)?;
-        let listen = |Address { carrier, host, .. }| {
-            let address = resolve(host)?;
-            pump.listen(carrier, address).map_err(|error| HostError::Bind(address, error))
+        let listen = |written: Address<'_>| {
+            let address = resolve(written.host)?;
+            pump.listen(written, address).map_err(|error| HostError::Bind(address, error))
         };
         let listening = addresses.into_iter().map(listen).collect::<Result<_, _>>()?;
         let mut host = Self::start(pump, driver)?;
         host.listening = listening;
         Ok(host)
+    }
+
+    /// A client with no connection yet.
+    pub fn unconnected(options: Options) -> Result<Self, HostError> {
+        let (endpoint, driver) =
+            (Endpoint::client(options.transport.clone(), random::seed())?, options.driver);
+        Self::start(Pump::new(endpoint, options), driver)
     }
 
     /// Starts to connect to `server`, as [`connect`](Self::connect) does.
@@ -105,9 +118,7 @@ impl Host {
         trust: Trust,
         options: Options,
     ) -> Result<(Self, PeerId), HostError> {
-        let (endpoint, driver) =
-            (Endpoint::client(options.transport.clone(), random::seed())?, options.driver);
-        let mut host = Self::start(Pump::new(endpoint, options), driver)?;
+        let mut host = Self::unconnected(options)?;
         let peer = host.connect(server, trust)?;
         Ok((host, peer))
     }
@@ -226,6 +237,20 @@ impl Host {
         }
     }
 
+    /// The next event, for async code. It works with tokio and any other runtime, and loses nothing if it is cancelled, as in `select!`.
+    /// A [polled](Driver::Polled) host gets a background thread at the first call, and fails only if the system has none to spare.
+    pub async fn next_event(&mut self) -> Result<Event, HostError> {
+        if self.background.is_none() {
+            self.background = Some(Background::spawn(self.shared.clone(), self.new_waiter()?)?);
+        }
+        let poll = |context: &mut Context<'_>| {
+            // Before looking, so that no event slips between the two.
+            self.shared.lock().waker = Some(context.waker().clone());
+            self.poll_event().map_or(Poll::Pending, Poll::Ready)
+        };
+        Ok(std::future::poll_fn(poll).await)
+    }
+
     /// When there is next work, unless a datagram or the game makes some. A polled host can sleep until then.
     pub fn next_wake(&self) -> Instant {
         self.shared.lock().pump.deadline()
@@ -263,7 +288,12 @@ impl Host {
     /// What has gone wrong at the sockets.
     pub fn socket_stats(&self) -> SocketStats {
         let pump = &self.shared.lock().pump;
-        SocketStats { lines: pump.lines.stats, ..pump.stats }
+        let lines = &pump.dialled.lines;
+        SocketStats {
+            lines: lines.stats(),
+            send_errors: pump.stats.send_errors + lines.send_errors(),
+            ..pump.stats
+        }
     }
 
     /// Where a server listens, in the order in which it was told.
@@ -275,6 +305,36 @@ impl Host {
     pub fn local_addr(&self) -> SocketAddr {
         let state = self.shared.lock();
         state.pump.sockets.all().first().map_or((Ipv4Addr::UNSPECIFIED, 0).into(), |socket| socket.local)
+    }
+
+    /// How a server stands at the rendezvous of each of its `p2p://` addresses.
+    pub fn listings(&self) -> Vec<Listing> {
+        self.shared.lock().pump.p2p.listings()
+    }
+
+    /// Asks a STUN server for the [public address](Self::public_addr) of the game's own UDP socket, six times in 3 s if need be.
+    pub fn ask_stun(&mut self, server: impl ToSocketAddrs) -> Result<(), HostError> {
+        self.knock(resolve(server)?, Knocker::ask)
+    }
+
+    /// The answer to the last [`ask_stun`](Self::ask_stun), once it has come.
+    pub fn public_addr(&self) -> Option<SocketAddr> {
+        self.shared.lock().pump.p2p.knocker.public
+    }
+
+    /// Opens the NAT before this host to a client that is about to dial its public address. It is for games that swap addresses by
+    /// a service of their own: `p2p://` does all this itself.
+    pub fn punch(&mut self, client: SocketAddr) -> Result<(), HostError> {
+        self.knock(client, Knocker::punch)
+    }
+
+    fn knock(&mut self, remote: SocketAddr, start: fn(&mut Knocker, Route, Time)) -> Result<(), HostError> {
+        let mut state = self.shared.lock();
+        let (route, now) = (state.pump.sockets.route(remote, false)?, state.pump.now());
+        start(&mut state.pump.p2p.knocker, route, now);
+        drop(state);
+        self.flush();
+        Ok(())
     }
 
     /// What carries a peer's packets now, while it has a connection.

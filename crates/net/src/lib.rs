@@ -1,4 +1,4 @@
-//! The transport on real sockets, with no async runtime: UDP, and by features TCP and WebSocket.
+//! The transport on real sockets, with no async runtime: UDP, peer to peer, and by features TCP, WebSocket, QUIC and WebTransport.
 //!
 //! A [`Host`] is sockets and an [`Endpoint`](tickwire_transport::Endpoint). By default a background
 //! thread keeps it alive; with [`Driver::Polled`] the game's own loop does.
@@ -25,9 +25,11 @@
 mod address;
 mod background;
 mod carrier;
+mod door;
 mod host;
 mod lines;
 mod options;
+mod p2p;
 mod proxy;
 mod pump;
 mod random;
@@ -35,14 +37,26 @@ mod resolver;
 mod socket;
 mod sockets;
 mod swarm;
+#[cfg(feature = "tls")]
+#[cfg_attr(
+    not(any(feature = "quic", feature = "websocket")),
+    allow(dead_code, reason = "no carrier uses it")
+)]
+mod tls;
 mod waiter;
 
 pub use carrier::{AddressError, Carrier, LocalAddress};
+pub use door::{Door, DoorError, DoorEvent, DoorOptions, LineId};
 pub use host::{Host, HostError};
-pub use lines::{LineOptions, LineStats};
+pub use lines::{Ending, LineOptions, LineStats};
+#[cfg(feature = "kcp")]
+pub use lines::{KcpFec, KcpOptions, KcpSeal};
 pub use options::{Driver, Options};
+pub use p2p::{Listing, Rendezvous, RendezvousStats};
 pub use proxy::{Proxy, ProxyStats};
 pub use random::{generate_key, generate_signing_key, mint_token};
 pub use resolver::NameService;
 pub use socket::SocketStats;
 pub use swarm::Swarm;
+#[cfg(feature = "tls")]
+pub use tls::{CertificateHash, Tls, TlsError};

@@ -1,5 +1,5 @@
 use tickwire_link::LinkSpec;
-use tickwire_transport::Config;
+use tickwire_transport::{Config, Trust};
 
 use crate::{LineOptions, NameService};
 
@@ -26,8 +26,13 @@ pub struct Options {
     pub driver: Driver,
     /// What to ask the system for, for each of a UDP socket's two buffers. Default 4 MiB.
     pub socket_buffer: usize,
-    /// Those of TCP and WebSocket.
+    /// Those of every carrier but UDP.
     pub lines: LineOptions,
+    /// What it asks of a [`Rendezvous`](crate::Rendezvous), and any token for it. Default: any will do, which is safe for a client that
+    /// pins its server.
+    pub rendezvous_trust: Trust,
+    /// Whether its UDP sockets tell any STUN client its address. Default false.
+    pub answers_stun: bool,
     /// What resolves the names that a client dials.
     pub names: NameService,
     /// A bad network to put in front of the sockets, for testing. All the host's peers share it. It loses a stream's packets
@@ -44,6 +49,8 @@ impl Default for Options {
             driver: Driver::default(),
             socket_buffer: 4 << 20,
             lines: LineOptions::default(),
+            rendezvous_trust: Trust::unpinned(),
+            answers_stun: false,
             names: NameService::default(),
             link: None,
             link_seed: 0,

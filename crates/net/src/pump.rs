@@ -8,8 +8,10 @@ use tickwire_link::{LinkSpec, Pipe};
 use tickwire_transport::Endpoint;
 use tickwire_wire::{Node, Path, Time, Transmit};
 
-use crate::address::Route;
-use crate::lines::Lines;
+use crate::address::{Route, local_for};
+use crate::carrier::Address;
+use crate::lines::{HostLines, Setup};
+use crate::p2p::PeerToPeer;
 use crate::random::since_1970;
 use crate::resolver::Resolver;
 use crate::socket::{self, BATCH, Datagram};
@@ -37,7 +39,8 @@ pub(crate) struct Pump {
     pub(crate) endpoint: Endpoint,
     pub(crate) stats: SocketStats,
     pub(crate) sockets: Sockets,
-    pub(crate) lines: Lines,
+    pub(crate) dialled: HostLines,
+    pub(crate) p2p: PeerToPeer,
     resolver: Resolver,
     shaper: Option<Shaper>,
     link_seed: u64,
@@ -52,16 +55,19 @@ pub(crate) struct Pump {
 
 impl Pump {
     pub(crate) fn new(endpoint: Endpoint, options: Options) -> Self {
+        let p2p = PeerToPeer::new(&options);
+        let setup = Setup::for_packets(options.lines, options.transport.max_peers, options.socket_buffer);
         let mut pump = Self {
             stats: SocketStats::default(),
             sockets: Sockets::new(endpoint.public_key().is_some(), options.socket_buffer),
-            lines: Lines::new(options.lines, options.transport.max_peers),
+            origin: setup.origin,
+            dialled: HostLines::new(setup),
             endpoint,
+            p2p,
             resolver: Resolver::new(options.names),
             shaper: None,
             link_seed: options.link_seed,
             batch: Datagram::batch(),
-            origin: Instant::now(),
             wall_origin: since_1970(),
             drained_at: Time::ZERO,
             sockets_checked: Time::ZERO,
@@ -70,18 +76,28 @@ impl Pump {
         pump
     }
 
-    pub(crate) fn listen(&mut self, carrier: Carrier, address: SocketAddr) -> io::Result<LocalAddress> {
+    pub(crate) fn listen(&mut self, written: Address<'_>, address: SocketAddr) -> io::Result<LocalAddress> {
+        let carrier = written.carrier;
         match carrier {
+            Carrier::Relay => {
+                if self.sockets.route(address, false).is_err() {
+                    self.sockets.bind((local_for(address), 0).into())?;
+                }
+                let route = self.sockets.route(address, false)?;
+                let local = self.sockets.local_end(route)?;
+                self.p2p.host(written.path(), route, local);
+                Ok(LocalAddress { carrier: Carrier::Udp, address: local })
+            }
             Carrier::Udp => {
                 self.sockets.bind(address).map(|socket| LocalAddress { carrier, address: socket.local })
             }
-            _ => self.lines.listen(carrier, address),
+            _ => self.dialled.lines.listen(carrier, address),
         }
     }
 
     /// Makes `poller` report `key` whenever a socket has work.
     pub(crate) fn report_to(&mut self, poller: &Arc<Poller>, key: usize) -> io::Result<()> {
-        self.sockets.report_to(poller, key).and_then(|()| self.lines.report_to(poller, key))
+        self.sockets.report_to(poller, key).and_then(|()| self.dialled.lines.report_to(poller, key))
     }
 
     pub(crate) fn set_link(&mut self, LinkSpec { up, down }: LinkSpec) {
@@ -99,7 +115,7 @@ impl Pump {
         }
     }
 
-    fn now(&self) -> Time {
+    pub(crate) fn now(&self) -> Time {
         Time::ZERO + self.origin.elapsed()
     }
 
@@ -120,12 +136,12 @@ impl Pump {
             self.drained_at = start;
         }
         let now = self.now();
-        self.lines.receive(now, |path, bytes| match &mut self.shaper {
-            Some(shaper) => shaper.incoming.send(now, path, bytes),
-            None => self.endpoint.handle_datagram(now, path, bytes),
+        self.dialled.lines.receive(self.origin, &mut |route, bytes| match &mut self.shaper {
+            Some(shaper) => shaper.incoming.send(now, route.path(), bytes),
+            None => self.endpoint.handle_datagram(now, route.path(), bytes),
         });
         while let Some(arrival) = self.shaper.as_mut().and_then(|shaper| shaper.incoming.poll(now)) {
-            self.endpoint.handle_datagram(arrival.at, arrival.tag, &mut arrival.bytes);
+            self.p2p.handle_datagram(&mut self.endpoint, arrival.at, arrival.tag, &mut arrival.bytes);
         }
     }
 
@@ -148,7 +164,7 @@ impl Pump {
                 let path = Route { socket: number, local: route.local, ..Route::to(route.remote) }.path();
                 match &mut self.shaper {
                     Some(shaper) => shaper.incoming.send(arrival, path, bytes),
-                    None => self.endpoint.handle_datagram(arrival, path, bytes),
+                    None => self.p2p.handle_datagram(&mut self.endpoint, arrival, path, bytes),
                 }
             }
             if count < BATCH {
@@ -161,20 +177,24 @@ impl Pump {
     pub(crate) fn transmit(&mut self) {
         self.watch_wall_clock(self.now(), since_1970());
         self.transmit_ahead(Duration::ZERO);
-        while self.resolver.serve(&mut self.endpoint, (&mut self.sockets, &mut self.lines)) {
+        while self.resolver.serve(&mut self.endpoint, (&mut self.sockets, &mut self.dialled, &mut self.p2p)) {
             self.transmit_ahead(Duration::ZERO);
         }
         if self.sockets.all().len() > 1 && self.now() >= self.sockets_checked + SOCKET_CHECK {
             self.sockets_checked = self.now();
             let routes = || self.endpoint.dialled_paths().map(|path| Route::of(&path));
-            self.sockets
-                .keep_dialling(|number| routes().any(|it| (it.carrier, it.socket) == (Carrier::Udp, number)));
+            self.sockets.keep_dialling(|number| {
+                self.p2p.uses_socket(number)
+                    || routes().any(|it| (it.carrier, it.socket) == (Carrier::Udp, number))
+            });
         }
-        self.lines.sweep(self.now(), &self.endpoint);
+        self.dialled.sweep(self.now(), &self.endpoint);
     }
 
     /// Sends also what the modelled network still holds, since nobody will be here to do it later.
     pub(crate) fn transmit_last(&mut self) {
+        self.transmit_ahead(Duration::MAX);
+        self.p2p.leave();
         self.transmit_ahead(Duration::MAX);
     }
 
@@ -182,17 +202,13 @@ impl Pump {
         loop {
             let now = self.now();
             let count = (0..BATCH).take_while(|&place| self.fill(place, now, now + ahead)).count();
-            for mut unsent in self.batch[..count].chunk_by(|a, b| a.route.socket == b.route.socket) {
+            for unsent in self.batch[..count].chunk_by(|a, b| a.route.socket == b.route.socket) {
                 let socket = self.sockets.get(unsent[0].route.socket);
-                while !unsent.is_empty() {
-                    // A datagram that cannot be sent is skipped, so that it costs the others nothing.
-                    let sent = socket.and_then(|socket| socket::send(&socket.udp, unsent).ok());
-                    self.stats.send_errors += u64::from(sent.is_none());
-                    unsent = &unsent[sent.unwrap_or(1)..];
-                }
+                self.stats.send_errors +=
+                    socket.map_or(unsent.len() as u64, |it| socket::send_all(&it.udp, unsent));
             }
             if count < BATCH {
-                return self.lines.flush();
+                return self.dialled.lines.flush(now);
             }
         }
     }
@@ -204,7 +220,7 @@ impl Pump {
             if route.carrier == Carrier::Udp {
                 return true;
             }
-            self.stats.send_errors += u64::from(!self.lines.send(route.line, &buffer[..*len], now));
+            self.stats.send_errors += u64::from(!self.dialled.send(*route, &buffer[..*len], now));
         }
         false
     }
@@ -212,9 +228,9 @@ impl Pump {
     fn take_due(&mut self, place: usize, now: Time, horizon: Time) -> bool {
         let Datagram { route, len, buffer, .. } = &mut self.batch[place];
         let next = match &mut self.shaper {
-            None => self.endpoint.poll_transmit(now, buffer),
+            None => self.p2p.poll_transmit(&mut self.endpoint, now, buffer),
             Some(shaper) => {
-                while let Some(sent) = self.endpoint.poll_transmit(now, buffer) {
+                while let Some(sent) = self.p2p.poll_transmit(&mut self.endpoint, now, buffer) {
                     shaper.outgoing.send(now, sent.path, &buffer[..sent.len]);
                 }
                 shaper.outgoing.poll(horizon).map(|due| {
@@ -233,7 +249,10 @@ impl Pump {
             .iter()
             .flat_map(|shaper| [&shaper.outgoing, &shaper.incoming])
             .map(Pipe::next_arrival);
-        let deadline = shaped.fold(self.endpoint.poll_deadline().min(self.lines.deadline()), Time::min);
+        let deadline = shaped.fold(
+            self.endpoint.poll_deadline().min(self.dialled.lines.deadline()).min(self.p2p.deadline()),
+            Time::min,
+        );
         let longest = if self.resolver.is_busy() { NAME_CHECK } else { LONGEST_SLEEP };
         self.origin + (deadline.min(self.now() + longest) - Time::ZERO)
     }

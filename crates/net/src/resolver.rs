@@ -12,7 +12,8 @@ use tickwire_wire::{Lookup, Node, Path};
 
 use crate::address::Route;
 use crate::carrier::{Address, Carrier};
-use crate::lines::Lines;
+use crate::lines::HostLines;
+use crate::p2p::PeerToPeer;
 use crate::sockets::Sockets;
 
 const MAX_THREADS: usize = 64;
@@ -21,7 +22,7 @@ const STILL_NEW: Duration = Duration::from_secs(1);
 
 /// A place in a list of addresses, and where that leads.
 type Found = (usize, SocketAddr);
-type Ports<'a> = (&'a mut Sockets, &'a mut Lines);
+type Ports<'a> = (&'a mut Sockets, &'a mut HostLines, &'a mut PeerToPeer);
 type Resolve = dyn Fn(&str) -> io::Result<Vec<SocketAddr>> + Send + Sync;
 
 /// What turns one `HOST:PORT` into addresses. The default asks the system.
@@ -61,7 +62,13 @@ impl fmt::Debug for NameService {
 
 /// A server that sends us elsewhere may name carriers that this build lacks.
 fn parts(list: &str) -> impl Iterator<Item = Address<'_>> {
-    Address::each(list).flatten().take(Lookup::MAX_PATHS)
+    Address::each(list).flatten().filter(|address| address.carrier != Carrier::Kcp).take(Lookup::MAX_PATHS)
+}
+
+/// A lookup whose names are resolved, but which waits for a rendezvous.
+pub(crate) struct Question {
+    pub(crate) lookup: Lookup,
+    found: Vec<Found>,
 }
 
 struct Query {
@@ -87,7 +94,10 @@ impl Resolver {
 
     /// Returns whether the endpoint was told anything.
     pub(crate) fn serve(&mut self, endpoint: &mut Endpoint, mut ports: Ports<'_>) -> bool {
-        let mut has_answered = false;
+        let mut has_answered = !ports.2.reopened.is_empty();
+        while let Some(Question { lookup, found }) = ports.2.reopened.pop() {
+            answer(&lookup, Ok(&found), false, endpoint, &mut ports);
+        }
         while let Some(lookup) = endpoint.poll_lookup() {
             // What needs no name service is tried at once.
             let literals =
@@ -157,28 +167,36 @@ fn answer(
     found: Result<&[Found], &io::Error>,
     renew: bool,
     endpoint: &mut Endpoint,
-    (sockets, lines): &mut Ports<'_>,
+    (sockets, lines, p2p): &mut Ports<'_>,
 ) {
     let (mut paths, mut failure) = (Vec::new(), found.err().map(io::Error::to_string));
     let last_good =
         lookup.stale.first().and_then(|path| found_before(lookup, path)).filter(|_| found.is_ok());
     let (addresses, mut turns) = (Vec::from_iter(parts(&lookup.address)), [0; Lookup::MAX_PATHS]);
-    let mut found = Vec::from_iter(found.unwrap_or_default().iter().map(|&(place, remote)| {
+    let all = found.unwrap_or_default();
+    let mut found = Vec::from_iter(all.iter().map(|&(place, remote)| {
         turns[place] += 1;
         (turns[place], (place, remote))
     }));
     found.sort_by_key(|(turn, _)| *turn);
+    found.retain(|(_, found)| Some(*found) != last_good);
     for (place, mut remote) in last_good.into_iter().chain(found.into_iter().map(|(_, found)| found)) {
         remote.set_ip(remote.ip().to_canonical());
         let renew = renew && !lookup.stale.is_empty();
-        let route = match addresses[place].carrier {
-            Carrier::Udp => sockets.route(remote, renew),
-            _ => Ok(lines.route(addresses[place], remote, renew)),
+        let no_socket = |error| format!("no socket for it: {error}");
+        let more = match addresses[place].carrier {
+            Carrier::Udp => sockets.route(remote, renew).map(|route| vec![route.path()]).map_err(no_socket),
+            Carrier::Relay => {
+                let ends =
+                    sockets.route(remote, renew).and_then(|route| Ok((route, sockets.local_end(route)?)));
+                let question = Question { lookup: lookup.clone(), found: all.into() };
+                ends.map_err(no_socket)
+                    .and_then(|(route, local)| p2p.join(addresses[place].path(), route, local, question))
+            }
+            _ => Ok(vec![lines.route(addresses[place], remote, renew).path()]),
         };
-        match route {
-            Ok(route) if paths.contains(&route.path()) => {}
-            Ok(route) => paths.push(route.path()),
-            Err(error) => failure = Some(format!("no socket for it: {error}")),
+        for path in more.map_err(|cause| failure = Some(cause)).unwrap_or_default() {
+            paths.extend((!paths.contains(&path)).then_some(path));
         }
     }
     endpoint.handle_lookup(lookup, failure.as_deref().filter(|_| paths.is_empty()).map_or(Ok(&paths), Err));

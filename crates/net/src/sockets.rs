@@ -50,7 +50,7 @@ impl Sockets {
         let mut numbers = (1..=u8::MAX).map(|step| self.last_number.wrapping_add(step));
         self.last_number =
             numbers.find(|number| self.get(*number).is_none()).ok_or(io::ErrorKind::QuotaExceeded)?;
-        let mut udp = Watched::new(socket::bind(address, self.buffer_len)?);
+        let mut udp = Watched::new(socket::bind(address, self.buffer_len, false)?);
         self.watchers.iter().try_for_each(|(poller, key)| udp.report_to(poller, *key))?;
         self.open.push(Socket {
             number: self.last_number,
@@ -72,6 +72,7 @@ impl Sockets {
             (IpAddr::V4(ip), IpAddr::V6(Ipv6Addr::UNSPECIFIED)) => {
                 (ip.to_ipv6_mapped(), remote.port()).into()
             }
+            (theirs, ours) if ours.is_loopback() && !theirs.is_loopback() => return None,
             (theirs, ours) if theirs.is_ipv4() == ours.is_ipv4() => remote,
             _ => return None,
         };
@@ -82,8 +83,9 @@ impl Sockets {
     pub(crate) fn route(&mut self, remote: SocketAddr, renew: bool) -> io::Result<Route> {
         if self.is_server {
             let route = self.open.iter().find_map(|listener| Self::route_from_listener(listener, remote));
-            return route
-                .ok_or_else(|| io::Error::other(format!("{remote} is not of a listening socket's family")));
+            return route.ok_or_else(|| {
+                io::Error::other(format!("{remote} cannot be reached from a listening socket"))
+            });
         }
         let local = local_for(remote);
         let newest = self.open.iter().rfind(|socket| socket.local.ip() == local);
@@ -97,6 +99,18 @@ impl Sockets {
             },
         };
         Ok(Route { socket, ..Route::to(remote) })
+    }
+
+    /// The address of a route's socket, on the network that leads to its other end.
+    pub(crate) fn local_end(&self, Route { remote, socket, .. }: Route) -> io::Result<SocketAddr> {
+        let (remote, port) = (
+            SocketAddr::new(remote.ip().to_canonical(), remote.port()),
+            self.get(socket).map(|it| it.local.port()),
+        );
+        // This sends nothing.
+        let probe = UdpSocket::bind((local_for(remote), 0))?;
+        probe.connect(remote)?;
+        Ok((probe.local_addr()?.ip(), port.unwrap_or(0)).into())
     }
 
     /// Closes the sockets for dialling that are not wanted.

@@ -85,12 +85,12 @@ impl Dialer {
     /// Every path on which an answer may come.
     pub(crate) fn paths_in_use(&self) -> impl Iterator<Item = Path> {
         let tried = self.search.iter().flat_map(|search| search.dial.paths());
-        self.paths.iter().copied().take(if self.has_both_kinds() { usize::MAX } else { 1 }).chain(tried)
+        self.paths.iter().copied().take(if self.has_a_choice() { usize::MAX } else { 1 }).chain(tried)
     }
 
-    /// Whether it knows a path that loses, and a stream.
-    pub(crate) fn has_both_kinds(&self) -> bool {
-        self.paths.iter().any(|path| path.loses != self.paths[0].loses)
+    /// Whether it knows paths of more than one rank.
+    pub(crate) fn has_a_choice(&self) -> bool {
+        self.paths.iter().any(|path| path.rank != self.paths[0].rank)
     }
 
     /// Chooses between those, unless a search is doing so.
@@ -101,7 +101,7 @@ impl Dialer {
         is_paused: bool,
         shared: &mut Shared,
     ) {
-        if is_paused || self.is_searching() || !self.has_both_kinds() {
+        if is_paused || self.is_searching() || !self.has_a_choice() {
             self.fallback.wait(now);
         } else {
             self.fallback.steer(now, connection, (&self.paths, self.id.index), &mut shared.secrets);
@@ -282,7 +282,7 @@ impl Dialer {
 
     pub(crate) fn deadline(&self) -> Time {
         let Some(Search { dial, next_lookup, .. }) = &self.search else {
-            return if self.has_both_kinds() { self.fallback.deadline() } else { Time::NEVER };
+            return if self.has_a_choice() { self.fallback.deadline() } else { Time::NEVER };
         };
         dial.deadline().min(*next_lookup).min(self.refused_at())
     }

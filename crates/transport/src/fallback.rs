@@ -1,7 +1,7 @@
-//! A client's choice between paths that lose, such as UDP, and streams, such as TCP.
+//! A client's choice between its paths of the best rank, such as UDP, and the others, such as TCP.
 //!
-//! A stream stalls behind each loss, so it is second best. A search lands on one when nothing else answers. This tries one when
-//! the other kind is throttled, and finds the way back.
+//! A search lands on a worse path when nothing else answers. This tries the worst, which is a stream if there is one, when the
+//! best is throttled, and finds the way back.
 
 use tickwire_wire::{Path, Time, Transmit};
 
@@ -40,7 +40,7 @@ impl Mark {
 
 #[derive(Clone, Copy, Debug)]
 enum Stage {
-    /// On a path that loses, which may have been throttled since a mark.
+    /// On a path of the best rank, which may have been throttled since a mark.
     Home(Option<Mark>),
     /// On the way to a stream, from a path that gave these rates.
     Leaving([f32; 2]),
@@ -48,7 +48,7 @@ enum Stage {
         before: [f32; 2],
         start: Mark,
     },
-    /// On a stream. `turn` picks the path that is asked, and `attempt` is that of a Hello that has had no answer.
+    /// On a worse path. `turn` picks the path that is asked, and `attempt` is that of a Hello that has had no answer.
     Away {
         turn: usize,
         attempt: Option<u64>,
@@ -93,7 +93,7 @@ impl Fallback {
         self.next_step = self.next_step.max(now.plus_micros(SECOND));
     }
 
-    /// `paths` has both kinds, and `slot` leads an answer back here.
+    /// `paths` has several ranks, and `slot` leads an answer back here.
     pub(crate) fn steer(
         &mut self,
         now: Time,
@@ -102,8 +102,10 @@ impl Fallback {
         secrets: &mut Secrets,
     ) {
         let (mark, is_throttled) = (Mark(now, connection.bytes()), connection.is_throttled(now));
-        let of_kind = |loses| paths.iter().copied().filter(move |path| path.loses == loses);
-        match (self.stage, connection.routes.current.loses) {
+        let ranks = || paths.iter().map(|path| path.rank);
+        let [best, worst] = [ranks().min(), ranks().max()].map(|rank| rank.unwrap_or(0));
+        let of_rank = |rank| paths.iter().copied().filter(move |path| path.rank == rank);
+        match (self.stage, connection.routes.current.rank <= best) {
             (Stage::Home(_), false) => self.stay(now, FIRST_STAY_US),
             (Stage::Leaving(before), false) => {
                 self.enter(Stage::Trial { before, start: mark }, now, TRIAL_US)
@@ -117,7 +119,7 @@ impl Fallback {
             (Stage::Home(None), true) => self.enter(Stage::Home(Some(mark)), now, TRIAL_US),
             _ if now < self.next_step => {}
             (Stage::Home(Some(start)), true) => {
-                connection.move_to(of_kind(false));
+                connection.move_to(of_rank(worst));
                 self.next_trial = now.plus_micros(self.trial_gap_us);
                 self.trial_gap_us = (2 * self.trial_gap_us).min(LONGEST_US);
                 self.enter(Stage::Leaving(start.rates_until(mark)), now, MOVE_US);
@@ -137,22 +139,22 @@ impl Fallback {
                     (self.next_trial, self.trial_gap_us) = (now, FIRST_TRIAL_GAP_US);
                     self.stay(now, THROTTLED_STAY_US);
                 } else {
-                    connection.move_to(of_kind(true));
+                    connection.move_to(of_rank(best));
                     self.next_step = now.plus_micros(MOVE_US);
                 }
             }
             (Stage::Away { turn, answers: ANSWERS.., .. }, false) => {
-                connection.move_to(of_kind(true).cycle().nth(turn).into_iter());
+                connection.move_to(of_rank(best).cycle().nth(turn).into_iter());
                 self.enter(AWAY, now, MOVE_US);
             }
             (Stage::Away { turn, attempt, answers, gap_us }, false) => {
                 connection.move_to(std::iter::empty());
                 let (turn, answers, gap_us) = match attempt {
-                    Some(_) => ((turn + 1) % of_kind(true).count(), 0, (2 * gap_us).min(HELLO_GAPS_US[1])),
+                    Some(_) => ((turn + 1) % of_rank(best).count(), 0, (2 * gap_us).min(HELLO_GAPS_US[1])),
                     None => (turn, answers, gap_us),
                 };
                 let attempt = Dial::new_attempt(slot, secrets);
-                self.hello = of_kind(true).cycle().nth(turn).map(|path| (path, attempt));
+                self.hello = of_rank(best).cycle().nth(turn).map(|path| (path, attempt));
                 let wait_us = gap_us.max(2 * connection.answer_time_us());
                 self.enter(Stage::Away { turn, attempt: Some(attempt), answers, gap_us }, now, wait_us);
             }

@@ -66,6 +66,8 @@ pub use event::{Absence, Event, MessageId, PeerId};
 pub use keys::{KeyError, PublicKey, SecretKey, SigningKey, Trust, VerifyingKey};
 pub use reason::{Destination, Reason};
 pub use repair::Repair;
+#[doc(hidden)]
+pub use repair::gf;
 pub use stats::{Budget, Dropped, Stats};
 #[doc(inline)]
 pub use tickwire_wire::Channel;

@@ -13,8 +13,10 @@ pub struct Path {
     pub max_len: u16,
     /// The same for all paths from one machine or household, so that a server can be fair among them.
     pub origin: u32,
-    /// False for a stream such as TCP, which makes up for its own losses. A client prefers the paths that do not.
+    /// False for a stream such as TCP, which makes up for its own losses.
     pub loses: bool,
+    /// A client prefers the paths with the lowest: 0 for plain UDP, 1 for what is wrapped or relayed, 2 for a stream.
+    pub rank: u8,
 }
 
 impl Path {
@@ -23,7 +25,7 @@ impl Path {
 
     /// The path with this id.
     pub const fn new(id: [u8; Self::ID_LEN]) -> Self {
-        Self { id, max_len: Transmit::MAX_LEN as u16, origin: 0, loses: true }
+        Self { id, max_len: Transmit::MAX_LEN as u16, origin: 0, loses: true, rank: 0 }
     }
 }
 

@@ -2,11 +2,13 @@
 //!
 //!     cargo run -p tickwire-duel --features net --example online host 127.0.0.1:7777
 //!     cargo run -p tickwire-duel --features net --example online join 127.0.0.1:7777
+//!
+//! Behind NATs, give both `p2p://RENDEZVOUS/NAME`, with the address of a `tickwire rendezvous`.
 
 use std::time::{Duration, Instant};
 
 use duel::{Bot, Duel};
-use tickwire::net::{Host, Options, generate_key};
+use tickwire::net::{Host, Listing, Options, generate_key};
 use tickwire::sync::{CHANNELS, Event, Game, Outcome, Pacing, Seat, Session};
 use tickwire::transport::{self, PeerId, Reason, Repair, Trust};
 use tickwire::wire::{Tick, Time};
@@ -19,6 +21,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let mut session = Session::host(duel::header(7), Seat(0), Pacing::ROLLBACK)?;
             session.relay().ok_or("a host has one")?.finish_at(Tick(599));
             let net = Host::server(address, generate_key(), options)?;
+            while net.listings().contains(&Listing::Pending) {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            if let Some(Listing::Failed(reason)) = net.listings().pop() {
+                return Err(format!("at the rendezvous: {reason}").into());
+            }
             println!("listening on {}", net.local_addr());
             (net, session, Seat(0))
         }
@@ -70,7 +78,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                     // The guest hangs up, since the host cannot tell when it has the last tick.
                     let peers: Vec<_> =
                         net.with_endpoint(|endpoint| endpoint.peers().filter(|_| seat == Seat(1)).collect());
-                    peers.into_iter().for_each(|peer| net.close(peer, Reason::Finished));
+                    for peer in peers {
+                        net.carrier(peer).inspect(|carrier| println!("played over {carrier}"));
+                        net.close(peer, Reason::Finished);
+                    }
                 }
                 _ => {}
             }

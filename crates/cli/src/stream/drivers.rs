@@ -14,6 +14,7 @@ use super::audience::Audience;
 use super::server::{Server, Totals};
 use super::{Show, Stream};
 use crate::args::hang_up;
+use crate::serving::Bulletin;
 use crate::terminal::{GLANCE, interrupted, progress};
 
 /// The server reads its socket this often, and not for each datagram: a wake-up costs more than a packet.
@@ -93,11 +94,14 @@ pub(super) fn on_sockets<'a>(
     show: &'a Show,
     own: usize,
 ) -> anyhow::Result<(Totals, Audience<'a>)> {
-    let options = server_options(args, own);
+    let mut options = server_options(args, own);
+    options.lines = args.web.options()?;
+    let tls = options.lines.tls.clone();
     let mut host = match &args.listen[..] {
         [] => Host::server("127.0.0.1:0", args.identity.keys()?, options)?,
-        addresses => args.identity.listen(addresses, options)?,
+        addresses => args.identity.listen(addresses, options, Host::server, Host::listening)?,
     };
+    let bulletin = Bulletin::new(&tls, host.listening());
     let outside = args.wait.unwrap_or((own == 0).into()) as usize;
     if outside > 0 {
         eprintln!("waiting for {outside} to join with `tickwire watch`");
@@ -113,7 +117,7 @@ pub(super) fn on_sockets<'a>(
     let server = Server::new(show, own + outside)?;
     let totals = thread::scope(|scope| {
         scope.spawn(|| attend(&mut swarm, &mut audience, own, &stage));
-        let totals = serve(host, server, show, &stage);
+        let totals = serve(host, bulletin, server, show, &stage);
         stage.server_gone.get_or_init(|| ());
         totals
     })?;
@@ -162,7 +166,13 @@ fn attend(swarm: &mut Swarm, audience: &mut Audience<'_>, count: usize, stage: &
     }
 }
 
-fn serve(mut host: Host, mut server: Server<'_>, show: &Show, stage: &Stage) -> anyhow::Result<Totals> {
+fn serve(
+    mut host: Host,
+    mut bulletin: Bulletin,
+    mut server: Server<'_>,
+    show: &Show,
+    stage: &Stage,
+) -> anyhow::Result<Totals> {
     let (bar, mut cpu_start) = (progress(Some(show.ticks()), "ticks"), None);
     while stage.join_failure.get().is_none() {
         if interrupted() {
@@ -189,6 +199,7 @@ fn serve(mut host: Host, mut server: Server<'_>, show: &Show, stage: &Stage) -> 
             }
         }
         bar.set_position(server.totals.ticks);
+        bulletin.update(Some(&host));
         thread::sleep((next_tick - stage.now()).min(POLL_GAP));
     }
     Ok(server.totals)

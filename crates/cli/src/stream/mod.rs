@@ -14,8 +14,9 @@ use tickwire::wire::{Tick, TickRate, Time};
 
 use self::audience::Audience;
 use self::server::Totals;
-use crate::args::{Identity, Network, addresses, seconds};
+use crate::args::{Network, addresses, seconds};
 use crate::report::{Report, kbit, rounded};
+use crate::serving::{Identity, Web};
 use crate::source::Source;
 
 /// Serve a recording to clients, and check every value that its own clients decode
@@ -29,8 +30,8 @@ pub(crate) struct Stream {
     /// Run this many clients of its own, each through its own --link [default: 1, or 0 with --listen]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=16_000))]
     clients: Option<u32>,
-    /// Take outside clients here: HOST:PORT, or a port on loopback, for UDP or after tcp:// or ws://; port 0 takes any.
-    /// It may be given more than once
+    /// Take outside clients here: HOST:PORT, or a port on loopback, for UDP or after tcp://, ws://, wss://, quic:// or https://,
+    /// or p2p://RENDEZVOUS/NAME; port 0 takes any. It may be given more than once
     #[arg(long, value_name = "ADDR", value_parser = addresses)]
     listen: Vec<String>,
     /// Start when this many outside clients have joined [default: 1, or 0 with --clients]
@@ -46,6 +47,8 @@ pub(crate) struct Stream {
     identity: Identity,
     #[command(flatten)]
     network: Network,
+    #[command(flatten)]
+    web: Web,
 }
 
 /// What is to be streamed.

@@ -1,266 +1,254 @@
-//! Packets over connections: TCP, and what runs on it. One connection is a *line*.
-//!
-//! A line only moves packets, so a session outlives it. One that a client dials is a path that stays: it connects when there is
-//! something to send, and again after it has failed. To the server that is a client at a new address.
+//! Every carrier that has connections. One connection is a *line*. A host's lines move its packets, and a door's its messages.
 
+#![cfg_attr(
+    not(all(feature = "kcp", feature = "tcp", feature = "websocket", feature = "webtransport")),
+    allow(dead_code, reason = "some of what is here serves one carrier")
+)]
+
+mod dialled;
+mod ending;
 #[cfg(feature = "tcp")]
 mod framed;
+mod frames;
+mod hub;
+#[cfg(feature = "kcp")]
+mod kcp;
 mod line;
+#[cfg(feature = "websocket")]
+mod metered;
+mod opening;
 mod options;
+#[cfg(feature = "quic")]
+mod quic;
+mod stream;
+mod way;
 #[cfg(feature = "websocket")]
 mod websocket;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use polling::Poller;
-use tickwire_transport::Endpoint;
-use tickwire_wire::{Path, Time};
+use tickwire_wire::Time;
 
-use self::line::{Fault, Line};
-pub use self::options::{LineOptions, LineStats};
+pub(crate) use self::dialled::HostLines;
+pub use self::ending::{Ending, LineStats};
+use self::hub::{Hub, Outbox};
+#[cfg(feature = "kcp")]
+pub use self::kcp::{KcpFec, KcpOptions, KcpSeal};
+use self::line::{Line, Socket};
+pub use self::options::LineOptions;
+use self::way::Turn;
+pub(crate) use self::way::{Cargo, Setup};
+use crate::Carrier;
 use crate::address::Route;
-use crate::carrier::{Address, Carrier, LocalAddress};
-use crate::sockets::STILL_NEW;
+use crate::socket::Datagram;
 use crate::waiter::{Waiter, Watched};
 
-/// How long a line may carry no session, and how often that is looked at.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How often to look for lines that are of no use.
 const SWEEP: Duration = Duration::from_secs(1);
-/// The least time between two connects of one path, and the pause after a failure to accept.
-const REDIAL: Duration = Duration::from_millis(250);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// The most that are accepted in one go, so that a flood cannot keep the host from its players.
-const MAX_ACCEPTS: usize = 64;
-/// Beside two for each peer.
-const SPARE_LINES: usize = 1024;
 
-/// A path that this host dials.
-struct Dialled {
-    route: Route,
-    place: String,
-    made: Instant,
-    redial_at: Time,
-}
-
-/// Listeners, lines and dialled paths are known by numbers. A dialled line has that of its path.
+/// Listeners, hubs and lines are known by numbers.
 pub(crate) struct Lines {
-    options: Arc<LineOptions>,
-    most: usize,
-    pub(crate) stats: LineStats,
+    pub(crate) setup: Arc<Setup>,
+    /// Of a door: the lines that have been closed, and why.
+    pub(crate) closed: Vec<(u64, Ending)>,
+    turn: Turn,
     /// It tells which sockets are ready. Most hosts never need it.
     waiter: Option<Waiter>,
     watchers: Vec<(Arc<Poller>, usize)>,
     last_number: u64,
-    listeners: BTreeMap<u64, (LocalAddress, Watched<TcpListener>)>,
-    dialled: BTreeMap<u64, Dialled>,
+    listeners: BTreeMap<u64, (Carrier, Watched<TcpListener>)>,
+    hubs: BTreeMap<u64, Hub>,
     lines: BTreeMap<u64, Line>,
-    /// The accepted lines that have not been seen to carry a session.
+    /// The accepted lines that have not been of use.
     strangers: BTreeSet<u64>,
+    /// When lines have work that no datagram brings.
+    agenda: BTreeSet<(Time, u64)>,
     ready: Vec<u64>,
     unflushed: Vec<u64>,
-    buffer: Vec<u8>,
+    batch: Box<[Datagram]>,
     accept_at: Time,
     sweep_at: Time,
 }
 
 impl Lines {
-    pub(crate) fn new(options: LineOptions, max_peers: usize) -> Self {
-        let (stats, waiter, watchers, listeners, dialled, lines, strangers, ready, unflushed, buffer) =
-            Default::default();
+    pub(crate) fn new(setup: Setup) -> Self {
+        let (closed, waiter, watchers, listeners, hubs, lines) = Default::default();
+        let (strangers, agenda, ready, unflushed, batch) = Default::default();
         Self {
-            options: options.into(),
-            most: 2 * max_peers + SPARE_LINES,
-            stats,
+            setup: setup.into(),
+            closed,
+            turn: Turn {
+                now: Time::ZERO,
+                stats: LineStats::default(),
+                outbox: Outbox::default(),
+                buffer: Vec::new(),
+            },
             waiter,
             watchers,
             last_number: 0,
             listeners,
-            dialled,
+            hubs,
             lines,
             strangers,
+            agenda,
             ready,
             unflushed,
-            buffer,
+            batch,
             accept_at: Time::NEVER,
             sweep_at: Time::ZERO,
         }
     }
 
-    pub(crate) fn options(&self) -> &LineOptions {
-        &self.options
+    pub(crate) fn now(&self) -> Time {
+        Time::ZERO + self.setup.origin.elapsed()
     }
 
-    /// Makes `poller` report `key` whenever there is work.
-    pub(crate) fn report_to(&mut self, poller: &Arc<Poller>, key: usize) -> io::Result<()> {
-        self.watchers.push((poller.clone(), key));
-        self.listeners.values_mut().try_for_each(|(_, listener)| listener.report_to(poller, key))?;
-        self.lines.values_mut().try_for_each(|line| line.socket.report_to(poller, key))
+    pub(crate) fn stats(&self) -> LineStats {
+        LineStats { open: self.lines.len() as u64, ..self.turn.stats }
     }
 
-    fn watch<S: polling::AsSource>(&mut self, socket: &mut Watched<S>, number: u64) -> io::Result<()> {
-        let waiter = self.waiter.take().map_or_else(Waiter::new, Ok)?;
-        socket.report_to(&self.waiter.insert(waiter).poller, number as usize)?;
-        self.watchers.iter().try_for_each(|(poller, key)| socket.report_to(poller, *key))
+    pub(crate) const fn send_errors(&self) -> u64 {
+        self.turn.outbox.failures
     }
 
-    /// A poller's key has 32 bits on some systems, and must not be the largest.
-    fn new_number(&mut self) -> u64 {
-        loop {
-            self.last_number = self.last_number % (u64::from(u32::MAX) - 1) + 1;
-            let number = &self.last_number;
-            if !(self.lines.contains_key(number)
-                || self.dialled.contains_key(number)
-                || self.listeners.contains_key(number))
-            {
-                return *number;
+    pub(crate) fn is_open(&self, number: u64) -> bool {
+        self.lines.contains_key(&number)
+    }
+
+    /// Waits `until` a socket is ready, at the latest. Then accepts, and gives `take` what has come. A flush must follow.
+    pub(crate) fn receive(&mut self, until: Instant, take: &mut impl FnMut(Route, &mut [u8])) {
+        let Some(waiter) = &mut self.waiter else {
+            return std::thread::sleep(until.saturating_duration_since(Instant::now()));
+        };
+        self.ready.extend(waiter.wait(until).map(|key| key as u64));
+        self.turn.now = self.now();
+        self.turn.buffer.resize(1 << 16, 0);
+        if self.turn.now >= self.accept_at {
+            self.set_accepting(Time::NEVER);
+        }
+        while let Some(number) = self.ready.pop() {
+            if self.hubs.contains_key(&number) {
+                self.drain(number, take);
+            } else if self.listeners.contains_key(&number) {
+                self.accept(number);
+            } else {
+                self.serve(number, take);
             }
         }
     }
 
-    pub(crate) fn listen(&mut self, carrier: Carrier, address: SocketAddr) -> io::Result<LocalAddress> {
-        let (mut listener, number) = (Watched::new(self.options.listen(address)?), self.new_number());
-        self.watch(&mut listener, number)?;
-        let local = LocalAddress { carrier, address: listener.local_addr()? };
-        self.listeners.insert(number, (local, listener));
-        Ok(local)
+    fn serve(&mut self, number: u64, take: &mut impl FnMut(Route, &mut [u8])) {
+        let Some(line) = self.lines.get_mut(&number) else { return };
+        let (route, mut has_brought) = (line.route, false);
+        let served = line.way(number, &mut self.hubs).receive(&mut self.turn, &mut |sender, cargo| {
+            has_brought = true;
+            take(Route { remote: sender.unwrap_or(route.remote), ..route }, cargo);
+        });
+        line.has_spoken = true;
+        // A packet shows nothing until its seal is checked.
+        if has_brought && self.setup.cargo == Cargo::Messages && !line.is_closing {
+            self.note_use(number, self.turn.now);
+        }
+        match served {
+            Ok(()) => self.flush_later(number),
+            Err(ending) => self.close(number, ending),
+        }
     }
 
-    /// `renew` asks for a path that has not been tried yet. Peers that dial one server share a line.
-    pub(crate) fn route(&mut self, address: Address<'_>, remote: SocketAddr, renew: bool) -> Route {
-        let is_it = |it: &&Dialled| {
-            (it.route.carrier, it.route.remote, &*it.place) == (address.carrier, remote, address.place)
-        };
-        let newest = self.dialled.values().rfind(is_it).filter(|it| !renew || it.made.elapsed() < STILL_NEW);
-        newest.map(|dialled| dialled.route).unwrap_or_else(|| {
-            let route = Route { carrier: address.carrier, line: self.new_number(), ..Route::to(remote) };
-            let (place, made) = (address.place.into(), Instant::now());
-            self.dialled.insert(route.line, Dialled { route, place, made, redial_at: Time::ZERO });
-            route
+    /// Keeps a line from being closed as idle or as a stranger.
+    pub(crate) fn note_use(&mut self, number: u64, now: Time) {
+        if self.lines.get_mut(&number).is_some_and(|line| line.note_use(now)) {
+            self.strangers.remove(&number);
+        }
+    }
+
+    /// Queues cargo, and returns whether the line took it.
+    pub(crate) fn send(&mut self, number: u64, cargo: &[u8]) -> bool {
+        self.flush_later(number);
+        self.lines.get_mut(&number).is_some_and(|line| {
+            let most = line.backlog(&self.setup);
+            line.way(number, &mut self.hubs).queue(cargo, most)
         })
     }
 
-    /// Accepts, writes what could not be written, and gives `take` the packets that have come.
-    pub(crate) fn receive(&mut self, now: Time, mut take: impl FnMut(Path, &mut [u8])) {
-        if now >= self.accept_at {
-            self.set_accepting(Time::NEVER);
-        }
-        let Some(waiter) =
-            self.waiter.as_mut().filter(|_| !self.lines.is_empty() || !self.listeners.is_empty())
-        else {
-            return;
-        };
-        self.ready.extend(waiter.wait(Instant::now()).map(|key| key as u64));
-        self.buffer.resize(1 << 16, 0);
-        while let Some(number) = self.ready.pop() {
-            match self
-                .lines
-                .get_mut(&number)
-                .map(|line| line.serve(&mut self.buffer, &self.options, &mut take))
-            {
-                Some(Ok(())) => {}
-                Some(Err(fault)) => self.close(number, fault),
-                None => _ = (0..MAX_ACCEPTS).try_for_each(|_| self.accept(number, now)),
-            }
+    /// Closes a line once what is queued has arrived.
+    pub(crate) fn finish(&mut self, number: u64) {
+        self.lines.entry(number).and_modify(|line| line.is_closing = true);
+        self.flush_later(number);
+    }
+
+    fn flush_later(&mut self, number: u64) {
+        if self.lines.get_mut(&number).is_some_and(|line| !std::mem::replace(&mut line.is_unflushed, true)) {
+            self.unflushed.push(number);
         }
     }
 
-    /// A listener that cannot accept stays readable, so it is not watched until `resume_at`.
-    fn set_accepting(&mut self, resume_at: Time) {
-        self.accept_at = resume_at;
-        self.listeners
-            .values_mut()
-            .for_each(|(_, listener)| _ = listener.want(resume_at == Time::NEVER, false));
-    }
-
-    /// Gives `None` once there is nothing to accept.
-    fn accept(&mut self, listener: u64, now: Time) -> Option<()> {
-        let (LocalAddress { carrier, .. }, listener) = self.listeners.get(&listener)?;
-        let (carrier, (stream, remote)) = match listener.accept().map_err(|error| error.kind()) {
-            Ok(accepted) => (*carrier, accepted),
-            Err(io::ErrorKind::WouldBlock) => return None,
-            Err(io::ErrorKind::ConnectionAborted | io::ErrorKind::Interrupted) => return Some(()),
-            Err(_) => {
-                self.stats.accept_pauses += 1;
-                self.set_accepting(now + ACCEPT_PAUSE);
-                return None;
-            }
-        };
-        if self.lines.len() >= self.most {
-            let Some(&oldest) = self.strangers.first() else {
-                self.stats.crowded_out += 1;
-                return Some(());
-            };
-            self.close(oldest, Fault::CrowdedOut);
+    /// Sends what is queued or due.
+    pub(crate) fn flush(&mut self, now: Time) {
+        self.turn.now = now;
+        while let Some(&(_, number)) = self.agenda.first().filter(|(due, _)| *due <= now) {
+            self.agenda.pop_first();
+            self.lines.entry(number).and_modify(|line| line.wake_at = Time::NEVER);
+            self.flush_later(number);
         }
-        let route = Route { carrier, line: self.new_number(), ..Route::to(remote) };
-        self.strangers.insert(route.line);
-        self.open(route.line, Line::accept(stream, route, &self.options, now));
-        Some(())
-    }
-
-    fn open(&mut self, number: u64, line: io::Result<Line>) {
-        match line.and_then(|mut line| self.watch(&mut line.socket, number).map(|()| line)) {
-            Ok(line) => {
-                self.lines.insert(number, line);
-                self.stats.open += 1;
-            }
-            Err(error) => self.close(number, error.into()),
-        }
-    }
-
-    fn close(&mut self, number: u64, fault: Fault) {
-        self.stats.open -= u64::from(self.lines.remove(&number).is_some());
-        self.strangers.remove(&number);
-        self.stats.count(fault);
-    }
-
-    /// Queues a packet, and returns whether a line took it.
-    pub(crate) fn send(&mut self, number: u64, packet: &[u8], now: Time) -> bool {
-        if !self.lines.contains_key(&number)
-            && let Some(dialled) = self.dialled.get_mut(&number).filter(|dialled| now >= dialled.redial_at)
-        {
-            dialled.redial_at = now + REDIAL;
-            let line = Line::dial(dialled.route, &dialled.place, &self.options, now);
-            self.open(number, line);
-        }
-        let Some(line) = self.lines.get_mut(&number) else { return false };
-        self.unflushed.extend((!std::mem::replace(&mut line.is_unflushed, true)).then_some(number));
-        line.queue(packet)
-    }
-
-    /// Writes what is queued, with one call of the system for each line.
-    pub(crate) fn flush(&mut self) {
         while let Some(number) = self.unflushed.pop() {
-            if let Some(Err(fault)) = self.lines.get_mut(&number).map(Line::flush) {
-                self.close(number, fault);
+            let Some(line) = self.lines.get_mut(&number) else { continue };
+            let is_closing = line.is_closing;
+            line.is_unflushed = false;
+            match line.way(number, &mut self.hubs).flush(&mut self.turn, is_closing) {
+                Ok(due) if due < line.wake_at => {
+                    self.agenda.remove(&(std::mem::replace(&mut line.wake_at, due), number));
+                    self.agenda.insert((due, number));
+                }
+                Ok(_) => {}
+                Err(ending) => self.close(number, ending),
             }
+        }
+        self.turn.outbox.flush();
+    }
+
+    fn close(&mut self, number: u64, ending: Ending) {
+        self.turn.stats.count(ending);
+        let Some(line) = self.lines.remove(&number) else { return };
+        if let Socket::Shared(hub) = line.socket {
+            self.hubs.entry(hub).and_modify(|hub| hub.switch.close(number, &mut self.turn));
+            self.hubs.remove(&number);
+        }
+        self.agenda.remove(&(line.wake_at, number));
+        if !self.strangers.remove(&number) && self.setup.cargo == Cargo::Messages {
+            self.closed.push((number, ending));
         }
     }
 
-    /// Closes the lines that have carried no session for too long, and forgets the paths that nobody dials.
-    pub(crate) fn sweep(&mut self, now: Time, endpoint: &Endpoint) {
-        if now < self.sweep_at || self.lines.is_empty() && self.dialled.is_empty() {
-            return;
+    /// Closes the lines that have been of no use for too long, if it is time to look.
+    pub(crate) fn sweep(&mut self, now: Time) {
+        if now >= self.sweep_at {
+            (self.sweep_at, self.turn.now) = (now + SWEEP, now);
+            let idle = self
+                .lines
+                .iter()
+                .filter_map(|(number, line)| Some((*number, line.idleness(now, &self.setup)?)));
+            Vec::from_iter(idle).into_iter().for_each(|(number, ending)| self.close(number, ending));
+            self.turn.outbox.flush();
         }
-        self.sweep_at = now + SWEEP;
-        for path in endpoint.peers().filter_map(|peer| endpoint.path(peer)).filter(|path| !path.loses) {
-            let number = Route::of(&path).line;
-            self.lines.get_mut(&number).into_iter().for_each(|line| line.note_session(now));
-            self.strangers.remove(&number);
-        }
-        let wanted = BTreeSet::from_iter(endpoint.dialled_paths().map(|path| Route::of(&path).line));
-        // One that was just made may be on its way to the endpoint.
-        self.dialled.retain(|number, dialled| wanted.contains(number) || dialled.made.elapsed() < SWEEP);
-        let idle =
-            self.lines.iter().filter_map(|(number, line)| Some((*number, line.idleness(now, PATIENCE)?)));
-        Vec::from_iter(idle).into_iter().for_each(|(number, fault)| self.close(number, fault));
     }
 
     pub(crate) fn deadline(&self) -> Time {
-        self.accept_at.min(if self.lines.is_empty() { Time::NEVER } else { self.sweep_at })
+        let due = self.agenda.first().map_or(self.sweep_at, |(due, _)| self.sweep_at.min(*due));
+        self.accept_at.min(if self.lines.is_empty() { Time::NEVER } else { due })
+    }
+}
+
+/// No system does it for lines on UDP: it tells the other side.
+impl Drop for Lines {
+    fn drop(&mut self) {
+        while let Some((&number, _)) = self.lines.first_key_value() {
+            self.close(number, Ending::Ended);
+        }
+        self.turn.outbox.flush();
     }
 }

@@ -1,4 +1,4 @@
-//! The settings of TCP and WebSocket, and their counters.
+//! The settings of every carrier but UDP.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
@@ -6,12 +6,10 @@ use std::time::Duration;
 
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 
-use super::line::Fault;
-
 const BACKLOG: i32 = 1024;
 
-/// The settings of a host's TCP connections, WebSocket's too. Small packets are never held back to be sent together.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The settings of TCP, and of the carriers of the web. TCP never holds small packets back to send them together.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LineOptions {
     /// On Linux, whether the system acks at once, so that the other side finds a loss sooner. Default true.
@@ -22,11 +20,14 @@ pub struct LineOptions {
     pub user_timeout: Duration,
     /// On Linux, an algorithm such as `bbr`. One that the system does not allow is an error. Default: the system's.
     pub congestion: Option<String>,
-    /// The pages that may open a WebSocket, such as `https://game.example`, or `*` for any. Default: only those on the player's
+    /// The pages that may open a WebSocket or a WebTransport, such as `https://game.example`, or `*` for any. Default: only those on the player's
     /// own machine. A client that is no browser names no page, and is let in.
     pub origins: Vec<String>,
     /// The proxies, such as nginx, whose `X-Forwarded-For` is believed for a WebSocket client's address. Default: none.
     pub trusted_proxies: Vec<IpAddr>,
+    /// The certificate that a server shows, and those that a client accepts.
+    #[cfg(feature = "tls")]
+    pub tls: crate::Tls,
 }
 
 impl Default for LineOptions {
@@ -38,11 +39,28 @@ impl Default for LineOptions {
             congestion: None,
             origins: Vec::new(),
             trusted_proxies: Vec::new(),
+            #[cfg(feature = "tls")]
+            tls: crate::Tls::default(),
         }
     }
 }
 
 impl LineOptions {
+    /// Only browsers send an origin, and only they need to be kept from acting for a page that their user did not choose.
+    #[cfg(any(feature = "websocket", feature = "webtransport"))]
+    pub(super) fn allows(&self, origin: &[u8]) -> bool {
+        let origin = String::from_utf8_lossy(origin);
+        let host = origin.split_once("://").map_or("", |(_, host)| host);
+        let host =
+            host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |it| it.0);
+        let is_it =
+            |allowed: &String| allowed == "*" || allowed.trim_end_matches('/').eq_ignore_ascii_case(&origin);
+        match &self.origins[..] {
+            [] => matches!(host, "localhost" | "127.0.0.1" | "[::1]"),
+            origins => origins.iter().any(is_it),
+        }
+    }
+
     /// Tries them on a socket, so that a mistake shows before a client needs one.
     pub(crate) fn check(&self) -> io::Result<()> {
         self.prepare((&Socket::new(Domain::IPV4, Type::STREAM, None)?).into())
@@ -101,49 +119,5 @@ impl LineOptions {
             connected => connected?,
         }
         Ok(socket.into())
-    }
-}
-
-/// A host's TCP and WebSocket connections: how many are open, and why the others were closed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LineStats {
-    /// Now.
-    pub open: u64,
-    /// The other side closed it.
-    pub ended: u64,
-    /// It could not be made, was reset, or the system gave it up.
-    pub failed: u64,
-    /// Nothing came in 10 s.
-    pub silent: u64,
-    /// Bytes came, but in 10 s they led to no session.
-    pub no_session: u64,
-    /// Its session has ended, timed out or moved, 10 s ago.
-    pub abandoned: u64,
-    /// A frame or a request was over the limit.
-    pub oversized: u64,
-    /// It spoke something else, such as HTTP to a TCP listener.
-    pub wrong_protocol: u64,
-    /// A page of an [origin](LineOptions::origins) that is not allowed.
-    pub forbidden: u64,
-    /// There were too many, and it was the oldest with no session.
-    pub crowded_out: u64,
-    /// How often accepting paused for 100 ms, since the system had no descriptor or memory to spare.
-    pub accept_pauses: u64,
-}
-
-impl LineStats {
-    pub(super) fn count(&mut self, fault: Fault) {
-        *match fault {
-            Fault::Ended => &mut self.ended,
-            Fault::Failed => &mut self.failed,
-            Fault::Silent => &mut self.silent,
-            Fault::NoSession => &mut self.no_session,
-            Fault::Abandoned => &mut self.abandoned,
-            Fault::Oversized => &mut self.oversized,
-            Fault::WrongProtocol => &mut self.wrong_protocol,
-            Fault::Forbidden => &mut self.forbidden,
-            Fault::CrowdedOut => &mut self.crowded_out,
-        } += 1;
     }
 }

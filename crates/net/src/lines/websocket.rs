@@ -1,80 +1,36 @@
-//! Packets over WebSocket, one in each binary message.
+//! Cargo over WebSocket, one piece in each message.
 
-use std::io::{self, Read, Write};
-use std::net::{IpAddr, TcpStream};
+use std::io::Write;
+use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
-use tickwire_wire::Transmit;
 use tungstenite::error::ProtocolError;
 use tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
 use tungstenite::handshake::{HandshakeError, HandshakeRole, MidHandshake};
-use tungstenite::http::{StatusCode, Uri};
+use tungstenite::http::StatusCode;
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{ClientHandshake, Error, Message, ServerHandshake, WebSocket};
 
-use super::LineOptions;
-use super::line::{BACKLOGS, Fault, Framing};
+use super::Ending;
+use super::metered::Metered;
+use super::stream::Framing;
+use super::way::{Cargo, STRANGERS_BACKLOG, Setup, Take, is_passing};
+use crate::carrier::Address;
 
-/// The longest header of a frame of our size.
-const HEADER_LEN: usize = 8;
-
-/// A stream that reads only so much in one turn, and counts what it writes.
-struct Metered {
-    stream: Arc<TcpStream>,
-    allowance: usize,
-    /// Roughly what the library holds that is not written.
-    backlog: usize,
-    is_blocked: bool,
-}
-
-impl Read for Metered {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.allowance == 0 {
-            return Err(io::ErrorKind::WouldBlock.into());
-        }
-        let len = (&*self.stream).read(buffer)?;
-        // After a short read there is no more, and the system need not be asked.
-        self.allowance = if len < buffer.len() { 0 } else { self.allowance.saturating_sub(len) };
-        Ok(len)
-    }
-}
-
-impl Write for Metered {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = (&*self.stream).write(bytes);
-        self.backlog = bytes.len() - written.as_ref().unwrap_or(&0);
-        self.is_blocked = self.backlog > 0;
-        written
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
+/// The longest header of a frame.
+const HEADER_LEN: usize = 14;
 
 /// Judges a client's request.
-struct Door {
-    options: Arc<LineOptions>,
+struct Gate {
+    setup: Arc<Setup>,
     peer: Option<IpAddr>,
     client: Arc<OnceLock<IpAddr>>,
 }
 
-impl Door {
-    /// Only browsers send an origin, and only they need to be kept from acting for a page that their user did not choose.
-    fn allows(&self, origin: &str) -> bool {
-        let is_listed =
-            |allowed: &String| allowed == "*" || allowed.trim_end_matches('/').eq_ignore_ascii_case(origin);
-        match &self.options.origins[..] {
-            [] => origin
-                .parse::<Uri>()
-                .is_ok_and(|uri| matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"))),
-            origins => origins.iter().any(is_listed),
-        }
-    }
-
+impl Gate {
     /// Each proxy appends the address that it heard from, so only what a trusted one has appended counts.
     fn forwarded_for(&self, request: &Request) -> Option<IpAddr> {
-        let is_trusted = |ip: &IpAddr| self.options.trusted_proxies.contains(&ip.to_canonical());
+        let is_trusted = |ip: &IpAddr| self.setup.options.trusted_proxies.contains(&ip.to_canonical());
         self.peer.filter(is_trusted)?;
         let lists =
             request.headers().get_all("x-forwarded-for").into_iter().map(|list| list.to_str().unwrap_or(""));
@@ -83,10 +39,10 @@ impl Door {
     }
 }
 
-impl Callback for Door {
+impl Callback for Gate {
     fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
         let mut origins = request.headers().get_all("origin").into_iter();
-        if !origins.all(|origin| origin.to_str().is_ok_and(|origin| self.allows(origin))) {
+        if !origins.all(|origin| self.setup.options.allows(origin.as_bytes())) {
             let mut refusal = ErrorResponse::new(Some(
                 "this page's origin is not among those that the server allows\n".into(),
             ));
@@ -102,73 +58,73 @@ enum Stage {
     /// Not connected yet, to this URL.
     Dialling(Metered, String),
     Requesting(MidHandshake<ClientHandshake<Metered>>),
-    Answering(MidHandshake<ServerHandshake<Metered, Door>>),
+    Answering(MidHandshake<ServerHandshake<Metered, Gate>>),
     Open(WebSocket<Metered>),
     Closed,
 }
 
 pub(super) struct Socket {
     stage: Stage,
+    setup: Arc<Setup>,
     client: Arc<OnceLock<IpAddr>>,
-    /// The newest packet from before it was open. Those are Hellos or Challenges, of which one is enough.
-    early: Option<Vec<u8>>,
+    /// What was queued before it was open, and its cost.
+    early: (Vec<Vec<u8>>, usize),
+    /// The last message that came was text.
+    speaks_text: bool,
 }
 
-fn config() -> Option<WebSocketConfig> {
-    let most = Some(Transmit::MAX_LEN);
+fn config(setup: &Setup) -> Option<WebSocketConfig> {
+    let most = Some(setup.max_len);
     let config =
         WebSocketConfig::default().max_message_size(most).max_frame_size(most).read_buffer_size(4096);
     // The limit also bounds the answers to pings that are never read.
-    Some(config.write_buffer_size(BACKLOGS[0]).max_write_buffer_size(2 * BACKLOGS[1]))
+    let limit = 2 * STRANGERS_BACKLOG + setup.backlog + setup.max_len;
+    Some(config.write_buffer_size(STRANGERS_BACKLOG).max_write_buffer_size(limit))
 }
 
-fn fault(error: Error) -> Fault {
+fn ending(error: Error) -> Ending {
     match error {
         Error::ConnectionClosed
         | Error::AlreadyClosed
         | Error::Protocol(ProtocolError::ResetWithoutClosingHandshake | ProtocolError::HandshakeIncomplete) => {
-            Fault::Ended
+            Ending::Ended
         }
-        Error::Io(_) => Fault::Failed,
-        Error::Capacity(_) | Error::AttackAttempt => Fault::Oversized,
-        Error::Http(response) if response.status() == StatusCode::FORBIDDEN => Fault::Forbidden,
-        _ => Fault::WrongProtocol,
+        Error::Io(error) => error.into(),
+        Error::Capacity(_) | Error::AttackAttempt => Ending::Oversized,
+        Error::Http(response) if response.status() == StatusCode::FORBIDDEN => Ending::Forbidden,
+        _ => Ending::WrongProtocol,
     }
 }
 
 /// `None` if it would block.
-fn unless_blocked<T>(result: Result<T, Error>) -> Result<Option<T>, Fault> {
+fn unless_blocked<T>(result: Result<T, Error>) -> Result<Option<T>, Ending> {
     match result {
-        Err(Error::Io(error))
-            if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) =>
-        {
-            Ok(None)
-        }
-        result => result.map(Some).map_err(fault),
+        Err(Error::Io(error)) if is_passing(&error) => Ok(None),
+        result => result.map(Some).map_err(ending),
     }
 }
 
 fn next_stage<R: HandshakeRole>(
     result: Result<WebSocket<Metered>, HandshakeError<R>>,
     waiting: impl FnOnce(MidHandshake<R>) -> Stage,
-) -> Result<Stage, Fault> {
+) -> Result<Stage, Ending> {
     match result {
         Ok(socket) => Ok(Stage::Open(socket)),
         Err(HandshakeError::Interrupted(handshake)) => Ok(waiting(handshake)),
-        Err(HandshakeError::Failure(error)) => Err(fault(error)),
+        Err(HandshakeError::Failure(error)) => Err(ending(error)),
     }
 }
 
 impl Socket {
-    pub(super) fn new(stream: Arc<TcpStream>, place: Option<&str>, options: &Arc<LineOptions>) -> Self {
-        let (peer, client) = (stream.peer_addr().ok().map(|peer| peer.ip()), Arc::new(OnceLock::new()));
-        let stream = Metered { stream, allowance: 0, backlog: 0, is_blocked: false };
-        let door = Door { options: options.clone(), peer, client: client.clone() };
-        let stage = match place {
-            Some(place) => Stage::Dialling(stream, format!("ws://{place}")),
-            None => Stage::Answering(ServerHandshake::start(stream, door, config())),
+    pub(super) fn new(stream: Metered, dialled: Option<Address<'_>>, setup: &Arc<Setup>) -> Self {
+        let (peer, client) =
+            (stream.tcp.stream.peer_addr().ok().map(|peer| peer.ip()), Arc::new(OnceLock::new()));
+        let gate = Gate { setup: setup.clone(), peer, client: client.clone() };
+        let stage = match dialled {
+            Some(Address { place, .. }) => Stage::Dialling(stream, format!("ws://{place}")),
+            None => Stage::Answering(ServerHandshake::start(stream, gate, config(setup))),
         };
-        Self { stage, client, early: None }
+        Self { stage, setup: setup.clone(), client, early: Default::default(), speaks_text: false }
     }
 
     fn stream(&mut self) -> Option<&mut Metered> {
@@ -181,10 +137,10 @@ impl Socket {
         }
     }
 
-    fn shake_hands(&mut self) -> Result<(), Fault> {
+    fn shake_hands(&mut self) -> Result<(), Ending> {
         self.stage = match std::mem::replace(&mut self.stage, Stage::Closed) {
             Stage::Dialling(stream, url) => {
-                let result = tungstenite::client::client_with_config(url, stream, config());
+                let result = tungstenite::client::client_with_config(url, stream, config(&self.setup));
                 next_stage(result.map(|(socket, _)| socket), Stage::Requesting)?
             }
             Stage::Requesting(handshake) => {
@@ -193,52 +149,61 @@ impl Socket {
             Stage::Answering(handshake) => next_stage(handshake.handshake(), Stage::Answering)?,
             stage => stage,
         };
-        self.early.take().inspect(|packet| _ = self.queue(packet, BACKLOGS[0]));
+        if matches!(self.stage, Stage::Open(_)) {
+            std::mem::take(&mut self.early).0.iter().for_each(|cargo| _ = self.queue(cargo, usize::MAX));
+        }
         Ok(())
     }
 }
 
 impl Framing for Socket {
-    fn receive(
-        &mut self,
-        buffer: &mut [u8],
-        take: &mut dyn FnMut(Option<IpAddr>, &mut [u8]),
-    ) -> Result<(), Fault> {
-        self.stream().into_iter().for_each(|stream| stream.allowance = buffer.len());
+    fn receive(&mut self, buffer: &mut [u8], take: Take<'_>) -> Result<(), Ending> {
+        self.stream().into_iter().for_each(|stream| stream.tcp.allowance = buffer.len());
         if !matches!(self.stage, Stage::Open(_)) {
             self.shake_hands()?;
         }
         let Stage::Open(socket) = &mut self.stage else { return Ok(()) };
         while let Some(message) = unless_blocked(socket.read())? {
             match message {
-                Message::Binary(packet) => {
-                    buffer[..packet.len()].copy_from_slice(&packet);
-                    take(self.client.get().copied(), &mut buffer[..packet.len()]);
+                Message::Text(_) if self.setup.cargo == Cargo::Packets => return Err(Ending::WrongProtocol),
+                Message::Text(_) | Message::Binary(_) => {
+                    self.speaks_text = message.is_text();
+                    take(self.client.get().map(|ip| (*ip, 0).into()), &mut Vec::from(message.into_data()));
                 }
-                Message::Text(_) => return Err(Fault::WrongProtocol),
                 _ => {}
             }
         }
         Ok(())
     }
 
-    fn queue(&mut self, packet: &[u8], most: usize) -> bool {
+    fn queue(&mut self, cargo: &[u8], most: usize) -> bool {
         let Stage::Open(socket) = &mut self.stage else {
-            self.early = Some(packet.into());
+            // Early packets are Hellos or Challenges, of which one is enough.
+            if self.setup.cargo == Cargo::Packets {
+                self.early = Default::default();
+            } else if self.early.1 > most {
+                return false;
+            }
+            self.early.0.push(cargo.into());
+            self.early.1 += HEADER_LEN + cargo.len();
             return true;
         };
         if socket.get_ref().backlog > most {
             return false;
         }
-        socket.get_mut().backlog += HEADER_LEN + packet.len();
+        socket.get_mut().backlog += HEADER_LEN + cargo.len();
+        let text = self.speaks_text.then(|| str::from_utf8(cargo).ok()).flatten();
         // An error other than a full buffer shows again at the flush.
-        unless_blocked(socket.write(Message::binary(packet.to_vec()))).is_ok()
+        unless_blocked(socket.write(text.map_or_else(|| Message::binary(cargo.to_vec()), Message::text)))
+            .is_ok()
     }
 
-    fn flush(&mut self) -> Result<bool, Fault> {
-        if let Stage::Open(socket) = &mut self.stage {
-            unless_blocked(socket.flush())?;
-        }
-        Ok(self.stream().is_none_or(|stream| !stream.is_blocked))
+    fn flush(&mut self, is_closing: bool) -> Result<bool, Ending> {
+        match &mut self.stage {
+            Stage::Open(socket) if is_closing && socket.can_write() => unless_blocked(socket.close(None))?,
+            Stage::Open(socket) => unless_blocked(socket.flush())?,
+            _ => self.stream().and_then(|stream| stream.flush().ok()),
+        };
+        Ok(self.stream().is_none_or(|stream| !stream.is_blocked()))
     }
 }

@@ -29,11 +29,12 @@ union Address {
     v6: sockaddr_in6,
 }
 
-pub(super) fn prepare(socket: &UdpSocket, address: SocketAddr) -> io::Result<()> {
+pub(super) fn prepare(socket: &UdpSocket, address: SocketAddr, may_fragment: bool) -> io::Result<()> {
     set(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, 1)?;
-    // The transport finds the path's MTU itself, so nothing may be fragmented. An IPv6 socket sends both.
-    set(socket, libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, libc::IP_PMTUDISC_PROBE)?;
-    if address.is_ipv6() {
+    // An IPv6 socket sends both families.
+    let mode = if may_fragment { libc::IP_PMTUDISC_DONT } else { libc::IP_PMTUDISC_PROBE };
+    set(socket, libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, mode)?;
+    if address.is_ipv6() && !may_fragment {
         set(socket, libc::IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER, libc::IPV6_PMTUDISC_PROBE)?;
     }
     // A socket on one address can only answer from it. An IPv6 socket reports IPv4 calls as mapped.

@@ -16,7 +16,7 @@ use tickwire_wire::Transmit;
 use self::linux as system;
 #[cfg(not(target_os = "linux"))]
 use self::portable as system;
-pub(crate) use self::system::{receive, send};
+pub(crate) use self::system::receive;
 use crate::LineStats;
 use crate::address::Route;
 
@@ -30,7 +30,7 @@ pub struct SocketStats {
     pub send_errors: u64,
     /// Failed reads.
     pub receive_errors: u64,
-    /// Of TCP and WebSocket.
+    /// Of every carrier but UDP.
     pub lines: LineStats,
 }
 
@@ -52,11 +52,23 @@ impl Datagram {
     }
 }
 
-/// One for [`receive`] and [`send`].
-pub(crate) fn bind(address: SocketAddr, buffer_len: usize) -> io::Result<UdpSocket> {
+/// Sends them all, and returns how many could not be sent. Those cost the others nothing.
+pub(crate) fn send_all(socket: &UdpSocket, mut unsent: &[Datagram]) -> u64 {
+    let mut failures = 0;
+    while !unsent.is_empty() {
+        let sent = system::send(socket, unsent).ok();
+        failures += u64::from(sent.is_none());
+        unsent = &unsent[sent.unwrap_or(1)..];
+    }
+    failures
+}
+
+/// One for [`receive`] and [`send_all`]. What finds the path's MTU itself must not let its probes pass in fragments.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables, reason = "only on Linux do we forbid them"))]
+pub(crate) fn bind(address: SocketAddr, buffer_len: usize, may_fragment: bool) -> io::Result<UdpSocket> {
     let socket = bind_plain(address, buffer_len)?;
     #[cfg(target_os = "linux")]
-    linux::prepare(&socket, address)?;
+    linux::prepare(&socket, address, may_fragment)?;
     Ok(socket)
 }
 

@@ -35,7 +35,8 @@ mod tests {
 
     #[test]
     fn plain_calls_move_a_batch() {
-        let [a, b] = [(); 2].map(|()| super::super::bind(([127, 0, 0, 1], 0).into(), 1 << 16).unwrap());
+        let [a, b] =
+            [(); 2].map(|()| super::super::bind(([127, 0, 0, 1], 0).into(), 1 << 16, false).unwrap());
         let mut batch = Datagram::batch();
         assert_eq!(receive(&b, &mut batch).unwrap_err().kind(), io::ErrorKind::WouldBlock);
         for len in [3, 5] {

@@ -1,6 +1,9 @@
 //! Real sockets, on loopback. Nothing here depends on how fast the machine is.
 
 mod carriers;
+mod certificates;
+mod door;
+mod p2p;
 mod phones;
 mod proxy;
 mod strangers;
@@ -151,4 +154,35 @@ fn a_warm_polled_host_allocates_nothing() {
     play(2000);
     // A stall of the machine may still grow a queue once.
     assert!(allocation_counter::measure(|| play(2000)).count_total < 10);
+}
+
+#[tokio::test]
+async fn an_async_task_gets_every_event_though_it_is_cancelled_again_and_again() {
+    let mut server = Host::server("127.0.0.1:0", generate_key(), options(Driver::Polled)).unwrap();
+    let (mut client, peer) =
+        Host::client(server.local_addr(), Trust::unpinned(), Options::default()).unwrap();
+    tokio::spawn(async move {
+        while let Ok(event) = server.next_event().await {
+            if let Event::Message { peer, channel, data, .. } = event {
+                server.send(peer, channel, &data).unwrap();
+            }
+        }
+    });
+    let play = async {
+        assert!(matches!(client.next_event().await, Ok(Event::Connected { .. })));
+        let (mut beat, mut sent, mut got) = (tokio::time::interval(Duration::from_millis(1)), 0, 0);
+        while got < 100 {
+            tokio::select! {
+                _ = beat.tick(), if sent < 100 => {
+                    client.send(peer, CHANNEL, &[sent]).unwrap();
+                    sent += 1;
+                }
+                event = client.next_event() => if let Ok(Event::Message { data, .. }) = event {
+                    assert_eq!(data[0], got);
+                    got += 1;
+                }
+            }
+        }
+    };
+    tokio::time::timeout(PATIENCE, play).await.unwrap();
 }

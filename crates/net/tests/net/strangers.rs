@@ -17,7 +17,7 @@ fn call(server: &Host, listener: usize, bytes: &[u8]) -> TcpStream {
     stream
 }
 
-fn until(server: &Host, is_met: impl Fn(LineStats) -> bool) -> LineStats {
+pub(super) fn until(server: &Host, is_met: impl Fn(LineStats) -> bool) -> LineStats {
     let start = Instant::now();
     while !is_met(server.socket_stats().lines) {
         assert!(start.elapsed() < PATIENCE, "{:?}", server.socket_stats());
@@ -48,7 +48,13 @@ fn another_protocol_or_an_oversized_frame_is_closed_at_once_and_counted() {
         [call(&server, 1, http), call(&server, 1, &tls), call(&server, 2, http), call(&server, 2, &tls)];
     let mut text = open(&server, "").1;
     text.write_all(&[0x81, 0x81, 0, 0, 0, 0, b'a']).unwrap();
-    assert_eq!(until(&server, |it| it.wrong_protocol == 5).open, 0);
+    let (_secure, mut quic) = (call(&server, 3, http), server.listening()[4]);
+    assert_eq!(until(&server, |it| it.wrong_protocol == 6).open, 0);
+    quic.carrier = tickwire_net::Carrier::WebTransport;
+    let client = Host::client(quic, Trust::unpinned(), Options::default()).unwrap();
+    until(&client.0, |it| it.wrong_protocol > 0);
+    drop(client);
+    assert_eq!(until(&server, |it| it.wrong_protocol > 6).open, 0);
 
     let (_tcp, mut large) = (call(&server, 1, &1473u16.to_be_bytes()), open(&server, "").1);
     large.write_all(&[0x82, 0xff, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0]).unwrap();

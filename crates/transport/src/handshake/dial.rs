@@ -13,8 +13,9 @@ const FIRST_RETRY_US: u64 = 100_000;
 const LONGEST_RETRY_US: u64 = 1_000_000;
 /// How long an Init has before all paths are tried again. It doubles each time, for slow ones.
 const INIT_PATIENCE_US: u64 = 1_500_000;
-/// How long paths that lose have to themselves, before streams are tried too.
+/// How long the best paths have to themselves, and then the second best before the rest are tried too.
 const HEAD_START_US: u64 = 250_000;
+const STAGGER_US: u64 = 100_000;
 
 /// Who a client is, in each of its session's handshakes.
 pub(crate) struct Credentials {
@@ -63,8 +64,8 @@ pub(crate) struct Dial {
     send_at: Time,
     retry_us: u64,
     init_patience_us: u64,
-    /// Which kind of path goes first, and until when, once that is running.
-    favours_losing: bool,
+    /// The rank that goes first, and until when, once that is running. Lower ones go last.
+    favoured: u8,
     head_start_end: Option<Time>,
     pub(crate) was_put_off: bool,
 }
@@ -77,7 +78,7 @@ impl Dial {
             send_at: start,
             retry_us: FIRST_RETRY_US,
             init_patience_us: INIT_PATIENCE_US,
-            favours_losing: true,
+            favoured: 0,
             head_start_end: None,
             was_put_off: false,
         }
@@ -105,10 +106,12 @@ impl Dial {
 
     /// When a target's next Hello may leave.
     fn due_at(&self, target: &Target) -> Time {
-        let is_favoured = |target: &Target| target.path.loses == self.favours_losing;
-        match self.head_start_end {
+        let turn = |target: &Target| target.path.rank.wrapping_sub(self.favoured);
+        let before = || self.targets.iter().map(turn).filter(|other| *other < turn(target));
+        match (self.head_start_end, before().min()) {
             _ if !target.is_due => Time::NEVER,
-            Some(end) if !is_favoured(target) && self.targets.iter().any(is_favoured) => end,
+            (Some(end), first @ Some(_)) if first == before().max() => end,
+            (Some(end), Some(_)) => end.plus_micros(STAGGER_US),
             _ => Time::ZERO,
         }
     }
@@ -134,7 +137,7 @@ impl Dial {
         // A path that passes Hellos and nothing else must not win every race.
         if let Some(failed) = self.exchange.take_if(|exchange| now >= exchange.until) {
             self.init_patience_us *= 2;
-            (self.favours_losing, self.head_start_end) = (!failed.path.loses, None);
+            (self.favoured, self.head_start_end) = (failed.path.rank.wrapping_add(1), None);
         }
         self.head_start_end.get_or_insert(now.plus_micros(HEAD_START_US));
         if now >= self.send_at {

@@ -46,7 +46,7 @@ impl Peer {
     /// times for a search, a cut or a close can come before an answer is overdue.
     fn is_calm(&self, now: Time, shared: &Shared) -> bool {
         let is_settled = match &self.role {
-            Role::Client(dialer) => !dialer.is_searching() && !dialer.has_both_kinds(),
+            Role::Client(dialer) => !dialer.is_searching() && !dialer.has_a_choice(),
             Role::Server(seat) => seat.offer.is_none(),
         };
         (is_settled && self.is_open() && self.presence.is_here() && self.farewell.is_none())

@@ -1,4 +1,4 @@
-//! Arithmetic in GF(256), modulo x^8 + x^4 + x^3 + x^2 + 1.
+//! Arithmetic in GF(256), modulo x^8 + x^4 + x^3 + x^2 + 1. It is public only for KCP's FEC, and no part of the API.
 
 #![allow(unsafe_code, reason = "SIMD: a table look-up for 16 or 32 bytes at once")]
 
@@ -35,12 +35,19 @@ static INVERSES: [u8; 256] = {
     table
 };
 
-pub(super) fn inverse(value: u8) -> u8 {
+/// `a` times `b`.
+pub fn product(a: u8, b: u8) -> u8 {
+    let [low, high] = &NIBBLES[usize::from(a)];
+    low[usize::from(b & 15)] ^ high[usize::from(b >> 4)]
+}
+
+/// 1 over `value`.
+pub fn inverse(value: u8) -> u8 {
     INVERSES[usize::from(value)]
 }
 
 /// Adds `factor` times `source` to the front of `target`, which must be at least as long.
-pub(super) fn add_scaled(target: &mut [u8], source: &[u8], factor: u8) {
+pub fn add_scaled(target: &mut [u8], source: &[u8], factor: u8) {
     let (target, nibbles) = (&mut target[..source.len()], &NIBBLES[usize::from(factor)]);
     if factor == 1 {
         return target.iter_mut().zip(source).for_each(|(target, source)| *target ^= source);

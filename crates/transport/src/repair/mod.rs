@@ -7,7 +7,7 @@
 mod controller;
 mod decoder;
 mod encoder;
-mod gf;
+pub mod gf;
 
 pub(crate) use controller::{Conditions, Controller, Load};
 pub(crate) use decoder::Decoder;
