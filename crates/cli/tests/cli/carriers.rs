@@ -7,7 +7,7 @@ use crate::process::{Listener, SAMPLE, failure, json};
 /// A server, and its addresses for UDP, TCP and WebSocket.
 fn on_every_carrier(words: &str, paths: &[&str]) -> (Listener, [String; 3]) {
     let mut server = Listener::start(&format!("{words} --listen tcp://0 --listen ws://:0"), paths);
-    let [websocket, udp] = [(); 2].map(|()| server.says("listening on ")[13..].to_string());
+    let [websocket, udp] = [(); 2].map(|()| server.next_address());
     let tcp = server.address.clone();
     (server, [udp, tcp, websocket])
 }
@@ -23,7 +23,42 @@ fn ping_takes_each_carrier_and_the_one_that_answers() {
         let report = json("ping {} --count 20 --rate 200", &[address]);
         assert_eq!((report["received"].as_u64(), report["carrier"].as_str()), (Some(20), Some(carrier)));
     }
-    assert!(failure("ping quic://7777", &[]).contains("the carriers are"));
+    assert!(failure("ping sctp://7777", &[]).contains("the carriers are"));
+}
+
+#[test]
+fn ping_takes_the_carriers_that_have_a_certificate() {
+    let mut echo = Listener::start("echo --listen wss://0,quic://0,https://0", &[]);
+    for address in [echo.address.clone(), echo.next_address(), echo.next_address()] {
+        let report = json("ping {} --count 20 --rate 200", &[&address]);
+        assert!(
+            report["received"] == 20 && report["carrier"] == address.split_once(':').unwrap().0,
+            "{report}"
+        );
+    }
+    assert_eq!(echo.says("certificate sha-256 ").len(), 20 + 64);
+    let error = failure("echo --listen wss://0 --cert {} --cert-key {}", &[SAMPLE, SAMPLE]);
+    assert!(error.contains("chase.csv\": it holds no certificate in PEM"), "{error}");
+}
+
+#[test]
+fn peers_meet_at_a_rendezvous_which_also_answers_stun() {
+    let mut rendezvous = Listener::start("rendezvous --listen 0", &[]);
+    let (name, second) = (format!("p2p://{}/den", rendezvous.address), rendezvous.next_address());
+    assert!(failure("ping {}", &[&name]).contains("nobody hosts under this name"));
+    let mut echo = Listener::start("echo --listen {}", &[&name]);
+    echo.says("listed at the rendezvous, which sees");
+    assert_eq!(json("ping {} --count 5", &[&name])["carrier"], "udp");
+    Listener::start("echo --listen {}", &[&name]).says("this name is taken");
+
+    let nat = Listener::start("proxy --to {}", &[&second]);
+    for (other, is_symmetric) in [(&second, false), (&nat.address, true)] {
+        let report = json("stun {} {}", &[&rendezvous.address, other]);
+        assert!(
+            report["public"][0] == format!("127.0.0.1:{}", report["local_port"])
+                && report["symmetric"] == is_symmetric
+        );
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod carriers;
 mod demo;
+mod kcp;
 mod lab;
 mod measure;
 mod ping;

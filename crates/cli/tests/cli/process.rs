@@ -40,11 +40,23 @@ impl Listener {
     pub(crate) fn start(words: &str, paths: &[&str]) -> Self {
         let mut command = command(&format!("{words} --listen 127.0.0.1:0"), paths);
         let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stderr, mut line) = (BufReader::new(child.stderr.take().unwrap()), String::new());
         stderr.read_line(&mut line).unwrap();
         let address = line.trim().strip_prefix("listening on ").expect(&line).into();
         Self { child, address, stderr }
+    }
+
+    pub(crate) fn next_address(&mut self) -> String {
+        self.says("listening on ")["listening on ".len()..].into()
+    }
+
+    /// Ends it as Ctrl-C does, and returns its JSON.
+    #[cfg(unix)]
+    pub(crate) fn stop(mut self) -> Value {
+        let id = nix::unistd::Pid::from_raw(self.child.id().try_into().unwrap());
+        nix::sys::signal::kill(id, nix::sys::signal::SIGINT).unwrap();
+        serde_json::from_reader(self.child.stdout.take().unwrap()).unwrap()
     }
 
     /// The next line of its log that has these words.

@@ -1,20 +1,18 @@
-// Plays the demo in Chromium. TICKWIRE is the command, CHROMIUM the browser if it is not on the PATH, and with SCREENSHOTS
-// set to a folder it saves what it saw.
+// Plays the demo in Chromium. With SCREENSHOTS set to a folder it saves what it saw.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { after, before, test } from "node:test";
-import { chromium } from "playwright-core";
+import { launch, tickwire } from "./browser.js";
 
 const errors = [];
 let demo, browser, page, frame;
 
 before(async () => {
-  demo = spawn(process.env.TICKWIRE ?? "../../../target/debug/tickwire", ["demo", "--listen", "0"]);
+  demo = spawn(tickwire, ["demo", "--listen", "0"]);
   const address = /listening on (\S+)/.exec(await once(demo.stderr, "data"))[1];
-  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  browser = await chromium.launch({ executablePath });
+  browser = await launch();
   page = await browser.newPage({ viewport: { width: 1400, height: 820 } });
   page.on("pageerror", (error) => errors.push(error));
   page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
