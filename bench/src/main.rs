@@ -52,7 +52,15 @@ enum Command {
     /// CPU of each index of interest
     Interest,
     /// Small messages a second over each carrier, beside a bare echo, on loopback
-    Carriers,
+    Carriers {
+        #[arg(long, value_delimiter = ',', default_value = "udp,tcp,ws,wss,quic,https,kcp")]
+        carriers: Vec<String>,
+        /// How many messages are on their way
+        #[arg(long, value_delimiter = ',', default_value = "1,32")]
+        windows: Vec<usize>,
+    },
+    /// The CPU of a KCP server beside kcp-go's, for the same clients, on loopback
+    KcpCrowd(carriers::kcp_crowd::KcpCrowd),
     /// How much later than asked the proxy delivers, on loopback
     Proxy(proxy::Proxy),
     /// Connected players' delay under a flood of handshakes, on loopback
@@ -72,7 +80,8 @@ fn main() -> anyhow::Result<()> {
         Command::Snapshots(command) => command.run()?,
         Command::Cubes => cubes::run()?,
         Command::Interest => interest::run()?,
-        Command::Carriers => carriers::run()?,
+        Command::Carriers { carriers, windows } => carriers::run(&carriers, &windows)?,
+        Command::KcpCrowd(command) => command.run()?,
         Command::Proxy(command) => command.run()?,
         Command::Rollback(command) => command.run()?,
         Command::Lockstep(command) => command.run()?,

@@ -32,15 +32,17 @@ struct Kcp {
 /// No delay, no congestion window, windows of 256 and a least RTO of 10 ms. `resend` is how many
 /// later acks make it send a segment again.
 pub fn pair(resend: i32) -> Pair {
-    [(); 2].map(|()| {
-        let output = Output::default();
-        let mut kcp = kcp::Kcp::new(1, output.clone());
-        kcp.set_nodelay(true, 10, resend, true);
-        kcp.set_wndsize(256, 256);
-        kcp.set_rx_minrto(10);
-        kcp.update(0).unwrap();
-        Box::new(Kcp { kcp, output, message: vec![0; 2048] }) as _
-    })
+    [(); 2].map(|()| end(resend))
+}
+
+pub fn end(resend: i32) -> Box<dyn End> {
+    let output = Output::default();
+    let mut kcp = kcp::Kcp::new(1, output.clone());
+    kcp.set_nodelay(true, 10, resend, true);
+    kcp.set_wndsize(256, 256);
+    kcp.set_rx_minrto(10);
+    kcp.update(0).unwrap();
+    Box::new(Kcp { kcp, output, message: vec![0; 2048] })
 }
 
 impl End for Kcp {

@@ -70,6 +70,10 @@ struct Quinn {
 }
 
 pub fn pair(tuning: Tuning, message_len: usize) -> Pair {
+    ends(tuning, message_len).map(|end| end as _)
+}
+
+pub fn ends(tuning: Tuning, message_len: usize) -> [Box<dyn End + Send>; 2] {
     let mut transport = TransportConfig::default();
     if tuning != Tuning::Cubic {
         transport.congestion_controller_factory(Arc::new(Unlimited)).mtu_discovery_config(None);

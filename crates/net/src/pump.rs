@@ -175,32 +175,32 @@ impl Pump {
     }
 
     pub(crate) fn transmit(&mut self) {
-        self.watch_wall_clock(self.now(), since_1970());
-        self.transmit_ahead(Duration::ZERO);
+        let now = self.now();
+        self.watch_wall_clock(now, since_1970());
+        self.transmit_ahead(now, Duration::ZERO);
         while self.resolver.serve(&mut self.endpoint, (&mut self.sockets, &mut self.dialled, &mut self.p2p)) {
-            self.transmit_ahead(Duration::ZERO);
+            self.transmit_ahead(self.now(), Duration::ZERO);
         }
-        if self.sockets.all().len() > 1 && self.now() >= self.sockets_checked + SOCKET_CHECK {
-            self.sockets_checked = self.now();
+        if self.sockets.all().len() > 1 && now >= self.sockets_checked + SOCKET_CHECK {
+            self.sockets_checked = now;
             let routes = || self.endpoint.dialled_paths().map(|path| Route::of(&path));
             self.sockets.keep_dialling(|number| {
                 self.p2p.uses_socket(number)
                     || routes().any(|it| (it.carrier, it.socket) == (Carrier::Udp, number))
             });
         }
-        self.dialled.sweep(self.now(), &self.endpoint);
+        self.dialled.sweep(now, &self.endpoint);
     }
 
     /// Sends also what the modelled network still holds, since nobody will be here to do it later.
     pub(crate) fn transmit_last(&mut self) {
-        self.transmit_ahead(Duration::MAX);
+        self.transmit_ahead(self.now(), Duration::MAX);
         self.p2p.leave();
-        self.transmit_ahead(Duration::MAX);
+        self.transmit_ahead(self.now(), Duration::MAX);
     }
 
-    fn transmit_ahead(&mut self, ahead: Duration) {
+    fn transmit_ahead(&mut self, mut now: Time, ahead: Duration) {
         loop {
-            let now = self.now();
             let count = (0..BATCH).take_while(|&place| self.fill(place, now, now + ahead)).count();
             for unsent in self.batch[..count].chunk_by(|a, b| a.route.socket == b.route.socket) {
                 let socket = self.sockets.get(unsent[0].route.socket);
@@ -210,6 +210,7 @@ impl Pump {
             if count < BATCH {
                 return self.dialled.lines.flush(now);
             }
+            now = self.now();
         }
     }
 

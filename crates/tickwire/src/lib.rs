@@ -49,6 +49,8 @@ pub fn deliver(endpoint: &mut transport::Endpoint, message: sync::Message<'_, tr
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
 #[doc = include_str!("../../../docs/carriers.md")]
+#[doc = include_str!("../../../docs/door.md")]
+#[doc = include_str!("../../../docs/p2p.md")]
 #[doc = include_str!("../../../docs/sessions.md")]
 #[doc = include_str!("../../../docs/messages.md")]
 #[doc = include_str!("../../../docs/snapshots.md")]

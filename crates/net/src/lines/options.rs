@@ -12,7 +12,7 @@ const BACKLOG: i32 = 1024;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LineOptions {
-    /// On Linux, whether the system acks at once, so that the other side finds a loss sooner. Default true.
+    /// On Linux, whether the system acks at once what is not answered at once, so that the other side finds a loss sooner. Default true.
     pub quick_ack: bool,
     /// After this much silence the system asks whether the other side is there. Default 30 s.
     pub keepalive: Duration,
@@ -86,7 +86,7 @@ impl LineOptions {
         Ok(())
     }
 
-    /// The system forgets this as it goes, so it is said again after each read.
+    /// The system forgets this as it goes, so it is said again after each read that gets no answer.
     #[cfg_attr(not(target_os = "linux"), allow(unused_variables, reason = "only Linux has it"))]
     pub(super) fn hurry_acks(&self, stream: &TcpStream) {
         #[cfg(target_os = "linux")]

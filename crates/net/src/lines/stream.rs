@@ -48,6 +48,8 @@ pub(super) struct Stream {
     setup: Arc<Setup>,
     is_connecting: bool,
     is_blocked: bool,
+    /// Bytes have come, and none are queued that would carry TCP's ack.
+    owes_ack: bool,
 }
 
 impl Stream {
@@ -61,7 +63,7 @@ impl Stream {
         let (stream, is_connecting) = (Arc::new(stream), dialled.is_some());
         let (framing, mut socket) = (framing(stream.clone(), carrier, dialled, setup)?, Watched::new(stream));
         socket.want(!is_connecting, is_connecting)?;
-        Ok(Self { socket, framing, setup: setup.clone(), is_connecting, is_blocked: false })
+        Ok(Self { socket, framing, setup: setup.clone(), is_connecting, is_blocked: false, owes_ack: false })
     }
 
     fn write(&mut self, is_closing: bool) -> Result<(), Ending> {
@@ -78,18 +80,21 @@ impl Way for Stream {
         if std::mem::take(&mut self.is_connecting) && self.socket.take_error()?.is_some() {
             return Err(Ending::Failed);
         }
-        self.framing.receive(&mut turn.buffer, take)?;
-        self.setup.options.hurry_acks(&self.socket);
-        Ok(())
+        self.owes_ack = true;
+        self.framing.receive(&mut turn.buffer, take)
     }
 
     fn queue(&mut self, cargo: &[u8], most: usize) -> bool {
+        self.owes_ack = false;
         // What is queued counts until it is written, so a burst must not wait for the flush.
         self.framing.queue(cargo, most)
             || !self.is_blocked && self.write(false).is_ok() && self.framing.queue(cargo, most)
     }
 
     fn flush(&mut self, _: &mut Turn, is_closing: bool) -> Result<Time, Ending> {
+        if std::mem::take(&mut self.owes_ack) {
+            self.setup.options.hurry_acks(&self.socket);
+        }
         self.write(is_closing).map(|()| Time::NEVER)
     }
 }

@@ -41,6 +41,11 @@ struct Relay {
 
 pub(super) fn bind(address: SocketAddr, waiter: &Waiter) -> io::Result<(SocketAddr, Run)> {
     let front = waiter.watch(socket::bind_plain(address, SOCKET_BUFFER)?, FRONT)?;
+    // Linux stops a process for milliseconds each time that its table of descriptors doubles, so that is done before the clients come.
+    #[cfg(target_os = "linux")]
+    [2 * MAX_CLIENTS as i32 - 1, 1023]
+        .into_iter()
+        .any(|number| rustix::io::fcntl_dupfd_cloexec(&*front, number).is_ok());
     let (local, (numbers, clients, alarms)) = (front.local_addr()?, Default::default());
     let relay = Relay { front, numbers, clients, alarms, buffer: vec![0; 1 << 16] };
     Ok((local, Box::new(|shared, waiter| relay.run(&shared, waiter))))

@@ -142,6 +142,16 @@ unsafe fn read_envelope(header: &msghdr, wall_clock: Duration, datagram: &mut Da
 
 /// Sends from the front of `batch`, and returns how many. An error concerns the first alone.
 pub(crate) fn send(socket: &UdpSocket, batch: &[Datagram]) -> io::Result<usize> {
+    match batch {
+        // A client's usual case, for which the plain call is cheaper.
+        [Datagram { route, len, buffer, .. }] if route.local.is_unspecified() => {
+            socket.send_to(&buffer[..*len], route.remote).map(|_| 1)
+        }
+        _ => send_many(socket, batch),
+    }
+}
+
+fn send_many(socket: &UdpSocket, batch: &[Datagram]) -> io::Result<usize> {
     let (mut headers, mut envelopes) = blank();
     for ((header, envelope), datagram) in headers.iter_mut().zip(&mut envelopes).zip(batch) {
         set_remote(&mut envelope.address, datagram.route.remote);

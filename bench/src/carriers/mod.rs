@@ -1,15 +1,15 @@
 //! Small messages there and back on loopback: a host on each carrier, beside a bare echo on the same library. Each side has a
 //! thread, and writes each message by itself.
 
-use std::io::{BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream, UdpSocket};
+mod bare;
+pub mod kcp_crowd;
+
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::bail;
-use tickwire::net::{Driver, Host, Options, generate_key};
+use anyhow::{Context, bail};
+use tickwire::net::{Door, DoorEvent, DoorOptions, Driver, Host, LineId, Options, generate_key};
 use tickwire::transport::{Channel, Event, PeerId, Trust};
-use tungstenite::{Message, WebSocket};
 
 const LEN: usize = 32;
 const SPAN: Duration = Duration::from_secs(1);
@@ -18,40 +18,34 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 type Bytes = [u8; LEN];
 
-trait End: Send {
+trait End {
     fn send(&mut self, message: Bytes) -> anyhow::Result<()>;
     fn receive(&mut self) -> anyhow::Result<Bytes>;
 }
 
-impl End for UdpSocket {
-    fn send(&mut self, message: Bytes) -> anyhow::Result<()> {
-        Ok(Self::send(self, &message).map(drop)?)
-    }
+/// An end is made on its own thread, since not every library's can move.
+type Make = Box<dyn FnOnce() -> Box<dyn End> + Send>;
 
-    fn receive(&mut self) -> anyhow::Result<Bytes> {
-        let mut message = [0; LEN];
-        Ok(self.recv(&mut message).map(|_| message)?)
-    }
+fn ready(end: impl End + Send + 'static) -> Make {
+    Box::new(|| Box::new(end))
 }
 
-impl End for BufReader<TcpStream> {
+/// A server's learns its line from the first message.
+impl End for (Door, Option<LineId>) {
     fn send(&mut self, message: Bytes) -> anyhow::Result<()> {
-        Ok(self.get_mut().write_all(&message)?)
+        self.0.send(self.1.context("nobody has called")?, &message)?;
+        self.0.flush();
+        Ok(())
     }
 
     fn receive(&mut self) -> anyhow::Result<Bytes> {
-        let mut message = [0; LEN];
-        Ok(self.read_exact(&mut message).map(|()| message)?)
-    }
-}
-
-impl End for WebSocket<TcpStream> {
-    fn send(&mut self, message: Bytes) -> anyhow::Result<()> {
-        Ok(Self::send(self, Message::binary(message.to_vec()))?)
-    }
-
-    fn receive(&mut self) -> anyhow::Result<Bytes> {
-        Ok(self.read()?.into_data()[..].try_into()?)
+        loop {
+            match self.0.wait_event(PATIENCE) {
+                Some(DoorEvent::Message { data, .. }) => return Ok(data[..].try_into()?),
+                Some(DoorEvent::Opened { line, .. }) => self.1 = Some(line),
+                _ => bail!("the other side has gone"),
+            }
+        }
     }
 }
 
@@ -73,7 +67,13 @@ impl End for (Host, PeerId) {
     }
 }
 
-fn hosts(carrier: &str) -> anyhow::Result<[Box<dyn End>; 2]> {
+fn ours(carrier: &str) -> anyhow::Result<[Make; 2]> {
+    if carrier == "kcp" {
+        let (server, mut client) =
+            (Door::open("kcp://127.0.0.1:0", DoorOptions::default())?, Door::new(DoorOptions::default())?);
+        let line = client.dial(server.listening()[0])?;
+        return Ok([(client, Some(line)), (server, None)].map(ready));
+    }
     let mut options = Options::default();
     options.driver = Driver::Polled;
     let mut server = Host::server(format!("{carrier}://127.0.0.1:0"), generate_key(), options.clone())?;
@@ -82,43 +82,22 @@ fn hosts(carrier: &str) -> anyhow::Result<[Box<dyn End>; 2]> {
     while start.elapsed() < PATIENCE {
         client.0.poll_event();
         if let Some(Event::Connected { peer, .. }) = server.wait_event(Duration::from_millis(1)) {
-            return Ok([Box::new(client), Box::new((server, peer))]);
+            return Ok([client, (server, peer)].map(ready));
         }
     }
     bail!("no connection over {carrier}")
 }
 
-fn bare(carrier: &str) -> anyhow::Result<[Box<dyn End>; 2]> {
-    if carrier == "udp" {
-        let ends = [UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?];
-        for side in 0..2 {
-            ends[side].connect(ends[1 - side].local_addr()?)?;
-            ends[side].set_read_timeout(Some(PATIENCE))?;
-        }
-        return Ok(ends.map(|end| Box::new(end) as _));
-    }
-    let listener = TcpListener::bind("127.0.0.1:0")?;
-    let ends = [TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0];
-    ends.iter().try_for_each(|end| end.set_nodelay(true))?;
-    if carrier == "tcp" {
-        return Ok(ends.map(|end| Box::new(BufReader::new(end)) as _));
-    }
-    // The default of 128 KiB is zeroed for each read, which would slow it.
-    let (config, [client, server]) =
-        (Some(tungstenite::protocol::WebSocketConfig::default().read_buffer_size(4096)), ends);
-    let server = thread::spawn(move || tungstenite::accept_with_config(server, config));
-    let (client, _) = tungstenite::client::client_with_config("ws://127.0.0.1/", client, config)?;
-    Ok([Box::new(client), Box::new(server.join().expect("it does not panic")?)])
-}
-
 /// Echoes a second, with so many on their way.
-fn rate([mut client, mut server]: [Box<dyn End>; 2], window: usize) -> anyhow::Result<f64> {
+fn rate([client, server]: [Make; 2], window: usize) -> anyhow::Result<f64> {
     let echo = thread::spawn(move || {
+        let mut server = server();
         while let message @ [1, ..] = server.receive()? {
             server.send(message)?;
         }
         anyhow::Ok(())
     });
+    let mut client = client();
     (0..window).try_for_each(|_| client.send([1; LEN]))?;
     let (start, mut count) = (Instant::now(), 0);
     while start.elapsed() < SPAN {
@@ -131,14 +110,14 @@ fn rate([mut client, mut server]: [Box<dyn End>; 2], window: usize) -> anyhow::R
     echo.join().expect("it does not panic").map(|()| rate)
 }
 
-pub fn run() -> anyhow::Result<()> {
+pub fn run(carriers: &[String], windows: &[usize]) -> anyhow::Result<()> {
     println!("| carrier | on their way | echoes a second | bare | ratio |\n|---|--:|--:|--:|--:|");
-    for carrier in ["udp", "tcp", "ws"] {
-        for window in [1, 32] {
+    for carrier in carriers {
+        for &window in windows {
             let mut rounds = [Vec::new(), Vec::new()];
             for _ in 0..ROUNDS {
-                rounds[0].push(rate(hosts(carrier)?, window)?);
-                rounds[1].push(rate(bare(carrier)?, window)?);
+                rounds[0].push(rate(ours(carrier)?, window)?);
+                rounds[1].push(rate(bare::pair(carrier)?, window)?);
             }
             let [ours, bare] =
                 rounds.map(|mut rates| *rates.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);

@@ -1,3 +1,6 @@
+#[cfg(target_os = "linux")]
+mod epoll;
+
 use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -5,15 +8,27 @@ use std::time::Instant;
 
 use polling::{AsSource, Event, Events, PollMode, Poller};
 
+/// How many sockets the system reports in one call. The next reports the others first.
+const MAX_READY: usize = 256;
+
 /// Sleeps until a socket that reports to it is ready, or a time comes, to within microseconds.
 pub(crate) struct Waiter {
     pub(crate) poller: Arc<Poller>,
-    ready: Events,
+    events: Events,
+    ready: Vec<usize>,
+    #[cfg(target_os = "linux")]
+    shortcut: epoll::Shortcut,
 }
 
 impl Waiter {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { poller: Arc::new(Poller::new()?), ready: Events::new() })
+        Ok(Self {
+            poller: Arc::new(Poller::new()?),
+            events: Events::with_capacity(MAX_READY.try_into().expect("it is not 0")),
+            ready: Vec::new(),
+            #[cfg(target_os = "linux")]
+            shortcut: epoll::Shortcut::default(),
+        })
     }
 
     /// Has it report `key` whenever the socket can be read.
@@ -25,8 +40,30 @@ impl Waiter {
     /// Returns the keys of the sockets that are ready. It may return early, with none.
     pub(crate) fn wait(&mut self, until: Instant) -> impl Iterator<Item = usize> {
         self.ready.clear();
-        self.poller.wait_deadline(&mut self.ready, until).expect("the poller is open");
-        self.ready.iter().map(|event| event.key)
+        let (mut until, mut known) = (until, 0);
+        // A server that waits once a tick must hear of all. Two places may have gone to the poller's own events.
+        while self.look(until) + 2 >= MAX_READY {
+            self.ready.sort();
+            self.ready.dedup();
+            if std::mem::replace(&mut known, self.ready.len()) == self.ready.len() {
+                break;
+            }
+            until = Instant::now();
+        }
+        self.ready.iter().copied()
+    }
+
+    /// Adds keys, and returns how many.
+    fn look(&mut self, until: Instant) -> usize {
+        let before = self.ready.len();
+        #[cfg(target_os = "linux")]
+        if self.shortcut.wait(&self.poller, until, &mut self.ready).is_some() {
+            return self.ready.len() - before;
+        }
+        self.events.clear();
+        self.poller.wait_deadline(&mut self.events, until).expect("the poller is open");
+        self.ready.extend(self.events.iter().map(|event| event.key));
+        self.ready.len() - before
     }
 }
 
@@ -74,5 +111,28 @@ impl<S: AsSource> Deref for Watched<S> {
 impl<S: AsSource> Drop for Watched<S> {
     fn drop(&mut self) {
         self.pollers.iter().for_each(|(poller, _)| _ = poller.delete(self.socket.source()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::net::UdpSocket;
+
+    use super::*;
+
+    #[test]
+    fn one_wait_reports_all_that_are_ready_and_each_notification_ends_one() {
+        let mut waiter = Waiter::new().unwrap();
+        let far = Instant::now() + std::time::Duration::from_secs(3600);
+        for _ in 0..3 {
+            waiter.poller.notify().unwrap();
+            assert_eq!(waiter.wait(far).count(), 0);
+        }
+        let sockets = Vec::from_iter(
+            (0..600).map(|key| waiter.watch(UdpSocket::bind("127.0.0.1:0").unwrap(), key).unwrap()),
+        );
+        sockets.iter().for_each(|it| _ = it.send_to(b"a", it.local_addr().unwrap()).unwrap());
+        assert_eq!(BTreeSet::from_iter(waiter.wait(far)).len(), 600);
     }
 }
