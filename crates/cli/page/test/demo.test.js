@@ -112,6 +112,8 @@ test("both games run with rollback, and the page outlives a reload and says when
   await until("the arena rolls back", () => frame.settings.mode === "rollback" && frame.corrections > 5);
   assert.ok(await page.isDisabled("[name=prediction]"));
   await choose("Duel");
+  // A choice leaves with the page's next frame.
+  await until("it is the duel", () => frame.settings.game === "duel");
   await page.reload();
   await until("a fighter is hurt", () => frame.view.units.length === 2 && frame.view.units.some(({ health }) => health < 90));
   assert.ok(await page.isChecked("[value=duel]"));
