@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use clap::{Args, ValueEnum};
 use tickwire::link::LinkSpec;
+pub(crate) use tickwire::net::whole_address as address;
 use tickwire::net::{Driver, Host, LineStats, Options};
 use tickwire::transport::{
     Absence, Channel, Event, KeyError, PeerId, PublicKey, Reason, Repair, Token, Trust,
@@ -21,21 +22,9 @@ pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     span.filter(|span| !span.is_zero()).ok_or("expected a positive number of seconds")
 }
 
-/// A bare port, with or without its colon, is on loopback.
-pub(crate) fn address(text: &str) -> Result<String, &'static str> {
-    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
-    let port: u16 = port.parse().map_err(|_| "expected HOST:PORT or a port, such as 127.0.0.1:7777")?;
-    Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
-}
-
-/// Several of those with commas between, each of which may have a carrier before it and a path after it.
+/// Several addresses, with commas between.
 pub(crate) fn addresses(text: &str) -> Result<String, &'static str> {
-    let one = |text: &str| {
-        let (carrier, rest) = text.split_at(text.find("://").map_or(0, |end| end + 3));
-        let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        address(host).map(|host| format!("{carrier}{host}{path}"))
-    };
-    text.split(',').map(str::trim).map(one).collect::<Result<Vec<_>, _>>().map(|list| list.join(","))
+    text.split(',').map(address).collect::<Result<Vec<_>, _>>().map(|list| list.join(","))
 }
 
 pub(crate) fn read_key<K: FromStr<Err = KeyError>>(path: &Path) -> anyhow::Result<K> {

@@ -1,6 +1,7 @@
 //! The `tickwire` command.
 
 mod args;
+mod bots;
 mod chart;
 mod demo;
 mod echo;
@@ -15,6 +16,7 @@ mod rendezvous;
 mod replay;
 mod report;
 mod schema;
+mod serve;
 mod serving;
 mod source;
 mod stream;
@@ -28,7 +30,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Netcode for real-time multiplayer games: tools to play, stream, measure and secure.
+/// Netcode for real-time multiplayer games: a server, and tools to play, stream, measure and secure.
 #[derive(Parser)]
 #[command(name = "tickwire", version, after_help = "Example:\n  tickwire demo")]
 struct Cli {
@@ -42,6 +44,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Serve(serve::Serve),
+    Bots(bots::Bots),
+    Doctor(serve::Doctor),
     Replay(replay::Command),
     Stream(stream::Stream),
     Watch(watch::Watch),
@@ -60,6 +65,9 @@ enum Command {
 fn run(cli: Cli) -> anyhow::Result<()> {
     let report = match cli.command {
         Command::Demo(command) => command.run(),
+        Command::Serve(command) => command.run(),
+        Command::Bots(command) => command.run(),
+        Command::Doctor(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Stream(command) => command.run(),
         Command::Watch(command) => command.run(),

@@ -32,6 +32,9 @@ pub(crate) struct Token {
     /// Anything else that the server should know. The player can read it
     #[arg(long, value_name = "TEXT")]
     data: Option<String>,
+    /// Also print the secret with which a client of the plain door signs critical requests, by the server's door.key
+    #[arg(long, value_name = "FILE")]
+    door_key: Option<PathBuf>,
 }
 
 impl Token {
@@ -40,9 +43,14 @@ impl Token {
         let mut claims = Claims::new(&self.audience, &self.player, self.server_key);
         claims.data = self.data.unwrap_or_default().into();
         let token = mint_token(&key, claims, self.seconds)?;
-        let text = token.to_secret_text();
-        let json =
+        let mut text = token.to_secret_text();
+        let mut json =
             json!({ "token": text, "expires": token.expires(), "signer": key.public_key().to_string() });
+        if let Some(path) = &self.door_key {
+            let secret = tickwire::server::door_secret(&read_key(path)?, &token);
+            text = format!("{text}\n{secret}");
+            json["door_secret"] = secret.into();
+        }
         Ok(Report { text, json, failure: None })
     }
 }

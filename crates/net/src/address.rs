@@ -42,6 +42,13 @@ pub(crate) const fn local_for(remote: SocketAddr) -> IpAddr {
     }
 }
 
+/// The carrier and the remote address of a path that a [`Host`](crate::Host) has made.
+pub fn far_end(path: &Path) -> (Carrier, SocketAddr) {
+    let Route { carrier, mut remote, .. } = Route::of(path);
+    remote.set_ip(remote.ip().to_canonical());
+    (carrier, remote)
+}
+
 fn widened(ip: IpAddr) -> Ipv6Addr {
     match ip {
         IpAddr::V4(ip) => ip.to_ipv6_mapped(),

@@ -104,6 +104,16 @@ pub struct AddressError {
     cause: String,
 }
 
+/// An address as people type it, in full: a bare port, with or without its colon, is on loopback. A carrier may come before it and a path after it.
+pub fn whole_address(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    let (carrier, rest) = text.split_at(text.find("://").map_or(0, |end| end + 3));
+    let (place, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (host, port) = place.rsplit_once(':').unwrap_or(("", place));
+    let port: u16 = port.parse().map_err(|_| "expected HOST:PORT or a port, such as 127.0.0.1:7777")?;
+    Ok(format!("{carrier}{}:{port}{path}", if host.is_empty() { "127.0.0.1" } else { host }))
+}
+
 /// One address, as it was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Address<'a> {

@@ -92,7 +92,7 @@ struct Caller {
 /// It has no thread: call [`wait_event`](Self::wait_event), or [`poll_event`](Self::poll_event) every few milliseconds.
 /// What is [sent](Self::send) leaves when the events next run out, or at a [`flush`](Self::flush).
 pub struct Door {
-    lines: Lines,
+    pub(crate) lines: Lines,
     listening: Vec<LocalAddress>,
     callers: BTreeMap<u64, Caller>,
     events: VecDeque<DoorEvent>,
@@ -254,6 +254,12 @@ impl Door {
             self.receive(self.lines.setup.origin + (until - Time::ZERO));
         }
         self.events.pop_front()
+    }
+
+    /// When there is next work, unless a socket or the game makes some.
+    pub fn next_wake(&self) -> Instant {
+        let due = if self.events.is_empty() { self.lines.deadline() } else { Time::ZERO };
+        self.lines.setup.origin + (due.min(self.lines.now() + LONGEST_SLEEP) - Time::ZERO)
     }
 
     /// Where it listens, in the order in which it was told.

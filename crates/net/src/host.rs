@@ -195,11 +195,21 @@ impl Host {
         }
     }
 
+    /// Reads the sockets, for a polled host whose events are taken from the [endpoint](Self::with_endpoint) itself.
+    pub fn receive(&mut self) {
+        self.shared.lock().pump.receive();
+    }
+
+    /// When the endpoint's time was zero.
+    pub fn origin(&self) -> Instant {
+        self.shared.lock().pump.origin
+    }
+
     /// The next event, if there is one. Call it until it returns `None`, at least once a frame.
     pub fn poll_event(&mut self) -> Option<Event> {
         // One read a round, so that a busy socket cannot keep the game in its event loop.
         if self.background.is_none() && !std::mem::replace(&mut self.in_batch, true) {
-            self.shared.lock().pump.receive();
+            self.receive();
         }
         self.with_endpoint(Endpoint::poll_event).or_else(|| {
             self.flush();
@@ -344,9 +354,7 @@ impl Host {
 
     /// The address of a peer, while it has a connection. One that a trusted proxy has passed on has port 0.
     pub fn peer_addr(&self, peer: PeerId) -> Option<SocketAddr> {
-        let mut remote = Route::of(&self.shared.lock().pump.endpoint.path(peer)?).remote;
-        remote.set_ip(remote.ip().to_canonical());
-        Some(remote)
+        self.shared.lock().pump.endpoint.path(peer).map(|path| crate::far_end(&path).1)
     }
 }
 

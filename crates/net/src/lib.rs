@@ -29,11 +29,14 @@ mod door;
 mod host;
 mod lines;
 mod options;
+mod outlet;
 mod p2p;
 mod proxy;
 mod pump;
 mod random;
 mod resolver;
+#[cfg(feature = "tls")]
+pub mod rustls;
 mod socket;
 mod sockets;
 mod swarm;
@@ -44,14 +47,17 @@ mod swarm;
 )]
 mod tls;
 mod waiter;
+mod watch;
 
-pub use carrier::{AddressError, Carrier, LocalAddress};
+pub use address::far_end;
+pub use carrier::{AddressError, Carrier, LocalAddress, whole_address};
 pub use door::{Door, DoorError, DoorEvent, DoorOptions, LineId};
 pub use host::{Host, HostError};
 pub use lines::{Ending, LineOptions, LineStats};
 #[cfg(feature = "kcp")]
 pub use lines::{KcpFec, KcpOptions, KcpSeal};
 pub use options::{Driver, Options};
+pub use outlet::Outlet;
 pub use p2p::{Listing, Rendezvous, RendezvousStats};
 pub use proxy::{Proxy, ProxyStats};
 pub use random::{generate_key, generate_signing_key, mint_token};
@@ -60,3 +66,4 @@ pub use socket::SocketStats;
 pub use swarm::Swarm;
 #[cfg(feature = "tls")]
 pub use tls::{CertificateHash, Tls, TlsError};
+pub use watch::Watch;

@@ -45,7 +45,7 @@ pub(crate) struct Pump {
     shaper: Option<Shaper>,
     link_seed: u64,
     batch: Box<[Datagram]>,
-    origin: Instant,
+    pub(crate) origin: Instant,
     /// What the wall clock read at the origin, as last reckoned.
     wall_origin: Duration,
     /// When the sockets were last found empty.
@@ -202,11 +202,8 @@ impl Pump {
     fn transmit_ahead(&mut self, mut now: Time, ahead: Duration) {
         loop {
             let count = (0..BATCH).take_while(|&place| self.fill(place, now, now + ahead)).count();
-            for unsent in self.batch[..count].chunk_by(|a, b| a.route.socket == b.route.socket) {
-                let socket = self.sockets.get(unsent[0].route.socket);
-                self.stats.send_errors +=
-                    socket.map_or(unsent.len() as u64, |it| socket::send_all(&it.udp, unsent));
-            }
+            let find = |number| self.sockets.get(number).map(|it| &*it.udp);
+            self.stats.send_errors += socket::send_each(&self.batch[..count], find);
             if count < BATCH {
                 return self.dialled.lines.flush(now);
             }

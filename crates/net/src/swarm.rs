@@ -1,26 +1,25 @@
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use crate::Host;
 use crate::pump::LONGEST_SLEEP;
-use crate::waiter::Waiter;
+use crate::{Host, Watch};
 
 /// Many [polled](crate::Driver::Polled) hosts on one thread, each with its own socket: for load tests.
 pub struct Swarm {
     hosts: Vec<Host>,
     deadlines: Vec<Instant>,
-    waiter: Waiter,
+    watch: Watch,
 }
 
 impl Swarm {
     /// An empty swarm.
     pub fn new() -> io::Result<Self> {
-        Ok(Self { hosts: Vec::new(), deadlines: Vec::new(), waiter: Waiter::new()? })
+        Ok(Self { hosts: Vec::new(), deadlines: Vec::new(), watch: Watch::new()? })
     }
 
     /// Adds a host. Hosts are numbered from 0, in the order of adding.
     pub fn add(&mut self, host: Host) -> io::Result<()> {
-        host.shared.lock().pump.report_to(&self.waiter.poller, self.hosts.len())?;
+        self.watch.add_host(&host, self.hosts.len())?;
         self.hosts.push(host);
         self.deadlines.push(Instant::now());
         Ok(())
@@ -30,12 +29,12 @@ impl Swarm {
     pub fn serve(&mut self, timeout: Duration, mut serve: impl FnMut(usize, &mut Host)) {
         let start = Instant::now();
         let until = self.deadlines.iter().copied().fold(start + timeout.min(LONGEST_SLEEP), Instant::min);
-        self.waiter.wait(until).for_each(|number| self.deadlines[number] = start);
+        self.watch.wait(until).for_each(|number| self.deadlines[number] = start);
         let now = Instant::now();
         for (number, (host, deadline)) in self.hosts.iter_mut().zip(&mut self.deadlines).enumerate() {
             if *deadline <= now {
                 serve(number, host);
-                *deadline = host.shared.lock().pump.deadline();
+                *deadline = host.next_wake();
             }
         }
     }

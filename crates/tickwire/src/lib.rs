@@ -2,7 +2,10 @@
 //!
 //! | module | its job | feature |
 //! |---|---|---|
-//! | `net` | a UDP server or client; start here | `net` (default) |
+//! | `server` | a game server: handlers, actors and rooms | `server` |
+//! | `client` | a player's side of that | `client` (default) |
+//! | `robots` | load tests of it | `robots` |
+//! | `net` | a UDP server or client of your own | `net` (default) |
 //! | [`transport`] | channels, encryption and loss recovery, with no I/O | |
 //! | `snapshot` | a changing world, as few bytes for each client | `snapshot` (default), `recording` |
 //! | `interest` | who sees whom in a large world | `interest` (default) |
@@ -14,6 +17,10 @@
 //! | [`link`] | models of bad networks, and a simulator on virtual time | |
 //! | [`wire`] | time, ids, bit packing and schemas | |
 
+#[cfg(feature = "client")]
+pub mod client;
+#[cfg(feature = "robots")]
+pub mod robots;
 pub mod testing;
 
 #[cfg(feature = "exact")]
@@ -23,6 +30,8 @@ pub use tickwire_interest as interest;
 pub use tickwire_link as link;
 #[cfg(feature = "net")]
 pub use tickwire_net as net;
+#[cfg(feature = "server")]
+pub use tickwire_server as server;
 #[cfg(feature = "snapshot")]
 pub use tickwire_snapshot as snapshot;
 #[cfg(feature = "sync")]

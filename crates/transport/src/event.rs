@@ -78,6 +78,12 @@ pub enum Event {
         /// Who.
         peer: PeerId,
     },
+    /// The peer has been [handed over](crate::Endpoint::hand_over) to this endpoint.
+    #[non_exhaustive]
+    Arrived {
+        /// Who.
+        peer: PeerId,
+    },
     /// A message has arrived.
     #[non_exhaustive]
     Message {
@@ -131,6 +137,7 @@ impl Event {
         let (Self::Connected { peer, .. }
         | Self::Interrupted { peer, .. }
         | Self::Restored { peer }
+        | Self::Arrived { peer }
         | Self::Message { peer, .. }
         | Self::Receipt { peer, .. }
         | Self::Unconfirmed { peer, .. }

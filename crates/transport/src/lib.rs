@@ -60,7 +60,7 @@ mod token;
 pub use channel::ChannelOptions;
 pub use cipher::Cipher;
 pub use config::Config;
-pub use endpoint::Endpoint;
+pub use endpoint::{Crossing, Endpoint};
 pub use error::{ConfigError, ConnectError, SendError, TransferError};
 pub use event::{Absence, Event, MessageId, PeerId};
 pub use keys::{KeyError, PublicKey, SecretKey, SigningKey, Trust, VerifyingKey};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use tickwire_wire::Time;
+use tickwire_wire::{Path, Time};
 
 use crate::PeerId;
 use crate::dialer::Dialer;
@@ -17,6 +17,11 @@ pub(crate) enum State {
         until: Option<Time>,
     },
     Live(Box<Peer>),
+    /// Another endpoint has it.
+    Away {
+        branch: u16,
+        path: Option<Box<Path>>,
+    },
     /// The game has yet to hear of it. Keeping the slot until then bounds the queue of events.
     Ended,
 }
@@ -68,6 +73,14 @@ impl Slots {
         self.wake(id.index);
     }
 
+    /// Fills a slot whose id another endpoint has chosen.
+    pub(crate) fn adopt(&mut self, id: PeerId, state: State) {
+        let vacant = || Slot { generation: 0, awake: false, expected: Time::NEVER, state: State::Vacant };
+        self.slots.resize_with(self.slots.len().max(id.index() + 1), vacant);
+        (self.slots[id.index()].generation, self.slots[id.index()].state) = (id.generation, state);
+        self.wake(id.index);
+    }
+
     pub(crate) fn retire(&mut self, id: PeerId) -> State {
         self.timers.set(id.index, Time::NEVER);
         self.slots[id.index()].expected = Time::NEVER;
@@ -76,8 +89,11 @@ impl Slots {
 
     pub(crate) fn vacate(&mut self, id: PeerId) {
         let slot = &mut self.slots[id.index()];
-        (slot.state, slot.generation) = (State::Vacant, slot.generation.wrapping_add(1));
-        self.vacant.push(id.index);
+        // A branch may have adopted the next peer of this slot already. It gives out no ids itself.
+        if slot.generation == id.generation {
+            (slot.state, slot.generation) = (State::Vacant, slot.generation.wrapping_add(1));
+            self.vacant.extend((self.limit > 0).then_some(id.index));
+        }
     }
 
     pub(crate) fn at(&mut self, index: u32) -> Option<(PeerId, &mut State)> {

@@ -60,12 +60,14 @@ pub struct TokenPolicy {
     pub audience: String,
     /// The keys that may have signed them. Listing the next one early lets the account service change.
     pub signers: Vec<VerifyingKey>,
+    /// Whether a client that shows no token is let in, with no claims. Default false.
+    pub is_optional: bool,
 }
 
 impl TokenPolicy {
     /// The policy with these fields.
     pub fn new(audience: &str, signers: impl Into<Vec<VerifyingKey>>) -> Self {
-        Self { audience: audience.into(), signers: signers.into() }
+        Self { audience: audience.into(), signers: signers.into(), is_optional: false }
     }
 
     /// One that no token could meet would lock every player out.

@@ -13,7 +13,7 @@ use crate::report::{Report, kbit, rounded};
 use crate::terminal::{interrupted, progress};
 
 /// A bot plays by what is on its screen.
-pub(super) fn play<P: Copy>(client: &mut Client<Arena, P>, bot: &mut arena::Bot, seat: Seat) -> arena::Pad {
+pub(crate) fn play<P: Copy>(client: &mut Client<Arena, P>, bot: &mut arena::Bot, seat: Seat) -> arena::Pad {
     bot.play(seat, &Vec::from_iter(client.scene().iter().map(|drawn| (drawn.id, drawn.entity))))
 }
 

@@ -1,5 +1,5 @@
 mod games;
-mod hosted;
+pub(crate) mod hosted;
 mod live;
 mod relayed;
 mod script;

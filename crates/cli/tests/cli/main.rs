@@ -9,5 +9,6 @@ mod ping;
 mod process;
 mod proxy;
 mod schema;
+mod serve;
 mod stream;
 mod token;

@@ -84,7 +84,8 @@ impl HostLines {
         if now < self.lines.sweep_at || self.lines.lines.is_empty() && self.dialled.is_empty() {
             return;
         }
-        for route in endpoint.peers().filter_map(|peer| endpoint.path(peer)).map(|path| Route::of(&path)) {
+        let paths = endpoint.peers().filter_map(|peer| endpoint.path(peer)).chain(endpoint.branch_paths());
+        for route in paths.map(|path| Route::of(&path)) {
             if route.carrier != crate::Carrier::Relay {
                 self.lines.note_use(self.dialled.get(&route.line).map_or(route.line, |it| it.line), now);
             }

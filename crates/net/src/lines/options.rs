@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 
-const BACKLOG: i32 = 1024;
-
 /// The settings of TCP, and of the carriers of the web. TCP never holds small packets back to send them together.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -46,9 +44,12 @@ impl Default for LineOptions {
 }
 
 impl LineOptions {
-    /// Only browsers send an origin, and only they need to be kept from acting for a page that their user did not choose.
-    #[cfg(any(feature = "websocket", feature = "webtransport"))]
-    pub(super) fn allows(&self, origin: &[u8]) -> bool {
+    /// How many connections a listener asks the system to keep waiting.
+    pub const BACKLOG: u16 = 1024;
+
+    /// Whether a page with this `Origin` may connect. Only browsers send one, and only they need to be kept from acting for a page that
+    /// their user did not choose.
+    pub fn allows(&self, origin: &[u8]) -> bool {
         let origin = String::from_utf8_lossy(origin);
         let host = origin.split_once("://").map_or("", |(_, host)| host);
         let host =
@@ -104,7 +105,7 @@ impl LineOptions {
         socket.set_reuse_address(cfg!(unix))?;
         socket.set_nonblocking(true)?;
         socket.bind(&address.into())?;
-        socket.listen(BACKLOG)?;
+        socket.listen(Self::BACKLOG.into())?;
         Ok(socket.into())
     }
 

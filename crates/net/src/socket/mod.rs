@@ -63,6 +63,12 @@ pub(crate) fn send_all(socket: &UdpSocket, mut unsent: &[Datagram]) -> u64 {
     failures
 }
 
+/// The same, each by the socket that its route numbers.
+pub(crate) fn send_each<'a>(batch: &[Datagram], find: impl Fn(u8) -> Option<&'a UdpSocket>) -> u64 {
+    let runs = batch.chunk_by(|a, b| a.route.socket == b.route.socket);
+    runs.map(|run| find(run[0].route.socket).map_or(run.len() as u64, |socket| send_all(socket, run))).sum()
+}
+
 /// One for [`receive`] and [`send_all`]. What finds the path's MTU itself must not let its probes pass in fragments.
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables, reason = "only on Linux do we forbid them"))]
 pub(crate) fn bind(address: SocketAddr, buffer_len: usize, may_fragment: bool) -> io::Result<UdpSocket> {

@@ -18,7 +18,9 @@ use std::time::Duration;
 
 use tickwire_wire::{EntityId, Wire};
 
-pub use self::client::{Client, ClientEvent, ClientOptions, ClientStats, Correction, Drawn, Source};
+pub use self::client::{
+    Client, ClientEvent, ClientOptions, ClientStats, Correction, Drawn, LightClient, Source,
+};
 pub use self::listing::{Entities, Listing};
 pub use self::server::{PeerStats, Server, ServerError, ServerEvent, ServerOptions, Sight};
 use crate::{Seat, Simulation};

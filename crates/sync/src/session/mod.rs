@@ -214,6 +214,12 @@ impl<P: Copy + Ord> Session<P> {
         Stats { round_trip, ..self.client.round.as_ref().map(Round::stats).unwrap_or_default() }
     }
 
+    /// That of the state after a confirmed tick of the last 4 s, if it is one that is [checked](crate::Rules::checksum_ticks): to report a match's end.
+    pub fn checksum_of(&self, tick: Tick) -> Option<u32> {
+        let (_, state) = self.client.round.as_ref()?.evidence.state(tick.0.checked_add(1)?.into())?;
+        Some(crate::checksum(state))
+    }
+
     pub(crate) const fn options(&self) -> &Options {
         &self.client.options
     }

@@ -25,6 +25,9 @@ mod room;
 
 use std::time::Duration;
 
+#[cfg(feature = "server-testing")]
+pub use tickwire_server::testing::{Guest, TestServer};
+
 #[cfg(feature = "sync")]
 pub use self::play::Match;
 #[cfg(feature = "authority")]

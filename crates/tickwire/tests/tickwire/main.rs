@@ -6,4 +6,5 @@ mod derive;
 mod envelope;
 mod evolution;
 mod play;
+mod server;
 mod testing;

@@ -11,7 +11,10 @@ use crate::peer::{Offer, Peer, Role, Seat};
 use crate::session::Session;
 use crate::slots::State;
 use crate::stats::DropCause;
-use crate::{ConfigError, Destination, PeerId, Reason, SecretKey, TokenPolicy, TransferError};
+use crate::{
+    Claims, ConfigError, Destination, PeerId, Reason, SecretKey, Token, TokenError, TokenPolicy,
+    TransferError,
+};
 
 /// The most clients that may be in their first handshake. Past it the oldest is forgotten.
 const MAX_UNFINISHED: usize = 2048;
@@ -32,6 +35,13 @@ impl Endpoint {
     /// it reads the same as the driver's own.
     pub fn set_wall_clock(&mut self, now: Time, since_1970: Duration) {
         self.doorman.set_wall_clock(now, since_1970);
+    }
+
+    /// Judges and spends a token that has come some other way than in a handshake, by the same [policy](crate::Config::tokens).
+    pub fn redeem(&mut self, now: Time, token: &Token) -> Result<Claims, TokenError> {
+        let policy = self.shared.config.tokens.as_ref().ok_or(TokenError::UnknownSigner)?;
+        let key = token.claims().server_keys.iter().find(|key| self.listener.holds(key));
+        self.doorman.admit(now, token.bytes(), policy, *key.ok_or(TokenError::WrongServer)?)
     }
 
     /// Takes a client's session out, for the server at `to` to [import](Self::import), and tells the client
@@ -59,8 +69,8 @@ impl Endpoint {
             let Role::Server(Seat { session, .. }) = peer.role else {
                 unreachable!("only seats are exported")
             };
-            let twin = self.register.by_session.get(&session).and_then(|twin| self.slots.peer(*twin));
-            twin.is_none_or(|twin| twin.closing_reason().is_some())
+            let twin = self.register.by_session.get(&session);
+            twin.is_none_or(|twin| self.slots.peer(*twin).is_some_and(|twin| twin.closing_reason().is_some()))
                 .then_some((session, peer))
                 .ok_or(TransferError::Duplicate)
         });
@@ -99,29 +109,39 @@ impl Endpoint {
         self.slots.vacancy()
     }
 
+    /// There is no answer from here to one that resumes at a branch.
     pub(super) fn handle_init(
         &mut self,
         arrival: Time,
         path: Path,
         init: &Init<'_>,
-    ) -> Result<SmallDatagram, DropCause> {
-        let plain = |body| Ok(Packet { attempt: init.attempt, body }.encode());
+        datagram: &[u8],
+    ) -> Result<Option<SmallDatagram>, DropCause> {
+        let plain = |body| Ok(Some(Packet { attempt: init.attempt, body }.encode()));
         if !self.listener.recognises(arrival, path, init) {
             self.dropped.count(DropCause::Unauthentic);
             return plain(Body::Restart);
         }
         if let Some(&id) = self.register.by_cookie.get(&init.echo.cookie) {
             let offer = self.slots.peer_mut(id).and_then(Peer::seat).and_then(|seat| seat.offer.as_ref());
-            return offer.map(|offer| offer.verdict.clone()).ok_or(DropCause::Replayed);
+            return offer.map(|offer| Some(offer.verdict.clone())).ok_or(DropCause::Replayed);
         }
         if let Err(busy) = self.turns.take(arrival, path) {
             self.dropped.count(DropCause::Overload);
             return plain(busy);
         }
         let request = self.listener.open(init, &mut self.shared.secrets)?;
+        match self.register.by_session.get(&request.ticket.session()).and_then(|id| self.slots.get_mut(*id)) {
+            Some(State::Away { branch, .. }) => {
+                self.tree.forward(*branch, arrival, path, datagram);
+                return Ok(None);
+            }
+            None if self.tree.is_branch() => return Err(DropCause::Unknown),
+            _ => {}
+        }
         let id = match self.find_seat(arrival, &request) {
             Ok(id) => id,
-            Err(reason) => return Ok(request.refuse(&reason)),
+            Err(reason) => return Ok(Some(request.refuse(&reason))),
         };
         let seat = self.slots.peer_mut(id).and_then(Peer::seat).expect("the register lists only seats");
         let serial = request.ticket.serial;
@@ -137,7 +157,7 @@ impl Endpoint {
         (seat.serial, seat.offer) =
             (serial, Some(Offer { connection, verdict: verdict.clone(), until }.into()));
         self.slots.wake(id.index);
-        Ok(verdict)
+        Ok(Some(verdict))
     }
 
     /// The peer that has the client's session, which is made if it asks for a new one.
@@ -159,7 +179,9 @@ impl Endpoint {
         self.find_room(now).ok_or(Reason::Full)?;
         let judge =
             |policy| self.doorman.admit(now, &request.token, policy, request.server_key).map(Box::new);
-        let claims = self.shared.config.tokens.as_ref().map(judge).transpose().map_err(Reason::Token)?;
+        let policy =
+            self.shared.config.tokens.as_ref().filter(|it| !(it.is_optional && request.token.is_empty()));
+        let claims = policy.map(judge).transpose().map_err(Reason::Token)?;
         if let Some(&(_, oldest)) =
             self.register.unfinished.first().filter(|_| self.register.unfinished.len() == MAX_UNFINISHED)
         {

@@ -27,7 +27,7 @@ impl State {
                 Role::Client(dialer) => Some(dialer),
                 Role::Server(_) => None,
             },
-            Self::Ended | Self::Vacant => None,
+            Self::Away { .. } | Self::Ended | Self::Vacant => None,
         }
     }
 }
@@ -42,15 +42,23 @@ impl Endpoint {
                 Role::Client(dialer) => Some((dialer, peer.path())),
                 Role::Server(_) => None,
             },
-            State::Ended | State::Vacant => None,
+            State::Away { .. } | State::Ended | State::Vacant => None,
         });
         dialers.flat_map(|(dialer, current)| dialer.paths_in_use().chain(current))
     }
 
     fn handle_sealed(&mut self, arrival: Time, path: Path, datagram: &mut [u8]) -> Result<(), DropCause> {
         let header = Header::read(datagram)?;
-        let Some((id, State::Live(peer))) = self.slots.at(header.connection) else {
-            return Err(DropCause::Unknown);
+        let (id, peer) = match self.slots.at(header.connection) {
+            Some((id, State::Live(peer))) => (id, peer),
+            found => {
+                // A branch gives back what was on its way when the peer left it.
+                let to = match found {
+                    Some((_, State::Away { branch, .. })) => Some(*branch),
+                    _ => self.tree.is_branch().then_some(0),
+                };
+                return to.map(|to| self.tree.forward(to, arrival, path, datagram)).ok_or(DropCause::Unknown);
+            }
         };
         let was_accepting = peer.is_accepting();
         peer.handle_packet(arrival, path, &header, datagram, &mut self.shared)?;
@@ -71,7 +79,12 @@ impl Endpoint {
                 return Err(DropCause::Overload);
             }
             Body::Hello { offered, resumes } => self.handle_hello(arrival, path, attempt, offered, resumes),
-            Body::Init { echo, noise } => self.handle_init(arrival, path, &Init { attempt, echo, noise })?,
+            Body::Init { echo, noise } => {
+                match self.handle_init(arrival, path, &Init { attempt, echo, noise }, datagram)? {
+                    Some(answer) => answer,
+                    None => return Ok(()),
+                }
+            }
             body => {
                 let (id, state) = self.slots.at(Dial::slot_of(attempt)).ok_or(DropCause::Unknown)?;
                 let dialer = state.dialer().ok_or(DropCause::Unknown)?;
@@ -139,7 +152,7 @@ impl Endpoint {
                 peer.account(&mut self.held);
                 (sent, deadline)
             }
-            State::Ended | State::Vacant => return None,
+            State::Away { .. } | State::Ended | State::Vacant => return None,
         };
         self.slots.schedule(index, now, deadline, shared.is_suspended);
         self.keep_to_budget();
@@ -160,16 +173,29 @@ impl Node for Endpoint {
     }
 
     fn poll_transmit(&mut self, now: Time, buffer: &mut [u8; Transmit::MAX_LEN]) -> Option<Transmit> {
+        if let Some((path, packet)) = self.tree.passing.pop_front() {
+            let len = packet.len();
+            buffer[..len].copy_from_slice(&packet);
+            self.shared.pool.recycle(packet);
+            return Some(Transmit { path, len });
+        }
         while let Some(index) = self.slots.next_awake(now) {
-            if let Some(transmit) = self.poll_slot(now, index, buffer) {
+            let sent = self.poll_slot(now, index, buffer);
+            if let Some(transmit) = sent.and_then(|sent| self.tree.divert(Some(index), sent, buffer)) {
                 return Some(transmit);
             }
         }
-        self.answers.pop_front().map(|(path, answer)| Transmit { path, len: answer.copy_to(buffer) })
+        std::iter::from_fn(|| self.answers.pop_front()).find_map(|(path, answer)| {
+            self.tree.divert(None, Transmit { path, len: answer.copy_to(buffer) }, buffer)
+        })
     }
 
     fn poll_deadline(&self) -> Time {
-        if self.answers.is_empty() { self.slots.deadline() } else { Time::ZERO }
+        if self.answers.is_empty() && self.tree.passing.is_empty() {
+            self.slots.deadline()
+        } else {
+            Time::ZERO
+        }
     }
 
     fn poll_lookup(&mut self) -> Option<Lookup> {

@@ -1,6 +1,7 @@
 //! The game's side of an endpoint.
 
 mod admit;
+mod branch;
 mod drive;
 mod memory;
 mod register;
@@ -11,6 +12,8 @@ use std::time::Duration;
 
 use tickwire_wire::{Path, Time};
 
+pub use self::branch::Crossing;
+use self::branch::Tree;
 use self::register::Register;
 use crate::dialer::Dialer;
 use crate::handshake::{Doorman, Listener, SmallDatagram, Turns};
@@ -33,6 +36,7 @@ pub struct Endpoint {
     turns: Turns,
     doorman: Doorman,
     register: Register,
+    tree: Tree,
     answers: VecDeque<(Path, SmallDatagram)>,
     /// The sum of what each peer holds.
     held: usize,
@@ -51,6 +55,7 @@ impl Endpoint {
             shared,
             doorman: Doorman::default(),
             register: Register::default(),
+            tree: Tree::default(),
             answers: VecDeque::new(),
             held: 0,
             dropped: Dropped::default(),
@@ -258,7 +263,11 @@ impl Endpoint {
         if let Role::Server(seat) = &peer.role {
             seat.cookie.map(|cookie| self.register.by_cookie.remove(&cookie));
             self.register.unfinished.remove(&(seat.since, id));
-            self.register.leave(seat.session, id, last_word);
+            // Handshakes come to the trunk, so that keeps the last word.
+            let (here, there) =
+                if self.tree.is_branch() { (None, Some(last_word)) } else { (last_word, None) };
+            self.register.leave(seat.session, id, here);
+            there.into_iter().for_each(|last_word| self.tree.tell_end(id, seat.session, last_word));
         }
     }
 }

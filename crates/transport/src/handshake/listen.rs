@@ -22,6 +22,7 @@ pub(crate) struct Init<'a> {
 }
 
 /// The server's half of the handshake. It keeps nothing about any client.
+#[derive(Clone)]
 pub(crate) struct Listener {
     keys: Vec<SecretKey>,
     public_keys: Vec<[u8; 32]>,
@@ -45,6 +46,10 @@ impl Listener {
 
     pub(crate) fn public_key(&self) -> Option<PublicKey> {
         self.public_keys.first().copied().map(PublicKey)
+    }
+
+    pub(crate) fn holds(&self, key: &PublicKey) -> bool {
+        self.public_keys.contains(&key.0)
     }
 
     pub(crate) const fn is_listening(&self) -> bool {

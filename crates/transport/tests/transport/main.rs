@@ -1,5 +1,6 @@
 //! The transport through its public API, on virtual time.
 
+mod branches;
 mod channels;
 mod closing;
 mod congestion;

@@ -30,6 +30,16 @@ pub enum Compression {
 }
 
 impl Compression {
+    /// What two sides call the method, whatever its level: `none`, `deflate`, `gzip`, `snappy`, `zstd`, or `huffman-` and its table's id.
+    pub fn name(&self) -> String {
+        match self {
+            Self::None => "none".into(),
+            Self::Huffman(table) => format!("huffman-{}", table.id()),
+            #[allow(unreachable_patterns, reason = "the others are behind features")]
+            _ => NAMES[usize::from(self.code())].into(),
+        }
+    }
+
     pub(super) const fn code(&self) -> u8 {
         match self {
             Self::None => 0,

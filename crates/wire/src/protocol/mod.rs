@@ -166,6 +166,11 @@ impl Protocol {
         Self { table: Some(table.id()), ..self }
     }
 
+    /// The versions that it speaks.
+    pub fn versions(&self) -> RangeInclusive<Version> {
+        self.versions.clone()
+    }
+
     /// The name of the message with this id, unless that version has none.
     pub fn name_of(&self, route: Route, version: Version) -> Option<&str> {
         self.messages

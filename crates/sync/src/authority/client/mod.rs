@@ -3,6 +3,7 @@
 mod answers;
 mod dilation;
 mod effects;
+mod light;
 mod options;
 mod predictor;
 mod round;
@@ -15,6 +16,7 @@ use std::fmt;
 use tickwire_snapshot::Replica;
 use tickwire_wire::{DecodeError, EntityId, Reader, Time, Wire};
 
+pub use self::light::LightClient;
 pub use self::options::{ClientEvent, ClientOptions, ClientStats, Correction};
 use self::round::Round;
 pub use self::scene::{Drawn, Source};

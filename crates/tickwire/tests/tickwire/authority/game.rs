@@ -13,17 +13,17 @@ pub(super) const DARTS: u32 = 1000;
 pub(super) const PET: EntityId = EntityId(500);
 
 #[derive(Wire, Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Stick {
+pub(crate) struct Stick {
     pub run: i8,
     pub throws: bool,
     /// For a test to tell inputs apart.
     pub serial: u32,
 }
 
-pub(super) const RUN: Stick = Stick { run: 1, throws: false, serial: 0 };
+pub(crate) const RUN: Stick = Stick { run: 1, throws: false, serial: 0 };
 
 #[derive(Wire, Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Thing {
+pub(crate) struct Thing {
     #[wire(range = -20000..=20000, precision = 0.001, tolerance = 0.003)]
     pub x: f64,
     pub run: i8,
@@ -39,13 +39,13 @@ pub(super) struct Thing {
 }
 
 #[derive(Wire, Clone, Copy, Debug, PartialEq)]
-pub(super) enum Sound {
+pub(crate) enum Sound {
     Throw(Seat, u16),
     Bell(Option<EntityId>),
 }
 
 #[derive(Default)]
-pub(super) struct Field {
+pub(crate) struct Field {
     /// A runner's id is its seat.
     pub things: BTreeMap<EntityId, Thing>,
     seats: u32,

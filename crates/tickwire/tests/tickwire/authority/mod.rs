@@ -1,5 +1,5 @@
 mod drawing;
-mod game;
+pub(crate) mod game;
 mod hostile;
 mod lending;
 mod prediction;

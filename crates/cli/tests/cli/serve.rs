@@ -1,0 +1,100 @@
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::process::{Listener, failure, json};
+
+/// With the folder of its data, and its key.
+fn serve(config: &str) -> (Listener, tempfile::TempDir, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = ["server.toml", "data"].map(|name| folder.path().join(name).display().to_string());
+    // The machine that runs the tests is busy with other tests.
+    std::fs::write(&paths[0], format!("max_load_percent = 1000\nlate_ms = 60000\n{config}")).unwrap();
+    let mut server = Listener::start("serve --json --config {} --data {}", &[&paths[0], &paths[1]]);
+    let key = server.says("server key ")["server key ".len()..].into();
+    (server, folder, key)
+}
+
+#[test]
+fn robots_really_play_each_game_on_a_server_with_no_settings_of_its_own() {
+    let (server, _folder, _) = serve("");
+    for game in ["--game arena --link wifi", "--light", "--game duel"] {
+        let result = json(&format!("bots {} --count 4 --seconds 4 {game}", server.address), &[]);
+        let counts = ["connected", "playing", "failed", "disconnected"].map(|name| result[name].clone());
+        assert_eq!(
+            (counts, &result["latency_ms"]["Join"]["calls"]),
+            ([4, 4, 0, 0].map(Into::into), &json!(4)),
+            "{result}"
+        );
+        assert!(result["frames_played"].as_u64() > Some(0) && result["bytes_received"].as_u64() > Some(0));
+    }
+    #[cfg(unix)]
+    assert_eq!(server.stop()["sessions"], 12);
+}
+
+#[test]
+fn robots_log_in_by_token_and_fail_when_refused_or_worse_than_their_baseline() {
+    let (server, folder, key) = serve("anonymous = 'nobody'");
+    let [signing, saved] =
+        ["data/signing.key", "base.json"].map(|name| folder.path().join(name).display().to_string());
+    let bots = format!("bots {} --count 2 --seconds 5 --game idle", server.address);
+    assert!(failure(&bots.replace("seconds 5", "seconds 1"), &[]).contains("2 robots failed"));
+    let bots = format!("{bots} --server-key {key} --signing-key {{}}");
+    json(&format!("{bots} --save {{}}"), &[&signing, &saved]);
+    json(&format!("{bots} --tolerance 60000 --baseline {{}}"), &[&signing, &saved]);
+    assert!(
+        failure(&format!("{bots} --link delay=300ms --baseline {{}}"), &[&signing, &saved])
+            .contains("p50 of Ping has gone from")
+    );
+    assert!(
+        failure(&format!("{} --baseline {{}}", bots.replace("count 2", "count 3")), &[&signing, &saved])
+            .contains("and this run is of")
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn sigterm_lets_a_match_finish_and_then_exits_with_0() {
+    use nix::sys::signal::{Signal, kill};
+    use tickwire::client::protocol::{Draining, Join, Leave};
+    use tickwire::client::{Code, Connection, Event, Options};
+    use tickwire::transport::Trust;
+
+    let (mut server, _folder, key) = serve("log_json = true");
+    let mut player =
+        Connection::open(&server.address, Trust::pin([key.parse().unwrap()]), Options::default()).unwrap();
+    player.call(&Join::any("messages")).unwrap();
+    kill(nix::unistd::Pid::from_raw(server.child.id().try_into().unwrap()), Signal::SIGTERM).unwrap();
+    let line: serde_json::Value = serde_json::from_str(&server.says("draining")).unwrap();
+    assert_eq!((&line["rooms"], &line["seconds"]), (&json!(1), &json!(300)));
+    let mut events = std::iter::from_fn(|| player.wait_event(std::time::Duration::from_secs(20)));
+    assert!(events.any(|event| matches!(event, Event::Push(push) if push.read::<Draining>().is_some())));
+    assert_eq!(player.call(&Join::any("arena")).unwrap_err().code(), Some(Code::DRAINING));
+    assert!(server.child.try_wait().unwrap().is_none());
+    player.call(&Leave).unwrap();
+    assert!(server.child.wait().unwrap().success());
+}
+
+#[test]
+fn the_doctor_names_what_to_raise_and_the_environment_overrides_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("server.toml");
+    let doctor = |file: &str, variable: &str, value: &str| {
+        std::fs::write(&path, file).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tickwire"));
+        let output = command.args(["doctor", "--config"]).arg(&path).env(variable, value).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let report = doctor("max_players = 1\nmax_queue = 0", "TICKWIRE_SERVE_MAX_PLAYERS", "8000000");
+    let is_granted = report.contains("descriptors: ") && report.lines().next().unwrap().ends_with("enough");
+    assert!(is_granted || report.contains("ulimit -n 8001024"), "{report}");
+    assert!(report.contains("receive buffer: "));
+    assert!(
+        doctor("", "TICKWIRE_SERVE_SHARD", "1")
+            .contains(r#"TICKWIRE_SERVE_SHARD: there is no key "shard"; the nearest is "shards""#)
+    );
+    assert!(
+        doctor("\nlisen = 1", "OTHER", "")
+            .contains(r#"server.toml, line 2: there is no key "lisen"; the nearest is "listen""#)
+    );
+}

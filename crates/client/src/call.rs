@@ -1,0 +1,79 @@
+//! Requests, and the answers that they wait for.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tickwire_wire::{Message, Version, Wire};
+
+use crate::{CallError, Code, Failure};
+
+/// A message that wants an answer.
+pub trait Request: Message + Send + 'static {
+    /// What it is answered with.
+    type Response: Wire + Send + 'static;
+    /// Its own ways to fail. With none, `()`.
+    type Error: Wire + Send + 'static;
+    /// Whether it must act once however often it is sent, as a purchase must. It then goes with a [key](CallOptions::key).
+    const IS_CRITICAL: bool = false;
+}
+
+/// How a request has ended.
+pub type Answer<R> = Result<<R as Request>::Response, CallError<<R as Request>::Error>>;
+
+/// The settings of one call.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct CallOptions {
+    /// When to give up, and tell the server so. Default: the client's [timeout](crate::Options::timeout).
+    pub timeout: Option<Duration>,
+    /// For a critical request: the [key](Call::key) of the call that this repeats, in this session or an earlier one. Default: a new one.
+    pub key: Option<u128>,
+}
+
+pub(crate) struct Reply {
+    pub(crate) is_error: bool,
+    pub(crate) version: Version,
+    pub(crate) body: Vec<u8>,
+}
+
+/// Shared with the [`Call`], so an answer that nobody wants is freed.
+pub(crate) type Slot = Arc<OnceLock<Result<Reply, Failure>>>;
+
+/// A request that has been sent. Dropping it does not [cancel](crate::Client::cancel) it.
+pub struct Call<R> {
+    pub(crate) number: u32,
+    pub(crate) key: u128,
+    pub(crate) slot: Slot,
+    pub(crate) request: PhantomData<fn() -> R>,
+}
+
+impl<R: Request> Call<R> {
+    /// Its answer, once that has come. Every call gets one.
+    pub fn answer(&self) -> Option<Answer<R>> {
+        let unreadable =
+            |error| Failure::new(Code::MALFORMED, format!("the answer to {}: {error}", R::NAME)).into();
+        Some(match self.slot.get()? {
+            Err(failure) => Err(failure.clone().into()),
+            Ok(Reply { is_error: false, version, body }) => Wire::decode(*version, body).map_err(unreadable),
+            Ok(Reply { version, body, .. }) => Err(Wire::decode(*version, body).unwrap_or_else(unreadable)),
+        })
+    }
+
+    /// Whether it has one.
+    pub fn is_answered(&self) -> bool {
+        self.slot.get().is_some()
+    }
+
+    /// What a critical request is [repeated](CallOptions::key) with.
+    pub const fn key(&self) -> u128 {
+        self.key
+    }
+}
+
+impl<R> fmt::Debug for Call<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("number", &self.number).finish_non_exhaustive()
+    }
+}

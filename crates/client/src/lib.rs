@@ -1,0 +1,18 @@
+//! A player's side of a tickwire server: logging in, calls, pushes, rooms and voice.
+//!
+//! A [`Client`] does no I/O and reads no clock. It rides on one peer of an [`Endpoint`](tickwire_transport::Endpoint),
+//! which races the carriers and resumes after a cut. The guide is `docs/client.md`.
+
+mod call;
+mod client;
+mod event;
+mod failure;
+pub mod protocol;
+mod stay;
+mod voice;
+
+pub use call::{Answer, Call, CallOptions, Request};
+pub use client::{Client, Options, Robot};
+pub use event::{Event, Push};
+pub use failure::{CallError, Code, Failure};
+pub use voice::{JitterBuffer, Sound};

@@ -1,0 +1,261 @@
+//! State with one owner, such as a guild or a world boss.
+
+use std::any::{Any, TypeId, type_name};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tickwire_client::{Answer, Code, Failure, Request};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::Hub;
+use crate::dialect::malformed;
+use crate::router::panicked;
+
+const MAX_MAIL: usize = 1024;
+const MAX_TIMERS: usize = 1024;
+const MAX_ACTORS: usize = 1 << 20;
+const MAX_NAME_LEN: usize = 128;
+
+/// It owns its state, and [handles](Handles) one request at a time, which may wait. There is at most one of each type and name.
+///
+/// It starts at its first request. One that panics is dropped without a [`stop`](Self::stop), and the next request starts a new one.
+pub trait Actor: Send + Sized + 'static {
+    /// With no request and no timer for this long, it stops.
+    const IDLE: Duration = Duration::from_secs(60);
+
+    /// Makes its state, or loads it. A failure answers the request that it was started for.
+    fn start(context: &mut ActorContext<Self>) -> impl Future<Output = Result<Self, Failure>> + Send;
+
+    /// Saves what should last. Requests that come meanwhile wait, and go to a new one.
+    fn stop(self, context: &mut ActorContext<Self>) -> impl Future<Output = ()> + Send {
+        _ = context;
+        async {}
+    }
+}
+
+/// A request that an actor takes.
+pub trait Handles<R: Request>: Actor {
+    /// Answers it. No other request or timer of this actor runs until then.
+    fn handle(
+        &mut self,
+        context: &mut ActorContext<Self>,
+        request: R,
+    ) -> impl Future<Output = Answer<R>> + Send;
+}
+
+/// It is given the actor, or why there is none.
+type Letter<A> =
+    Box<dyn for<'a> FnOnce(Result<&'a mut A, Failure>, &'a mut ActorContext<A>) -> BoxFuture<'a, ()> + Send>;
+
+fn letter<A: Handles<R>, R: Request>(request: R, reply: Option<oneshot::Sender<Answer<R>>>) -> Letter<A> {
+    Box::new(move |actor, context| {
+        Box::pin(async move {
+            let answer = match actor {
+                // Its caller has given up.
+                _ if reply.as_ref().is_some_and(oneshot::Sender::is_closed) => return,
+                Ok(actor) => actor.handle(context, request).await,
+                Err(failure) => Err(failure.into()),
+            };
+            reply.map(|reply| reply.send(answer));
+        })
+    })
+}
+
+/// What an actor has beside its state.
+pub struct ActorContext<A> {
+    hub: Hub,
+    name: Arc<str>,
+    timers: BTreeMap<(Instant, u64), Letter<A>>,
+    is_stopping: bool,
+}
+
+impl<A: Actor> ActorContext<A> {
+    /// The server.
+    pub const fn hub(&self) -> &Hub {
+        &self.hub
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Has it handle a request later, unless it has stopped by then. Up to 1,024 may wait.
+    pub fn after<R: Request>(&mut self, delay: Duration, request: R) -> Result<(), Failure>
+    where
+        A: Handles<R>,
+    {
+        let due = Instant::now().checked_add(delay).filter(|_| self.timers.len() < MAX_TIMERS);
+        let due = due
+            .ok_or_else(|| Failure::new(Code::BUSY, "the actor has 1,024 timers, or the delay has no end"))?;
+        self.timers.insert((due, self.hub.serial()), letter(request, None));
+        Ok(())
+    }
+
+    /// Has it stop after this request.
+    pub const fn stop(&mut self) {
+        self.is_stopping = true;
+    }
+
+    /// The next thing to do, or `None` when it is time to stop.
+    async fn next(&mut self, mail: &mut mpsc::Receiver<Letter<A>>) -> Option<Letter<A>> {
+        let (now, due) = (Instant::now(), self.timers.first_key_value().map(|((due, _), _)| *due));
+        match due {
+            _ if self.is_stopping => return None,
+            // Mail must not starve timers, nor a timer that sets itself again the runtime.
+            Some(due) if due <= now && !mail.is_closed() => tokio::task::yield_now().await,
+            _ => {
+                let until = due.unwrap_or_else(|| now + A::IDLE.min(Duration::from_secs(1 << 32)));
+                if let Ok(letter) = timeout_at(until, mail.recv()).await {
+                    return letter;
+                }
+            }
+        }
+        self.timers.pop_first().map(|(_, letter)| letter)
+    }
+}
+
+impl<A> fmt::Debug for ActorContext<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ActorContext").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+type Key = (TypeId, Arc<str>);
+
+trait Inbox: Any + Send {
+    fn waiting(&self) -> usize;
+}
+
+impl<T: Send + 'static> Inbox for mpsc::Sender<T> {
+    fn waiting(&self) -> usize {
+        self.max_capacity() - self.capacity()
+    }
+}
+
+/// Mail is sent, and an actor is struck off, only under this one's lock. So none is lost between an actor and its successor.
+#[derive(Default)]
+pub(crate) struct Registry {
+    /// `None` for one that has been told to stop for good.
+    inboxes: BTreeMap<Key, Option<Box<dyn Inbox>>>,
+}
+
+impl Registry {
+    /// Returns how many have yet to stop.
+    pub(crate) fn stop_all(&mut self) -> usize {
+        self.inboxes.values_mut().for_each(|inbox| *inbox = None);
+        self.inboxes.len()
+    }
+
+    /// How many actors there are, and how many requests wait for them.
+    pub(crate) fn census(&self) -> [usize; 2] {
+        [self.inboxes.len(), self.inboxes.values().flatten().map(|inbox| inbox.waiting()).sum()]
+    }
+}
+
+async fn live<A: Actor>(hub: Hub, name: Arc<str>, mut mail: mpsc::Receiver<Letter<A>>) {
+    loop {
+        let mut context = ActorContext {
+            hub: hub.clone(),
+            name: name.clone(),
+            timers: BTreeMap::new(),
+            is_stopping: false,
+        };
+        let life = async {
+            // Taken first, so that a start which always panics uses its requests up.
+            let Some(first) = mail.recv().await else { return };
+            let mut actor = match A::start(&mut context).await {
+                Ok(actor) => actor,
+                Err(failure) => return first(Err(failure), &mut context).await,
+            };
+            first(Ok(&mut actor), &mut context).await;
+            while let Some(letter) = context.next(&mut mail).await {
+                letter(Ok(&mut actor), &mut context).await;
+            }
+            actor.stop(&mut context).await;
+        };
+        if AssertUnwindSafe(life).catch_unwind().await.is_err() {
+            tracing::error!(actor = type_name::<A>(), name = &*name, "an actor has panicked");
+        }
+        let mut registry = hub.0.actors.lock();
+        if mail.is_empty() {
+            registry.inboxes.remove(&(TypeId::of::<A>(), name));
+            return;
+        }
+    }
+}
+
+/// The way to an actor, which need not be running.
+pub struct Address<A> {
+    hub: Hub,
+    name: Arc<str>,
+    actor: PhantomData<fn() -> A>,
+}
+
+impl Hub {
+    /// The actor of this type and name, of up to 128 bytes.
+    pub fn actor<A: Actor>(&self, name: &str) -> Address<A> {
+        Address { hub: self.clone(), name: name.into(), actor: PhantomData }
+    }
+}
+
+impl<A: Actor> Address<A> {
+    /// Asks it, and waits up to half of a handler's [deadline](crate::Settings::deadline_seconds). With 1,024 waiting it is refused as busy.
+    pub async fn call<R: Request>(&self, request: R) -> Answer<R>
+    where
+        A: Handles<R>,
+    {
+        let ((reply, answer), deadline) = (oneshot::channel(), self.hub.settings().deadline() / 2);
+        self.send(letter(request, Some(reply)))?;
+        let late =
+            |_| Failure::new(Code::DEADLINE, format!("{self:?} did not answer {} in {deadline:?}", R::NAME));
+        timeout(deadline, answer).await.map_err(late)?.map_err(panicked)?
+    }
+
+    /// The same without waiting or an answer, as from a room.
+    pub fn tell<R: Request>(&self, request: R) -> Result<(), Failure>
+    where
+        A: Handles<R>,
+    {
+        self.send(letter(request, None))
+    }
+
+    fn send(&self, letter: Letter<A>) -> Result<(), Failure> {
+        let (key, inboxes) = ((TypeId::of::<A>(), self.name.clone()), &mut self.hub.0.actors.lock().inboxes);
+        if self.name.len() > MAX_NAME_LEN {
+            return Err(malformed("an actor's name is over 128 bytes"));
+        } else if inboxes.len() >= MAX_ACTORS && !inboxes.contains_key(&key) {
+            return Err(Failure::new(Code::FULL, "the server has all the actors that it takes"));
+        }
+        let inbox = inboxes.entry(key).or_insert_with(|| {
+            let (inbox, mail) = mpsc::channel(MAX_MAIL);
+            self.hub.spawn_chore(live::<A>(self.hub.clone(), self.name.clone(), mail));
+            Some(Box::new(inbox))
+        });
+        let inbox: &dyn Any =
+            inbox.as_deref().ok_or_else(|| Failure::new(Code::DRAINING, "the server is stopping"))?;
+        let inbox: &mpsc::Sender<Letter<A>> = inbox.downcast_ref().expect("the key has its type");
+        inbox
+            .try_send(letter)
+            .map_err(|_| Failure::new(Code::BUSY, format!("{self:?} has 1,024 requests waiting")))
+    }
+}
+
+impl<A> Clone for Address<A> {
+    fn clone(&self) -> Self {
+        Self { hub: self.hub.clone(), name: self.name.clone(), actor: PhantomData }
+    }
+}
+
+impl<A> fmt::Debug for Address<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", type_name::<A>().rsplit("::").next().unwrap_or_default(), self.name)
+    }
+}

@@ -1,0 +1,51 @@
+//! A server's flags, for a program that has a command line of its own.
+
+use std::path::PathBuf;
+
+use tickwire_net::whole_address;
+
+use crate::{Settings, SettingsError};
+
+/// Runs a game server. Each flag overrides the file and the environment
+#[derive(::clap::Parser, Clone, Debug)]
+pub struct Flags {
+    /// A TOML file of settings. A variable such as TICKWIRE_SERVE_MAX_PLAYERS overrides its key
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where clients connect: HOST:PORT for UDP, or after tcp://, ws://, wss://, quic:// or https://. It may be given more than once
+    /// [default: 7777 and ws://7777, on loopback]
+    #[arg(long, value_name = "ADDR", value_delimiter = ',', value_parser = whole_address)]
+    listen: Vec<String>,
+    /// An address that clients are told to dial, if it is not the one listened on. It may be given more than once
+    #[arg(long, value_name = "ADDR", value_delimiter = ',', value_parser = whole_address)]
+    advertise: Vec<String>,
+    /// Where the plain door listens: after tcp://, ws://, wss://, quic:// or kcp://. It may be given more than once
+    #[arg(long, value_name = "ADDR", value_delimiter = ',', value_parser = whole_address)]
+    door: Vec<String>,
+    /// The players' side of HTTP, or off [default: 7778, on loopback]
+    #[arg(long, value_name = "ADDR")]
+    http: Option<String>,
+    /// Metrics and health, or off [default: 7779, on loopback]
+    #[arg(long, value_name = "ADDR")]
+    admin: Option<String>,
+    /// The folder for keys and replays [default: tickwire-data]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+impl Flags {
+    /// The [loaded](Settings::load) settings, under these flags.
+    pub fn settings(self) -> Result<Settings, SettingsError> {
+        let loaded = Settings::load(self.config.as_deref())?;
+        let or = |given: Vec<String>, loaded| if given.is_empty() { loaded } else { given };
+        Ok(Settings {
+            listen: or(self.listen, loaded.listen),
+            advertise: or(self.advertise, loaded.advertise),
+            door: or(self.door, loaded.door),
+            http: self.http.unwrap_or(loaded.http),
+            admin: self.admin.unwrap_or(loaded.admin),
+            data: self.data.unwrap_or(loaded.data),
+            ..loaded
+        })
+    }
+}

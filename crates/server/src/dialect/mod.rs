@@ -1,0 +1,120 @@
+//! How one client's messages are written. Handlers see only `Wire` types: other formats are translated by the type's schema.
+
+mod json;
+mod protobuf;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tickwire_client::protocol::version_of;
+use tickwire_client::{CallError, Code, Failure};
+use tickwire_wire::format::{Format as _, FormatError, Json, MessagePack};
+use tickwire_wire::{Kind, Message, Packing, Route, Version, Wire};
+
+/// In the order of the ids of their hellos.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Bits,
+    Json,
+    MessagePack,
+    Protobuf,
+}
+
+impl Format {
+    pub(crate) fn of_hello(route: Route) -> Option<Self> {
+        [Self::Bits, Self::Json, Self::MessagePack, Self::Protobuf].get(route.0 as usize).copied()
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Dialect {
+    pub(crate) version: Version,
+    pub(crate) format: Format,
+    pub(crate) packing: Arc<Packing>,
+}
+
+impl PartialEq for Dialect {
+    fn eq(&self, other: &Self) -> bool {
+        (self.version, self.format) == (other.version, other.format)
+            && Arc::ptr_eq(&self.packing, &other.packing)
+    }
+}
+
+pub(crate) fn malformed(cause: impl std::fmt::Display) -> Failure {
+    Failure::new(Code::MALFORMED, cause)
+}
+
+impl Dialect {
+    pub(crate) fn has<M: Message>(&self) -> bool {
+        M::VERSIONS.contains(&version_of(M::ROUTE, self.version))
+    }
+
+    pub(crate) fn encode<T: Wire>(&self, route: Route, value: &T) -> Result<Vec<u8>, Failure> {
+        let (version, mut bits) = (version_of(route, self.version), Vec::new());
+        value.encode(version, &mut bits)?;
+        if self.format == Format::Bits {
+            return Ok(bits);
+        }
+        let (schema, mut body) = (T::schema(version), Vec::new());
+        let value = schema.decode(&bits).map_err(malformed)?;
+        match self.format {
+            Format::Json => Json.encode(&json::write(&schema, &value), &mut body).map_err(malformed)?,
+            Format::MessagePack => {
+                MessagePack.encode(&json::write(&schema, &value), &mut body).map_err(malformed)?
+            }
+            _ => protobuf::write(&schema, &value, &mut body),
+        }
+        Ok(body)
+    }
+
+    pub(crate) fn decode<M: Message>(&self, body: &[u8]) -> Result<M, Failure> {
+        let version = version_of(M::ROUTE, self.version);
+        let read = || {
+            if self.format == Format::Bits {
+                return Ok(M::decode(version, body)?);
+            }
+            let (schema, mut bits) = (M::schema(version), Vec::new());
+            let value = match self.format {
+                Format::Json => json::read(&schema, &Json.decode(body)?)?,
+                Format::MessagePack => json::read(&schema, &MessagePack.decode(body)?)?,
+                _ => protobuf::read(&schema, body)?,
+            };
+            schema.encode(&value, &mut bits)?;
+            Ok(M::decode(version, &bits)?)
+        };
+        read().map_err(|error: FormatError| malformed(format_args!("{} cannot be read: {error}", M::NAME)))
+    }
+
+    pub(crate) fn pack(&self, kind: Kind, route: Route, body: &[u8]) -> Bytes {
+        let mut envelope = Vec::with_capacity(body.len() + 12);
+        self.packing.pack(kind, route, body, &mut envelope);
+        envelope.into()
+    }
+
+    pub(crate) fn envelope<M: Message>(&self, kind: Kind, message: &M) -> Result<Bytes, Failure> {
+        if !self.has::<M>() {
+            return Err(Failure::new(Code::VERSION, format!("version {} has no {}", self.version, M::NAME)));
+        }
+        self.encode(M::ROUTE, message).map(|body| self.pack(kind, M::ROUTE, &body))
+    }
+
+    /// A push of the server's own, whose texts are all within their limits.
+    pub(crate) fn notice<M: Message>(&self, message: &M) -> Bytes {
+        self.envelope(Kind::Notification, message).expect("it fits its schema")
+    }
+
+    /// What answers a message that came as this kind and has failed.
+    pub(crate) fn refusal(&self, kind: Kind, route: Route, failure: &Failure) -> Bytes {
+        let failure = cut(failure);
+        let Kind::Request(call) = kind else {
+            return self.notice(&tickwire_client::protocol::Refused { route: route.0, failure });
+        };
+        let body = self.encode(route, &CallError::<()>::Failed(failure)).expect("its text has been cut");
+        self.pack(Kind::Error(call), route, &body)
+    }
+}
+
+/// A failure's text is public, so it may have grown past its limit.
+pub(crate) fn cut(failure: &Failure) -> Failure {
+    Failure::new(failure.code, &failure.text)
+}

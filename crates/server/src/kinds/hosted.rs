@@ -1,0 +1,101 @@
+//! A room in which the server runs the game.
+
+use std::fmt;
+
+use tickwire_client::Failure;
+use tickwire_client::protocol::Left;
+use tickwire_sync::authority::{Replicated, Server, ServerEvent, ServerOptions};
+use tickwire_sync::{Header, Seat};
+use tickwire_wire::Channel;
+
+use crate::dialect::malformed;
+use crate::{Context, MemberId, Plan, Room};
+
+type AfterTick<G> = Box<dyn FnMut(&mut Server<G, MemberId>, &mut Context) + Send>;
+
+/// An authoritative [`Server`] as a room. Its players run an authoritative client over [`Client::play`](tickwire_client::Client::play).
+pub struct Hosted<G: Replicated> {
+    /// For its world and its statistics.
+    pub server: Server<G, MemberId>,
+    after_tick: AfterTick<G>,
+    has_warned: bool,
+}
+
+impl<G: Replicated + 'static> Hosted<G>
+where
+    Server<G, MemberId>: Send,
+{
+    /// A match that starts at once, and runs until it is empty.
+    pub fn new(header: Header, options: ServerOptions) -> Result<Self, Failure> {
+        Ok(Self {
+            server: Server::new(header, options).map_err(malformed)?,
+            after_tick: Box::new(|_, _| ()),
+            has_warned: false,
+        })
+    }
+
+    /// Runs this after each tick: to push the score and [close](Context::close) the room once the match is won, say.
+    #[must_use]
+    pub fn after_tick(
+        self,
+        hook: impl FnMut(&mut Server<G, MemberId>, &mut Context) + Send + 'static,
+    ) -> Self {
+        Self { after_tick: Box::new(hook), ..self }
+    }
+
+    /// With the header's seats, teams and rate.
+    pub fn plan(self) -> Plan {
+        let (header, span) = (self.server.header().clone(), self.server.send_interval());
+        let mut plan = super::plan_for(self, &header);
+        (plan.rate, plan.batches_play, plan.budget_span) = (Some(header.rate), true, Some(span));
+        plan
+    }
+}
+
+impl<G: Replicated + 'static> Room for Hosted<G>
+where
+    Server<G, MemberId>: Send,
+{
+    fn join(&mut self, context: &mut Context, member: MemberId) {
+        match context.member(member).and_then(|member| member.seat) {
+            Some(seat) => {
+                self.server.admit_player(member, Seat(seat)).expect("the plan has the header's seats")
+            }
+            None => self.server.admit_spectator(member),
+        }
+    }
+
+    fn leave(&mut self, _: &mut Context, member: MemberId, _: &Left) {
+        self.server.remove(member);
+    }
+
+    fn play(&mut self, context: &mut Context, from: MemberId, _: Channel, data: &[u8]) {
+        self.server.handle_message(context.now(), from, data);
+    }
+
+    fn tick(&mut self, context: &mut Context) {
+        let updated =
+            self.server.update(|| context.now(), |member| context.member(member).map_or(0, |it| it.budget));
+        if let Err(error) = updated
+            && !std::mem::replace(&mut self.has_warned, true)
+        {
+            tracing::warn!(room = context.id().0, %error, "the game has made something that cannot be sent");
+        }
+        while let Some(message) = self.server.poll_message() {
+            context.send(message.to, message.channel, message.bytes);
+        }
+        while let Some(event) = self.server.poll_event() {
+            if let ServerEvent::Refused(member, why) = event {
+                super::put_out(context, member, &why);
+            }
+        }
+        context.tick_at(self.server.poll_deadline());
+        (self.after_tick)(&mut self.server, context);
+    }
+}
+
+impl<G: Replicated> fmt::Debug for Hosted<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hosted").field("server", &self.server).finish_non_exhaustive()
+    }
+}

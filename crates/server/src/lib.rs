@@ -1,0 +1,45 @@
+//! A game server: players log in, call handlers, and play in rooms that tick.
+//!
+//! | to | use |
+//! |---|---|
+//! | say what the server does, and run it | [`App`] |
+//! | answer calls | [`App::call`], with a [`Caller`] |
+//! | reach players, rooms and actors | [`Hub`], [`Player`] |
+//! | own some state, such as a guild | [`Actor`] |
+//! | run a match | [`Room`], or the ready-made [`Hosted`] |
+//!
+//! Rooms run on *shards*: plain threads, each with the sessions of its rooms' players. Handlers and actors run on tokio, and a
+//! tick never waits for them. The guide is `docs/server.md`.
+
+mod actor;
+mod app;
+pub mod clap;
+mod dialect;
+mod hub;
+mod keys;
+mod kinds;
+mod mailbox;
+mod metrics;
+mod player;
+mod rate;
+mod room;
+mod roster;
+mod router;
+mod run;
+mod settings;
+mod shard;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+pub use actor::{Actor, ActorContext, Address, Handles};
+pub use app::App;
+pub use hub::Hub;
+pub use keys::door_secret;
+pub use kinds::Hosted;
+pub use metrics::Metrics;
+pub use player::Player;
+pub use rate::Rate;
+pub use room::{Context, Member, MemberId, Plan, Room, Setup};
+pub use router::{Caller, Per, Scope};
+pub use run::{Check, Server, StartError, doctor};
+pub use settings::{Anonymous, Settings, SettingsError};

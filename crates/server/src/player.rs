@@ -1,0 +1,147 @@
+//! A player who is logged in, as any thread sees them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tickwire_client::protocol::Left;
+use tickwire_client::{Code, Failure};
+use tickwire_net::Carrier;
+use tickwire_transport::Claims;
+use tickwire_wire::{Channel, Kind, Message, Version};
+use tokio::task::AbortHandle;
+
+use crate::MemberId;
+use crate::dialect::Dialect;
+use crate::mailbox::{Mailbox, Undelivered};
+use crate::metrics::Meters;
+use crate::room::Handle;
+use crate::router::Signer;
+use crate::shard::Link;
+
+/// What a session is to do. All from a room names the player's stay there, and is dropped once that is over.
+pub(crate) enum ToPlayer {
+    Envelope(Bytes),
+    Enter(MemberId, Arc<Handle>, Bytes),
+    FromRoom(MemberId, Channel, Bytes),
+    Leave(MemberId, Left),
+    Close(Failure),
+}
+
+/// One session of a player. It is cheap to clone, and harmless to keep after they have gone.
+#[derive(Clone)]
+pub struct Player(pub(crate) Arc<Inner>);
+
+pub(crate) struct Inner {
+    pub(crate) serial: u64,
+    pub(crate) link: Link,
+    pub(crate) id: Arc<str>,
+    pub(crate) claims: Option<Box<Claims>>,
+    pub(crate) dialect: Dialect,
+    /// Its place among the settings' labels.
+    pub(crate) label: Option<usize>,
+    pub(crate) signer: Option<Box<Signer>>,
+    pub(crate) origin: Mutex<(Carrier, SocketAddr)>,
+    pub(crate) mailbox: Mailbox<ToPlayer>,
+    pub(crate) meters: Arc<Meters>,
+    /// The bytes of its messages that wait for handlers, or are being handled.
+    pub(crate) owed: AtomicUsize,
+    pub(crate) calls: Mutex<BTreeMap<u32, AbortHandle>>,
+    pub(crate) is_gone: AtomicBool,
+}
+
+impl Player {
+    /// Who the token says they are. An anonymous player's is `~` and a random number.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// All that the token says, unless they are anonymous.
+    pub fn claims(&self) -> Option<&Claims> {
+        self.0.claims.as_deref()
+    }
+
+    /// The version of the game's protocol that was agreed with them.
+    pub fn version(&self) -> Version {
+        self.0.dialect.version
+    }
+
+    /// What has lately carried their messages.
+    pub fn carrier(&self) -> Carrier {
+        self.0.origin.lock().0
+    }
+
+    /// Where those have lately come from.
+    pub fn address(&self) -> SocketAddr {
+        self.0.origin.lock().1
+    }
+
+    /// Whether this session has ended.
+    pub fn is_gone(&self) -> bool {
+        self.0.is_gone.load(Ordering::SeqCst)
+    }
+
+    /// Sends a message, in order with the answers to their calls. A player who is 4 MiB behind is closed.
+    pub fn push<M: Message>(&self, message: &M) -> Result<(), Failure> {
+        let envelope = self.0.dialect.envelope(Kind::Notification, message)?;
+        self.0.meters.count_bytes(M::ROUTE, M::NAME, [0, envelope.len()]);
+        self.send(envelope)
+    }
+
+    /// Ends the session, once what has been pushed has arrived.
+    pub fn kick(&self, why: Failure) {
+        if !self.0.is_gone.swap(true, Ordering::SeqCst) {
+            self.0.mailbox.insist(ToPlayer::Close(why));
+        }
+    }
+
+    pub(crate) fn send(&self, envelope: Bytes) -> Result<(), Failure> {
+        self.offer(envelope.len(), ToPlayer::Envelope(envelope))
+    }
+
+    pub(crate) fn offer(&self, len: usize, item: ToPlayer) -> Result<(), Failure> {
+        self.0.mailbox.offer(item, len, true).map_err(|cause| {
+            if cause == Undelivered::Full {
+                self.kick(Failure::new(Code::TOO_SLOW, "4 MiB are waiting to be sent to this player"));
+            }
+            gone()
+        })
+    }
+}
+
+pub(crate) fn gone() -> Failure {
+    Failure::new(Code::CLOSED, "the player's session has ended")
+}
+
+impl fmt::Debug for Player {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Player").field(&self.id()).finish()
+    }
+}
+
+/// Encodes a broadcast once for each dialect, and gives it to each recipient whose version has it. Returns how many those were.
+pub(crate) fn fan_out<'a, M: Message, T>(
+    message: &M,
+    recipients: impl Iterator<Item = (&'a Player, T)>,
+    mut give: impl FnMut(&Player, T, Bytes),
+) -> Result<usize, Failure> {
+    let mut envelopes = Vec::<(&Dialect, Bytes)>::new();
+    let mut letters = Vec::new();
+    // Nothing is given until all is encoded, so that an error leaves nobody told.
+    for (player, tag) in recipients.filter(|(player, _)| player.0.dialect.has::<M>()) {
+        let dialect = &player.0.dialect;
+        let place = envelopes.iter().position(|(known, _)| *known == dialect).unwrap_or(envelopes.len());
+        if place == envelopes.len() {
+            envelopes.push((dialect, dialect.envelope(Kind::Broadcast, message)?));
+        }
+        letters.push((player, tag, envelopes[place].1.clone()));
+    }
+    let (count, bytes) = (letters.len(), letters.iter().map(|(.., envelope)| envelope.len()).sum());
+    letters.first().inspect(|(player, ..)| player.0.meters.count_bytes(M::ROUTE, M::NAME, [0, bytes]));
+    letters.into_iter().for_each(|(player, tag, envelope)| give(player, tag, envelope));
+    Ok(count)
+}

@@ -1,0 +1,328 @@
+//! All rooms, and who has which seat. One lock over it makes each join a single step, and letters to a room leave in the same order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tickwire_client::protocol::{Left, PAGE_LEN, RoomId, RoomInfo};
+use tickwire_client::{Code, Failure};
+use tickwire_wire::Time;
+use tokio::sync::oneshot;
+
+use super::{Handle, Letter, Member, MemberId};
+use crate::Player;
+use crate::player::{ToPlayer, gone};
+use crate::rate::Bucket;
+
+/// A member's budget while their session is on its way to the room's shard, or at the plain door.
+const USUAL_BUDGET: usize = 1000;
+
+struct Holder {
+    player: Arc<str>,
+    /// When it is freed, if they are not in it.
+    until: Option<Time>,
+}
+
+pub(super) struct Entry {
+    handle: Arc<Handle>,
+    code: String,
+    label: String,
+    seats: Vec<Option<Holder>>,
+    members: BTreeMap<MemberId, (Player, Option<u16>)>,
+    spectators: u16,
+    is_open: bool,
+    pub(super) is_private: bool,
+    /// Until then it may be empty.
+    pub(super) kept_until: Option<Time>,
+}
+
+/// A room's kind and label, its seats for anyone, and its id.
+type Offer = (String, String, u16, RoomId);
+
+impl Entry {
+    pub(super) fn new(
+        handle: Arc<Handle>,
+        code: String,
+        label: String,
+        [seats, spectators]: [u16; 2],
+    ) -> Self {
+        let (seats, members) = ((0..seats).map(|_| None).collect(), BTreeMap::new());
+        Self {
+            handle,
+            code,
+            label,
+            seats,
+            members,
+            spectators,
+            is_open: true,
+            is_private: false,
+            kept_until: None,
+        }
+    }
+
+    fn taken(&self) -> u16 {
+        self.seats.iter().flatten().count() as u16
+    }
+
+    fn info(&self) -> RoomInfo {
+        let (code, kind, label) = (self.code.clone(), self.handle.kind.name.clone(), self.label.clone());
+        RoomInfo {
+            id: self.handle.id,
+            code,
+            kind,
+            label,
+            seats: self.seats.len() as u16,
+            taken: self.taken(),
+        }
+    }
+
+    fn offer(&self) -> Option<Offer> {
+        let free = if self.is_open { self.seats.len() as u16 - self.taken() } else { 0 };
+        (!self.is_private).then(|| (self.handle.kind.name.clone(), self.label.clone(), free, self.handle.id))
+    }
+
+    fn own_seat(&self, player: &str) -> Option<usize> {
+        self.seats.iter().position(|seat| seat.as_ref().is_some_and(|holder| &*holder.player == player))
+    }
+
+    fn seat_for(&self, player: &str) -> Result<usize, Failure> {
+        let free = || self.seats.iter().position(Option::is_none);
+        self.own_seat(player)
+            .or_else(free)
+            .ok_or_else(|| Failure::new(Code::FULL, "the room has no free seat"))
+    }
+
+    /// Frees a player's seat, unless they are in it.
+    fn release(&mut self, player: &str) {
+        self.own_seat(player).map(|seat| self.seats[seat].take_if(|holder| holder.until.is_some()));
+    }
+}
+
+pub(super) fn no_room() -> Failure {
+    Failure::new(Code::NOT_FOUND, "there is no such room, or it has closed")
+}
+
+#[derive(Default)]
+pub(crate) struct Directory {
+    rooms: BTreeMap<RoomId, Entry>,
+    codes: BTreeMap<String, RoomId>,
+    /// Those that are public, in the order of a list and in the order of filling.
+    listed: BTreeSet<(String, RoomId)>,
+    offers: BTreeSet<Offer>,
+    /// By each session's serial.
+    places: BTreeMap<u64, (RoomId, MemberId)>,
+    /// The seats that wait for players who have dropped.
+    held: BTreeMap<Arc<str>, RoomId>,
+    expiries: BTreeSet<(Time, RoomId)>,
+    pub(super) seats_by_shard: Vec<usize>,
+    last_member: u64,
+}
+
+impl Directory {
+    pub(crate) fn new(shards: u16) -> Self {
+        Self { seats_by_shard: vec![0; shards.into()], ..Self::default() }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.rooms.len()
+    }
+
+    pub(crate) fn handles(&self) -> Vec<Arc<Handle>> {
+        self.rooms.values().map(|entry| entry.handle.clone()).collect()
+    }
+
+    pub(super) fn handle(&self, id: RoomId) -> Result<Arc<Handle>, Failure> {
+        self.rooms.get(&id).map(|entry| entry.handle.clone()).ok_or_else(no_room)
+    }
+
+    pub(super) fn by_code(&self, code: &str) -> Result<RoomId, Failure> {
+        self.codes.get(&code.trim().to_ascii_uppercase()).copied().ok_or_else(no_room)
+    }
+
+    pub(crate) fn held_for(&self, player: &str) -> Option<RoomId> {
+        self.held.get(player).copied()
+    }
+
+    pub(crate) fn place_of(&self, player: &Player) -> Result<(RoomId, MemberId), Failure> {
+        self.places
+            .get(&player.0.serial)
+            .copied()
+            .ok_or_else(|| Failure::new(Code::NOT_FOUND, "the player is in no room"))
+    }
+
+    pub(super) fn has_seat(&self, (room, member): (RoomId, MemberId)) -> bool {
+        self.rooms[&room].members[&member].1.is_some()
+    }
+
+    /// The fullest public room that has so many free seats.
+    pub(super) fn fullest(&self, kind: &str, label: &str, free: u16) -> Option<RoomId> {
+        let first = self.offers.range((kind.into(), label.into(), free, RoomId(0))..).next();
+        first.filter(|offer| offer.0 == kind && offer.1 == label).map(|offer| offer.3)
+    }
+
+    pub(super) fn list(&self, kind: &str, after: Option<RoomId>) -> Vec<RoomInfo> {
+        let page =
+            self.listed.range((kind.into(), after.unwrap_or(RoomId(0)))..).take_while(|(own, _)| own == kind);
+        page.filter(|(_, id)| Some(*id) != after)
+            .take(PAGE_LEN)
+            .map(|(_, id)| self.rooms[id].info())
+            .collect()
+    }
+
+    pub(super) fn insert(&mut self, entry: Entry) -> RoomInfo {
+        let (id, info) = (entry.handle.id, entry.info());
+        self.codes.insert(entry.code.clone(), id);
+        self.listed.extend((!entry.is_private).then(|| (info.kind.clone(), id)));
+        self.offers.extend(entry.offer());
+        self.expiries.extend(entry.kept_until.filter(|until| *until != Time::NEVER).map(|until| (until, id)));
+        self.seats_by_shard[usize::from(entry.handle.shard)] += entry.seats.len();
+        self.rooms.insert(id, entry);
+        info
+    }
+
+    /// Every change of a room goes through here, which keeps its offer true.
+    fn change<T>(&mut self, id: RoomId, change: impl FnOnce(&mut Entry) -> T) -> Option<T> {
+        let entry = self.rooms.get_mut(&id)?;
+        entry.offer().map(|offer| self.offers.remove(&offer));
+        let result = change(entry);
+        self.offers.extend(entry.offer());
+        Some(result)
+    }
+
+    pub(super) fn set_open(&mut self, id: RoomId, is_open: bool) {
+        self.change(id, |entry| entry.is_open = is_open);
+    }
+
+    pub(super) fn reserve(&mut self, id: RoomId, player: &str, until: Time) -> Result<(), Failure> {
+        let seat = self.rooms.get(&id).ok_or_else(no_room)?.seat_for(player)?;
+        self.change(id, |entry| {
+            _ = entry.seats[seat].get_or_insert(Holder { player: player.into(), until: Some(until) })
+        });
+        self.expiries.insert((until, id));
+        Ok(())
+    }
+
+    /// A player who is refused stays where they were. The answer comes once the room has them.
+    pub(super) fn join(
+        &mut self,
+        id: RoomId,
+        player: &Player,
+        watches: bool,
+    ) -> Result<oneshot::Receiver<RoomInfo>, Failure> {
+        let entry = self.rooms.get(&id).ok_or_else(no_room)?;
+        let seat = (!watches).then(|| entry.seat_for(player.id())).transpose()?;
+        if player.is_gone() {
+            return Err(gone());
+        } else if watches
+            && entry.members.values().filter(|(_, seat)| seat.is_none()).count() >= entry.spectators.into()
+        {
+            return Err(Failure::new(Code::FULL, "the room takes no more spectators"));
+        }
+        let earlier = [self.unseat(player, Left::Asked, None), self.release(player.id())];
+        self.last_member += 1;
+        let (member, (reply, answer)) = (MemberId(self.last_member), oneshot::channel());
+        self.places.insert(player.0.serial, (id, member));
+        self.change(id, |entry| {
+            seat.map(|seat| entry.seats[seat].insert(Holder { player: player.0.id.clone(), until: None }));
+            let seat = seat.map(|seat| seat as u16);
+            entry.members.insert(member, (player.clone(), seat));
+            entry.kept_until.take_if(|until| *until != Time::NEVER);
+            let newcomer =
+                Member { player: player.clone(), seat, budget: USUAL_BUDGET, voice: Bucket::default() };
+            entry.handle.mailbox.insist(Letter::Join(member, (newcomer, entry.info(), reply).into()));
+        });
+        earlier.into_iter().flatten().for_each(|id| self.close_if_empty(id));
+        Ok(answer)
+    }
+
+    /// With `only`, nothing happens unless the player is still that member.
+    pub(crate) fn leave(
+        &mut self,
+        player: &Player,
+        only: Option<MemberId>,
+        why: Left,
+        hold_until: Option<Time>,
+    ) {
+        if only.is_none_or(|only| self.place_of(player).is_ok_and(|(_, member)| member == only))
+            && let Some(id) = self.unseat(player, why, hold_until)
+        {
+            self.close_if_empty(id);
+        }
+    }
+
+    pub(super) fn give_up_held(&mut self, player: &str) {
+        self.release(player).inspect(|id| self.close_if_empty(*id));
+    }
+
+    fn release(&mut self, player: &str) -> Option<RoomId> {
+        self.held.remove(player).inspect(|id| _ = self.change(*id, |entry| entry.release(player)))
+    }
+
+    fn unseat(&mut self, player: &Player, why: Left, hold_until: Option<Time>) -> Option<RoomId> {
+        let (id, member) = self.places.remove(&player.0.serial)?;
+        player.0.mailbox.insist(ToPlayer::Leave(member, why.clone()));
+        let held_until = self.change(id, |entry| {
+            entry.handle.mailbox.insist(Letter::Leave(member, why));
+            let seat = &mut entry.seats[usize::from(entry.members.remove(&member)?.1?)];
+            *seat = hold_until.map(|_| Holder { player: player.0.id.clone(), until: hold_until });
+            hold_until
+        });
+        if let Some(until) = held_until.flatten() {
+            self.held.insert(player.0.id.clone(), id);
+            self.expiries.insert((until, id));
+        }
+        Some(id)
+    }
+
+    pub(crate) fn expire(&mut self, now: Time) {
+        while let Some(&(_, id)) = self.expiries.first().filter(|(due, _)| *due <= now) {
+            self.expiries.pop_first();
+            let freed = self.change(id, |entry| {
+                entry.kept_until.take_if(|until| *until <= now);
+                let is_over = |holder: &mut Holder| holder.until.is_some_and(|until| until <= now);
+                Vec::from_iter(entry.seats.iter_mut().filter_map(|seat| seat.take_if(is_over)))
+            });
+            self.forget_holders(id, freed.into_iter().flatten());
+            self.close_if_empty(id);
+        }
+    }
+
+    fn forget_holders(&mut self, id: RoomId, holders: impl Iterator<Item = Holder>) {
+        for Holder { player, .. } in holders {
+            if self.held_for(&player) == Some(id) {
+                self.held.remove(&player);
+            }
+        }
+    }
+
+    /// It is struck off at once, so that no join can reach a room that is closing.
+    fn close_if_empty(&mut self, id: RoomId) {
+        let is_empty =
+            |entry: &&Entry| entry.members.is_empty() && entry.kept_until.is_none() && entry.taken() == 0;
+        if let Some(entry) = self.rooms.get(&id).filter(is_empty) {
+            entry.handle.mailbox.insist(Letter::Close);
+            self.remove(id, &Left::Closed);
+        }
+    }
+
+    pub(crate) fn close_when_empty(&mut self) {
+        self.rooms.values_mut().for_each(|entry| entry.kept_until = None);
+        Vec::from_iter(self.rooms.keys().copied()).into_iter().for_each(|id| self.close_if_empty(id));
+    }
+
+    pub(crate) fn close_all(&self) {
+        self.rooms.values().for_each(|entry| entry.handle.mailbox.insist(Letter::Close));
+    }
+
+    pub(crate) fn remove(&mut self, id: RoomId, why: &Left) {
+        let Some(entry) = self.rooms.remove(&id) else { return };
+        entry.offer().map(|offer| self.offers.remove(&offer));
+        self.listed.remove(&(entry.handle.kind.name.clone(), id));
+        self.codes.remove(&entry.code);
+        self.seats_by_shard[usize::from(entry.handle.shard)] -= entry.seats.len();
+        for (member, (player, _)) in entry.members {
+            self.places.remove(&player.0.serial);
+            player.0.mailbox.insist(ToPlayer::Leave(member, why.clone()));
+        }
+        self.forget_holders(id, entry.seats.into_iter().flatten());
+    }
+}

@@ -1,0 +1,235 @@
+//! A server on real sockets and threads.
+
+mod doctor;
+mod http;
+mod process;
+mod threads;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use tickwire_net::{
+    Door, DoorOptions, Driver, Host, HostError, LineOptions, LocalAddress, Options, Tls, generate_key,
+    mint_token, whole_address,
+};
+use tickwire_transport::{Claims, Config, ConfigError, PublicKey, Token, TokenPolicy, VerifyingKey};
+use tokio::runtime::{Builder, Runtime};
+
+pub use self::doctor::{Check, doctor};
+pub(crate) use self::process::log_filter;
+use self::threads::Threads;
+use crate::app::MAX_MESSAGE_LEN;
+use crate::hub::Ground;
+use crate::keys::Keys;
+use crate::{App, Hub, Settings, SettingsError};
+
+/// Why a server could not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// The handlers, rooms or middleware have this mistake.
+    #[error("the server's code has a mistake: {0}")]
+    App(String),
+    /// The file or the environment has a mistake.
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    /// The settings cannot work, for this reason.
+    #[error("the settings cannot work: {0}")]
+    Unworkable(String),
+    /// A key or the folder of data cannot be read or made.
+    #[error("cannot use {0:?}: {1}")]
+    File(PathBuf, io::Error),
+    /// It cannot listen, or the system has no thread or descriptor to spare.
+    #[error(transparent)]
+    Host(#[from] HostError),
+}
+
+impl From<io::Error> for StartError {
+    fn from(error: io::Error) -> Self {
+        Self::Host(error.into())
+    }
+}
+
+fn unworkable(cause: impl ToString) -> StartError {
+    StartError::Unworkable(cause.to_string())
+}
+
+impl Settings {
+    pub(crate) fn transport(&self, own_signer: VerifyingKey) -> Result<Config, StartError> {
+        self.check().map_err(unworkable)?;
+        let mut tokens = TokenPolicy::new(
+            &self.audience,
+            [vec![own_signer], self.signers().map_err(unworkable)?].concat(),
+        );
+        tokens.is_optional = self.anonymous != crate::Anonymous::Nobody;
+        let mut config = tickwire_client::protocol::transport_config();
+        (config.tokens, config.grace) = (Some(tokens), Duration::from_secs(self.resume_seconds.into()));
+        (config.max_peers, config.handshakes_per_second) =
+            (self.max_connections(), self.handshakes_per_second as usize);
+        Ok(config)
+    }
+
+    /// With room for those who are logging in, being refused, or coming back.
+    fn max_connections(&self) -> usize {
+        (self.max_players + self.max_queue) as usize + 4096
+    }
+
+    fn lines(&self) -> Result<LineOptions, StartError> {
+        let mut lines = LineOptions::default();
+        (lines.origins, lines.trusted_proxies) = (self.origins.clone(), self.trusted_proxies.clone());
+        match [&self.cert, &self.cert_key].map(|path| path.as_os_str().is_empty()) {
+            [true, true] => {}
+            [false, false] => lines.tls = Tls::from_files(&self.cert, &self.cert_key).map_err(unworkable)?,
+            _ => return Err(unworkable("cert and cert_key go together")),
+        }
+        if !self.replays && !self.verifier.is_empty() {
+            return Err(unworkable("a verifier needs replays"));
+        }
+        Ok(lines)
+    }
+}
+
+fn joined(addresses: &[String]) -> Result<String, StartError> {
+    addresses
+        .iter()
+        .map(|address| whole_address(address).map_err(unworkable))
+        .collect::<Result<Vec<_>, _>>()
+        .map(|all| all.join(","))
+}
+
+/// A server that is running on threads of its own. Dropping it [stops](Self::stop) it with no wait for matches. Do neither in async code.
+pub struct Server {
+    hub: Hub,
+    keys: Keys,
+    listening: Vec<LocalAddress>,
+    door: Vec<LocalAddress>,
+    http: Option<SocketAddr>,
+    admin: Option<SocketAddr>,
+    threads: Arc<Threads>,
+    runtime: Option<Runtime>,
+}
+
+impl App {
+    /// Starts a server, and returns. It leaves logs and signals to the program, which [`main`](Self::main) does not.
+    pub fn start(self, settings: Settings) -> Result<Server, StartError> {
+        settings.check().map_err(unworkable)?;
+        let (app, lines, keys) = (self.finish()?, settings.lines()?, Keys::open(&settings.data)?);
+        // What the system has granted instead is for the doctor to say.
+        _ = rlimit::increase_nofile_limit(doctor::descriptors_wanted(&settings));
+        let mut options = Options::default();
+        (options.driver, options.lines) = (Driver::Polled, lines.clone());
+        options.transport = settings.transport(keys.signing.public_key())?;
+        let host = Host::server(joined(&settings.listen)?, keys.server.clone(), options)?;
+
+        let mut options = DoorOptions::default();
+        (options.lines, options.max_lines, options.max_message_len) =
+            (lines.clone(), settings.max_connections(), 16 * MAX_MESSAGE_LEN);
+        options.kcp.fec = settings.kcp_fec.parse().map_err(unworkable)?;
+        let door = (!settings.door.is_empty())
+            .then(|| Ok::<_, StartError>(Door::open(joined(&settings.door)?, options)?))
+            .transpose()?;
+        let (listening, door_addresses) =
+            (host.listening().to_vec(), door.iter().flat_map(Door::listening).copied().collect());
+
+        let cores = std::thread::available_parallelism()?.get().min(256);
+        let shards = if settings.shards == 0 { cores as u16 } else { settings.shards };
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(cores)
+            .max_blocking_threads(64)
+            .thread_name("handlers")
+            .enable_all()
+            .build()?;
+        let ground = Ground {
+            runtime: runtime.handle().clone(),
+            origin: host.origin().into(),
+            seed: generate_key().to_secret_text().into(),
+            door_key: keys.door.clone(),
+            has_workers: true,
+        };
+        let hub = Hub::start(app, settings, shards, ground);
+        let threads = Threads::start(&hub, host, door)?;
+        let mut server = Server {
+            hub,
+            keys,
+            listening,
+            door: door_addresses,
+            http: None,
+            admin: None,
+            threads,
+            runtime: Some(runtime),
+        };
+        (server.http, server.admin) = (http::for_players(&server, lines)?, http::for_admins(&server)?);
+        Ok(server)
+    }
+}
+
+impl Server {
+    /// For its players, rooms, actors and metrics.
+    pub const fn hub(&self) -> &Hub {
+        &self.hub
+    }
+
+    /// What clients pin.
+    pub fn public_key(&self) -> PublicKey {
+        self.keys.server.public_key()
+    }
+
+    /// A token with which this player can log in here once, within `lifetime`.
+    pub fn token(&self, player: &str, lifetime: Duration) -> Result<Token, ConfigError> {
+        mint_token(
+            &self.keys.signing,
+            Claims::new(&self.hub.settings().audience, player, self.public_key()),
+            lifetime,
+        )
+    }
+
+    /// Where clients connect, in the order of the settings.
+    pub fn listening(&self) -> &[LocalAddress] {
+        &self.listening
+    }
+
+    /// Where the plain door listens.
+    pub fn door(&self) -> &[LocalAddress] {
+        &self.door
+    }
+
+    /// Where the players' side of HTTP listens.
+    pub const fn http(&self) -> Option<SocketAddr> {
+        self.http
+    }
+
+    /// Where metrics and health are served.
+    pub const fn admin(&self) -> Option<SocketAddr> {
+        self.admin
+    }
+
+    /// Runs async code on the server's runtime, and waits for it: a call to an actor, say.
+    pub fn block_on<T>(&self, task: impl Future<Output = T>) -> T {
+        self.hub.0.ground.runtime.block_on(task)
+    }
+
+    /// Takes no new players or rooms, and lets matches go on for up to `patience`. Then it closes all, and waits for what is being saved.
+    pub fn stop(self, patience: Duration) {
+        self.block_on(self.hub.drain(patience));
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.block_on(async {
+            self.hub.close_rooms().await;
+            self.threads.stop();
+            self.hub.stop_actors().await;
+        });
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("listening", &self.listening).finish_non_exhaustive()
+    }
+}

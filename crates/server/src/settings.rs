@@ -1,0 +1,309 @@
+//! A server's settings, from a TOML file and the environment.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tickwire_net::{Carrier, KcpFec, whole_address};
+use tickwire_transport::VerifyingKey;
+use toml::Spanned;
+
+const VERSION: u32 = 1;
+const PREFIX: &str = "TICKWIRE_SERVE_";
+const MAX_FILE_LEN: u64 = 1 << 20;
+
+/// Who may come in with no token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Anonymous {
+    /// Nobody.
+    Nobody,
+    /// Clients on the server's own machine.
+    Loopback,
+    /// Anyone.
+    Anyone,
+}
+
+impl Anonymous {
+    pub(crate) fn allows(self, (carrier, address): (Carrier, SocketAddr)) -> bool {
+        // A relayed client has the address of the rendezvous.
+        self == Self::Anyone
+            || self == Self::Loopback && address.ip().is_loopback() && carrier != Carrier::Relay
+    }
+}
+
+/// Each field is a key of the file, and in capitals after `TICKWIRE_SERVE_` a variable that overrides it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Settings {
+    /// That of the file's format: 1.
+    pub version: u32,
+    /// Where clients connect, on any carriers. A bare port is on loopback. Default: UDP and WebSocket at port 7777.
+    pub listen: Vec<String>,
+    /// The addresses that clients are told to dial. Default: those that it listens on.
+    pub advertise: Vec<String>,
+    /// Where the plain door listens. Default: nowhere.
+    pub door: Vec<String>,
+    /// The players' side of HTTP, or `off`. Default: port 7778 on loopback, or any free one if the first of `listen` has port 0.
+    pub http: String,
+    /// Metrics and health, or `off`. Default: port 7779 on loopback, or any free one likewise.
+    pub admin: String,
+    /// The folder for keys and replays. Default `tickwire-data`.
+    pub data: PathBuf,
+    /// The threads that run rooms, up to 256. Default 0, for one on each core.
+    pub shards: u16,
+    /// Default: on loopback.
+    pub anonymous: Anonymous,
+    /// The audience that tokens must name. Default `tickwire`.
+    pub audience: String,
+    /// The public keys that may sign tokens, beside the server's own `signing.key`.
+    pub signers: Vec<String>,
+    /// More wait in the queue. Default 100,000.
+    pub max_players: u32,
+    /// More are refused. Default 50,000.
+    pub max_queue: u32,
+    /// Default 20,000.
+    pub max_rooms: u32,
+    /// Players are let in until the shards are this busy. Default 70.
+    pub max_load_percent: u32,
+    /// A tick that begins this long after its time is late. While a quarter are, nobody is let in. Default 5.
+    pub late_ms: u32,
+    /// The most that a client may send, with each full KiB counted as one more. Ten seconds' worth may come at once. Default 1,000.
+    pub messages_per_second: u32,
+    /// The most key exchanges. Default 500, which takes about a sixth of a core.
+    pub handshakes_per_second: u32,
+    /// How long a session waits for its client, after 15 s of silence. Default 60.
+    pub resume_seconds: u32,
+    /// How long a seat is held after its player's session is lost. Default 60.
+    pub seat_seconds: u32,
+    /// How long a handler may take. Default 10.
+    pub deadline_seconds: u32,
+    /// A room whose turn takes this long is given up. Default 2,000.
+    pub stuck_ms: u32,
+    /// How long matches may go on after a signal to stop. Default 300.
+    pub drain_seconds: u32,
+    /// The certificate and its chain, in PEM, for `http` and the carriers that have TLS.
+    pub cert: PathBuf,
+    /// Its key, in PEM.
+    pub cert_key: PathBuf,
+    /// The pages that may connect and call `http`, or `*`. Default: those on the player's own machine.
+    pub origins: Vec<String>,
+    /// The proxies that may pass on a client's address, and may reach `http` without TLS.
+    pub trusted_proxies: Vec<IpAddr>,
+    /// The door's parity for KCP: `off`, `auto`, or such as `10+3`. Default `off`.
+    pub kcp_fec: String,
+    /// The clients' labels that metrics tell apart. All others count as `other`.
+    pub labels: Vec<String>,
+    /// Whether lockstep and rollback matches are saved, with their verdicts. Default true.
+    pub replays: bool,
+    /// A program and its first arguments. It is given a replay's path, and prints the match's result.
+    pub verifier: Vec<String>,
+    /// `error`, `warn`, `info`, `debug`, or a list such as `warn,mygame=debug`. Default `info`.
+    pub log: String,
+    /// Whether each line of the log is JSON. Default false.
+    pub log_json: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            listen: vec!["7777".into(), "ws://7777".into()],
+            advertise: Vec::new(),
+            door: Vec::new(),
+            http: String::new(),
+            admin: String::new(),
+            data: "tickwire-data".into(),
+            shards: 0,
+            anonymous: Anonymous::Loopback,
+            audience: "tickwire".into(),
+            signers: Vec::new(),
+            max_players: 100_000,
+            max_queue: 50_000,
+            max_rooms: 20_000,
+            max_load_percent: 70,
+            late_ms: 5,
+            messages_per_second: 1000,
+            handshakes_per_second: 500,
+            resume_seconds: 60,
+            seat_seconds: 60,
+            deadline_seconds: 10,
+            stuck_ms: 2000,
+            drain_seconds: 300,
+            cert: PathBuf::new(),
+            cert_key: PathBuf::new(),
+            origins: Vec::new(),
+            trusted_proxies: Vec::new(),
+            kcp_fec: "off".into(),
+            labels: Vec::new(),
+            replays: true,
+            verifier: Vec::new(),
+            log: "info".into(),
+            log_json: false,
+        }
+    }
+}
+
+/// A mistake in the settings, with where it is.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{place}: {cause}")]
+pub struct SettingsError {
+    place: String,
+    cause: String,
+}
+
+impl SettingsError {
+    fn new(place: impl ToString, cause: impl ToString) -> Self {
+        Self { place: place.to_string(), cause: cause.to_string() }
+    }
+}
+
+impl Settings {
+    /// The defaults, under the file's values if there is one, under the environment's. A path in the file counts from the working folder.
+    pub fn load(file: Option<&Path>) -> Result<Self, SettingsError> {
+        let mut settings = Self::default();
+        if let Some(path) = file {
+            let read =
+                std::fs::File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE_LEN + 1)));
+            let text = read.map_err(|error| SettingsError::new(path.display(), error))?;
+            settings = text.parse().map_err(|SettingsError { place, cause }| {
+                SettingsError::new(format!("{}, {place}", path.display()), cause)
+            })?;
+        }
+        for (name, value) in BTreeMap::from_iter(std::env::vars_os()) {
+            let name = name.to_string_lossy();
+            if let Some(key) = name.strip_prefix(PREFIX) {
+                settings
+                    .set(key, value.to_string_lossy().into())
+                    .map_err(|cause| SettingsError::new(&name, cause))?;
+            }
+        }
+        Ok(settings)
+    }
+
+    /// A value may be text whatever its key's type is, as it must be in the environment.
+    fn set(&mut self, key: &str, value: Value) -> Result<(), String> {
+        let (key, mut all) =
+            (usual_spelling(key), serde_json::to_value(&*self).map_err(|it| it.to_string())?);
+        let keys = all.as_object_mut().expect("it is a struct");
+        let Some(old) = keys.get_mut(&key) else {
+            let likeness = |known: &&String| (strsim::jaro_winkler(known, &key) * 1e6) as u32;
+            let nearest = keys.keys().max_by_key(likeness).expect("there are keys");
+            let hint = if value.is_object() { ", and the file has no sections" } else { "" };
+            return Err(format!("there is no key {key:?}{hint}; the nearest is {nearest:?}"));
+        };
+        *old = match (&*old, value) {
+            (Value::Array(_), Value::String(text)) => {
+                text.split(',').map(str::trim).filter(|part| !part.is_empty()).collect()
+            }
+            (Value::Bool(_) | Value::Number(_), Value::String(text)) => {
+                text.to_lowercase().parse().unwrap_or(text.into())
+            }
+            (_, Value::String(text)) if key == "anonymous" => text.to_lowercase().into(),
+            // A bare port.
+            (Value::String(_), Value::Number(number)) => number.to_string().into(),
+            (Value::Array(_), Value::Number(number)) => [number.to_string()].into(),
+            (_, value) => value,
+        };
+        *self = serde_json::from_value(all).map_err(|error| format!("{key}: {error}"))?;
+        self.check()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if self.version != VERSION {
+            return Err(format!(
+                "this server reads version {VERSION} of the settings, and not {}",
+                self.version
+            ));
+        }
+        let ranges = [
+            ("shards", self.shards.into(), 0..=256),
+            ("max_players", self.max_players, 1..=8_000_000),
+            ("max_queue", self.max_queue, 0..=8_000_000),
+            ("max_load_percent", self.max_load_percent, 1..=1000),
+            ("messages_per_second", self.messages_per_second, 10..=10_000_000),
+            ("handshakes_per_second", self.handshakes_per_second, 1..=1_000_000),
+            ("deadline_seconds", self.deadline_seconds, 1..=86_400),
+            ("stuck_ms", self.stuck_ms, 10..=u32::MAX),
+            ("the length of listen", self.listen.len() as u32, 1..=64),
+            ("the length of audience", self.audience.len() as u32, 1..=64),
+        ];
+        if let Some((key, _, range)) = ranges.iter().find(|(_, value, range)| !range.contains(value)) {
+            return Err(format!("{key} must be from {} to {}", range.start(), range.end()));
+        }
+        for address in self.listen.iter().chain(&self.door).chain(&self.advertise) {
+            whole_address(address).map_err(|cause| format!("{address:?}: {cause}"))?;
+        }
+        for address in
+            [&self.http, &self.admin].into_iter().filter(|it| !["", "off"].contains(&&*it.to_lowercase()))
+        {
+            whole_address(address).map_err(|cause| format!("{address:?}: {cause}, or off"))?;
+        }
+        self.signers()?;
+        self.kcp_fec.parse::<KcpFec>().map_err(|cause| format!("kcp_fec: {cause}"))?;
+        crate::run::log_filter(&self.log).map(drop)
+    }
+
+    pub(crate) fn signers(&self) -> Result<Vec<VerifyingKey>, String> {
+        self.signers.iter().map(|key| key.parse().map_err(|error| format!("signers: {error}"))).collect()
+    }
+
+    pub(crate) fn deadline(&self) -> Duration {
+        Duration::from_secs(self.deadline_seconds.into())
+    }
+
+    pub(crate) fn max_load(&self) -> f64 {
+        f64::from(self.max_load_percent) / 100.0
+    }
+}
+
+fn usual_spelling(key: &str) -> String {
+    key.to_lowercase().replace('-', "_")
+}
+
+/// Reads the text of a file.
+impl std::str::FromStr for Settings {
+    type Err = SettingsError;
+
+    fn from_str(text: &str) -> Result<Self, SettingsError> {
+        let line =
+            |at: usize| format!("line {}", text.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1);
+        if text.len() as u64 > MAX_FILE_LEN {
+            return Err(SettingsError::new(line(text.len()), "the file is over 1 MiB"));
+        }
+        let table: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
+            SettingsError::new(line(error.span().unwrap_or_default().start), error.message())
+        })?;
+        let (mut entries, mut settings) = (Vec::from_iter(table), Self::default());
+        entries.sort_by_key(|(key, _)| key.span().start);
+        let mut seen = std::collections::BTreeSet::new();
+        for (key, value) in entries {
+            if let Some(twice) = seen.replace(usual_spelling(key.get_ref())) {
+                return Err(SettingsError::new(line(key.span().start), format!("{twice} is set twice")));
+            }
+            settings
+                .set(key.get_ref(), value)
+                .map_err(|cause| SettingsError::new(line(key.span().start), cause))?;
+        }
+        Ok(settings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn by_default_only_the_servers_own_machine_needs_no_token() {
+        let allows = |carrier, address: &str| {
+            Settings::default().anonymous.allows((carrier, address.parse().unwrap()))
+        };
+        assert!(allows(Carrier::Udp, "127.0.0.1:1") && allows(Carrier::WebSocket, "[::1]:1"));
+        assert!(!allows(Carrier::Udp, "192.0.2.1:1") && !allows(Carrier::Relay, "127.0.0.1:1"));
+    }
+}

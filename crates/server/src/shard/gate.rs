@@ -1,0 +1,324 @@
+//! From a new connection to a player: the hello, the queue, and the welcome.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tickwire_client::protocol::{CALLS, Hello, Queued, Welcome};
+use tickwire_client::{Code, Failure};
+use tickwire_net::Carrier;
+use tickwire_transport::{Claims, Token};
+use tickwire_wire::{Channel, Envelope, Kind, Protocol, Route, Time};
+
+use super::load::{Admission, WINDOW};
+use super::{Link, Sessions, Wires};
+use crate::dialect::{Dialect, Format, malformed};
+use crate::keys::door_tag;
+use crate::mailbox::{Mailbox, Owner};
+use crate::player::Inner;
+use crate::rate::Bucket;
+use crate::router::Signer;
+use crate::{Hub, Player, Rate};
+
+const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
+const VISITOR_RATE: Rate = Rate::per_second(10).with_burst(100);
+/// The queue is served in small steps, so that no tick waits for it: so often, and so many clients in each.
+const STEP: Duration = Duration::from_millis(4);
+const STEP_LEN: usize = 32;
+/// The least time between two tellings of a client's place.
+const TELL_EVERY: Duration = Duration::from_secs(1);
+
+/// A client that is not logged in.
+struct Visitor {
+    claims: Option<Box<Claims>>,
+    origin: (Carrier, SocketAddr),
+    dialect: Dialect,
+    flood: Bucket,
+    greeting: Option<Greeting>,
+}
+
+struct Greeting {
+    call: u32,
+    route: Route,
+    label: Option<usize>,
+    compresses: bool,
+    signer: Option<Box<Signer>>,
+    ticket: u64,
+    told_place: u32,
+}
+
+pub(super) struct Gate {
+    hub: Hub,
+    visitors: BTreeMap<Link, Visitor>,
+    hellos_due: VecDeque<(Time, Link)>,
+    /// By their tickets.
+    queue: BTreeMap<u64, Link>,
+    admission: Admission,
+    allowance: usize,
+    next_window: Time,
+    next_step: Time,
+    /// The pass that tells places: when the next may begin, and the ticket and the place that it has come to.
+    next_pass: Time,
+    pass: Option<(u64, u32)>,
+}
+
+impl Gate {
+    pub(super) fn new(hub: &Hub) -> Self {
+        Self {
+            hub: hub.clone(),
+            visitors: BTreeMap::new(),
+            hellos_due: VecDeque::new(),
+            queue: BTreeMap::new(),
+            admission: Admission::default(),
+            allowance: 0,
+            next_window: Time::ZERO,
+            next_step: Time::ZERO,
+            next_pass: Time::ZERO,
+            pass: None,
+        }
+    }
+
+    pub(super) fn queued(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub(super) fn open(
+        &mut self,
+        now: Time,
+        wires: &Wires<'_>,
+        link: Link,
+        claims: Option<Box<Claims>>,
+        origin: Option<(Carrier, SocketAddr)>,
+    ) {
+        // One whose path is gone already counts as far away.
+        let origin = origin.or_else(|| wires.origin(link)).unwrap_or((Carrier::Udp, ([0; 4], 0).into()));
+        let dialect =
+            Dialect { version: 0, format: Format::Bits, packing: self.hub.0.app.packings[0].clone() };
+        self.visitors
+            .insert(link, Visitor { claims, origin, dialect, flood: Bucket::default(), greeting: None });
+        self.hellos_due.push_back((now + HELLO_TIMEOUT, link));
+    }
+
+    pub(super) fn forget(&mut self, link: Link) {
+        self.remove(link);
+    }
+
+    fn remove(&mut self, link: Link) -> Option<Visitor> {
+        let visitor = self.visitors.remove(&link)?;
+        visitor.greeting.as_ref().map(|greeting| self.queue.remove(&greeting.ticket));
+        Some(visitor)
+    }
+
+    fn refuse(&mut self, wires: &mut Wires<'_>, link: Link, why: &Failure) {
+        let Some(Visitor { dialect, greeting, .. }) = self.remove(link) else { return };
+        greeting.map(|it| wires.send(link, CALLS, &dialect.refusal(Kind::Request(it.call), it.route, why)));
+        wires.close(link, &dialect, why);
+        self.hub.0.meters.count("logins_refused", why.code.name(), 1);
+    }
+
+    pub(super) fn take(
+        &mut self,
+        now: Time,
+        wires: &mut Wires<'_>,
+        sessions: &mut Sessions,
+        link: Link,
+        channel: Channel,
+        data: &[u8],
+    ) {
+        if let Err(why) = self.read(now, wires, sessions, link, channel, data) {
+            self.refuse(wires, link, &why);
+        }
+    }
+
+    fn read(
+        &mut self,
+        now: Time,
+        wires: &mut Wires<'_>,
+        sessions: &mut Sessions,
+        link: Link,
+        channel: Channel,
+        data: &[u8],
+    ) -> Result<(), Failure> {
+        let Some(visitor) = self.visitors.get_mut(&link) else { return Ok(()) };
+        let too_soon = Failure::new(Code::NOT_LOGGED_IN, "send a Hello first, and wait for its answer");
+        if !visitor.flood.take(now, VISITOR_RATE, 1 + data.len() / 1024) {
+            return Err(Failure::new(Code::RATE_LIMITED, "the client sends too much before it is logged in"));
+        } else if channel != CALLS {
+            return Err(too_soon);
+        }
+        let Envelope { kind, route, body, .. } = visitor.dialect.packing.unpack(data).map_err(malformed)?;
+        let (Kind::Request(call), Some(format), None) = (kind, Format::of_hello(route), &visitor.greeting)
+        else {
+            return wires.send(link, CALLS, &visitor.dialect.refusal(kind, route, &too_soon));
+        };
+        let ticket = self.hub.serial();
+        visitor.dialect.format = format;
+        visitor.greeting = Some(Greeting {
+            call,
+            route,
+            label: None,
+            compresses: false,
+            signer: None,
+            ticket,
+            told_place: 0,
+        });
+        visitor.judge(&self.hub, now, wires, link, &body)?;
+
+        let id = visitor.claims.as_ref().map(|claims| claims.player.as_str());
+        let is_back = id.is_some_and(|id| {
+            self.hub.player(id).is_some() || self.hub.0.directory.lock().held_for(id).is_some()
+        });
+        if !is_back {
+            self.hub.refuse_if_draining()?;
+        }
+        if is_back || self.queue.is_empty() && self.take_place() {
+            self.admit(wires, sessions, link);
+        } else if self.queue.len() >= self.hub.settings().max_queue as usize {
+            return Err(Failure::new(Code::FULL, "the server is full, and so is its queue"));
+        } else {
+            self.queue.insert(ticket, link);
+            self.tell(wires, link, self.queue.len() as u32);
+        }
+        Ok(())
+    }
+
+    fn take_place(&mut self) -> bool {
+        let has_room = self.allowance > 0
+            && self.hub.0.roster.lock().players.len() < self.hub.settings().max_players as usize;
+        self.allowance -= usize::from(has_room);
+        has_room
+    }
+
+    fn tell(&mut self, wires: &mut Wires<'_>, link: Link, place: u32) {
+        if let Some(Visitor { dialect, greeting: Some(Greeting { told_place, .. }), .. }) =
+            self.visitors.get_mut(&link)
+            && std::mem::replace(told_place, place) != place
+        {
+            // If its queue is full of these, the transport will close it.
+            _ = wires.send(link, CALLS, &dialect.notice(&Queued { place }));
+        }
+    }
+
+    fn admit(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link) {
+        let Some(Visitor { claims, origin, dialect, greeting: Some(greeting), .. }) = self.remove(link)
+        else {
+            return;
+        };
+        let (hub, Greeting { call, route, label, compresses, signer, ticket, .. }) = (&self.hub, greeting);
+        let id =
+            claims.as_ref().map_or_else(|| format!("~{:016x}", hub.random()), |claims| claims.player.clone());
+        let player = Player(Arc::new(Inner {
+            serial: ticket,
+            link,
+            id: id.as_str().into(),
+            claims,
+            dialect,
+            label,
+            signer,
+            origin: origin.into(),
+            mailbox: Mailbox::new(Owner::Player(link), &hub.0.posts, 0),
+            meters: hub.0.meters.clone(),
+            owed: 0.into(),
+            calls: Default::default(),
+            is_gone: false.into(),
+        }));
+        hub.log_in(&player);
+        let (dialect, held) = (&player.0.dialect, hub.0.directory.lock().held_for(&id));
+        let welcome =
+            Welcome { player: id, version: dialect.version, compresses, session: hub.random() >> 11, held };
+        let body = dialect.encode(route, &welcome).expect("a token's player fits");
+        _ = wires.send(link, CALLS, &dialect.pack(Kind::Response(call), route, &body));
+        sessions.start(player);
+    }
+
+    pub(super) fn update(&mut self, now: Time, wires: &mut Wires<'_>, sessions: &mut Sessions) {
+        if now >= self.next_window {
+            let players = self.hub.0.roster.lock().players.len();
+            self.allowance =
+                self.admission.allowance(players, self.hub.load(), self.hub.settings().max_load());
+            self.next_window = now + WINDOW;
+        }
+        while let Some((_, link)) = self.hellos_due.pop_front_if(|(due, _)| *due <= now) {
+            if self.visitors.get(&link).is_some_and(|visitor| visitor.greeting.is_none()) {
+                self.refuse(wires, link, &Failure::new(Code::NOT_LOGGED_IN, "no Hello came within 10 s"));
+            }
+        }
+        if now < self.deadline() {
+            return;
+        }
+        self.next_step = now + STEP;
+        for _ in 0..STEP_LEN {
+            let Some((_, &link)) = self.queue.first_key_value() else { break };
+            match self.hub.refuse_if_draining() {
+                Err(why) => self.refuse(wires, link, &why),
+                Ok(()) if self.take_place() => self.admit(wires, sessions, link),
+                Ok(()) => break,
+            }
+        }
+        self.tell_places(now, wires);
+    }
+
+    fn tell_places(&mut self, now: Time, wires: &mut Wires<'_>) {
+        if self.pass.is_none() && now >= self.next_pass {
+            (self.pass, self.next_pass) = (Some((0, 1)), now + TELL_EVERY);
+        }
+        for _ in 0..STEP_LEN {
+            let Some((from, place)) = self.pass.take() else { break };
+            let Some((&ticket, &link)) = self.queue.range(from..).next() else { break };
+            self.tell(wires, link, place);
+            self.pass = Some((ticket + 1, place + 1));
+        }
+    }
+
+    /// All else that it has to do can wait for the shard's next window.
+    pub(super) fn deadline(&self) -> Time {
+        if self.queue.is_empty() { Time::NEVER } else { self.next_step }
+    }
+
+    pub(super) fn shut(&mut self, wires: &mut Wires<'_>) {
+        while let Some((&link, _)) = self.visitors.first_key_value() {
+            self.refuse(wires, link, &super::sessions::stopping());
+        }
+    }
+}
+
+impl Visitor {
+    fn judge(
+        &mut self,
+        hub: &Hub,
+        now: Time,
+        wires: &mut Wires<'_>,
+        link: Link,
+        body: &[u8],
+    ) -> Result<(), Failure> {
+        let Hello { oldest, newest, token, label, compression } = self.dialect.decode(body)?;
+        let (app, greeting) = (&hub.0.app, self.greeting.as_mut().expect("it has just greeted"));
+        // As the client would put it, since it is the client that shows the error.
+        let agreed = Protocol::new(oldest..=newest).map_err(malformed)?.agree(&app.protocol.greeting());
+        self.dialect.version = agreed.map_err(|error| Failure::new(Code::VERSION, error))?.version;
+
+        let forbidden = |cause: &dyn std::fmt::Display| Failure::new(Code::FORBIDDEN, cause);
+        if let (Link::Line(_), Some(token)) = (link, token) {
+            let token: Token = token.parse().map_err(|error| forbidden(&error))?;
+            self.claims = Some(wires.endpoint.redeem(now, &token).map_err(|error| forbidden(&error))?.into());
+            greeting.signer = Some(Signer::new(door_tag(&hub.0.ground.door_key, &token).as_ref()).into());
+        }
+        match &self.claims {
+            Some(claims) if claims.player.starts_with('~') => {
+                return Err(forbidden(&"only an anonymous player's name begins with ~"));
+            }
+            None if !hub.settings().anonymous.allows(self.origin) => {
+                return Err(forbidden(&"the server admits only players with a token"));
+            }
+            _ => {}
+        }
+        greeting.label = hub.settings().labels.iter().position(|known| Some(known) == label.as_ref());
+        if let Some(packing) =
+            app.packings[1..].iter().rfind(|packing| Some(packing.compression.name()) == compression)
+        {
+            (self.dialect.packing, greeting.compresses) = (packing.clone(), true);
+        }
+        Ok(())
+    }
+}
