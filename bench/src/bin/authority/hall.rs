@@ -6,17 +6,15 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use cpu_time::ThreadTime;
-use tickwire::authority::{Client, ClientOptions, Replicated, Server};
+use tickwire::authority::{Client, ClientOptions, LightClient, Replicated, Server};
 use tickwire::link::{LinkSpec, Pipe};
 use tickwire::sync::{CHANNELS, Seat};
 use tickwire::transport::{Config, Endpoint, Event, PeerId, Repair, SecretKey, Trust};
 use tickwire::wire::{Node, Path, Time, Wire};
 
-use crate::robot::Robot;
-
 pub enum Mind<G: Replicated> {
     Real(Box<Client<G, PeerId>>),
-    Robot(Robot),
+    Robot(Box<LightClient>),
 }
 
 pub struct Guest<G: Replicated> {
@@ -132,7 +130,7 @@ impl<G: Replicated> Hall<G> {
                 true => Mind::Real(
                     Client::new(peer, server.header().build.clone(), ClientOptions::default()).into(),
                 ),
-                false => Mind::Robot(Robot::default()),
+                false => Mind::Robot(Box::default()),
             };
             let pipes =
                 [Pipe::new(link.up.clone(), number as u64), Pipe::new(link.down.clone(), !number as u64)];
@@ -195,7 +193,7 @@ impl<G: Replicated> Mind<G> {
     pub fn receive(&mut self, now: Time, message: &[u8]) -> anyhow::Result<()> {
         match self {
             Self::Real(client) => client.handle_message(now, message),
-            Self::Robot(robot) => robot.receive(message)?,
+            Self::Robot(robot) => robot.handle_message(now, message)?,
         }
         Ok(())
     }
@@ -216,9 +214,9 @@ impl<G: Replicated> Mind<G> {
                 }
             }
             Self::Robot(robot) => {
-                let mut message = Vec::with_capacity(64);
-                if robot.write(&play(None).to_bytes()?, &mut message) {
-                    endpoint.send(server, CHANNELS[0], &message)?;
+                robot.set_input(&play(None))?;
+                if let Some(message) = robot.update(now) {
+                    endpoint.send(server, CHANNELS[0], message)?;
                 }
             }
         }

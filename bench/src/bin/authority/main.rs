@@ -6,7 +6,6 @@ mod bare_loop;
 mod hall;
 mod plains;
 mod replicon;
-mod robot;
 #[cfg(target_os = "linux")]
 mod rooms;
 mod scale;

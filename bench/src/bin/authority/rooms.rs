@@ -18,7 +18,6 @@ use tickwire::wire::Time;
 
 use crate::bare_loop;
 use crate::hall::{Mind, config};
-use crate::robot::Robot;
 
 /// So many clients share a socket, or their thread could not keep up.
 const EACH: usize = 20;
@@ -196,7 +195,7 @@ impl Rooms {
                 .collect::<Result<Vec<_>, _>>()?;
             let mind = |peer| match number {
                 0 => Mind::<Arena>::Real(Client::new(peer, arena::build(), ClientOptions::default()).into()),
-                _ => Mind::Robot(Robot::default()),
+                _ => Mind::Robot(Box::default()),
             };
             let minds = peers.into_iter().map(|peer| (peer, (mind(peer), Bot::new(peer.index() as u64))));
             hosts.push((host, BTreeMap::from_iter(minds), 0));

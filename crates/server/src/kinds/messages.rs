@@ -1,7 +1,7 @@
 //! A room that only passes messages on. The first byte of each is the seat that it is for, and on the way out the seat that it is from.
 
 use tickwire_client::{Code, Failure};
-use tickwire_wire::Channel;
+use tickwire_wire::{Channel, TickRate};
 
 use crate::dialect::malformed;
 use crate::rate::Bucket;
@@ -18,15 +18,21 @@ struct Messages {
 }
 
 pub(super) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
-    let seats = match setup.bytes {
-        [] => USUAL_SEATS,
-        [seats] => *seats,
-        _ => return Err(malformed("the set-up of a room of messages is one byte: its seats")),
+    let (seats, hertz) = match *setup.bytes {
+        [] => (USUAL_SEATS, 0),
+        [seats] => (seats, 0),
+        [seats, hertz] => (seats, hertz),
+        _ => {
+            return Err(malformed(
+                "the set-up of a room of messages is up to two bytes: its seats, and its rate",
+            ));
+        }
     };
-    Ok(Plan::new(
-        Messages { allowances: vec![Bucket::default(); seats.into()], scratch: Vec::new() },
-        seats.into(),
-    ))
+    let room = Messages { allowances: vec![Bucket::default(); seats.into()], scratch: Vec::new() };
+    let mut plan = Plan::new(room, seats.into());
+    // With a rate, all that a player gets in one tick shares a packet.
+    (plan.rate, plan.batches_play) = (TickRate::new(hertz.into(), 1).ok(), true);
+    Ok(plan)
 }
 
 impl Messages {

@@ -218,3 +218,19 @@ fn a_room_of_messages_passes_them_to_all_or_to_one_and_puts_out_a_flooder() {
         Code::NOT_FOUND
     );
 }
+
+#[test]
+fn a_room_of_messages_with_a_rate_gathers_them_into_one_packet_a_tick() {
+    let (mut test, _) = start(1);
+    let [ann, bob] = ["ann", "bob"].map(|name| test.join(name, "fiber"));
+    let join = Join::any(Recipe { setup: vec![2, 10], ..Recipe::from("messages") });
+    [ann, bob].iter().for_each(|guest| _ = test.call(*guest, &join).unwrap());
+    for number in 0..200 {
+        test.client_mut(ann).play(Channel::Ordered(0), &[255, number]).unwrap();
+        test.run(ms(10));
+    }
+    test.run(ms(200));
+    assert_eq!(play(&test.events(bob)), Vec::from_iter((0..200).map(|number| vec![0, number])));
+    let peer = test.client(bob).peer();
+    assert!(test.endpoint(bob).stats(peer).unwrap().packets_received < 60);
+}

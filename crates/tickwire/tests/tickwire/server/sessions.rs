@@ -89,10 +89,14 @@ fn a_session_outlasts_a_cut_and_a_seat_outlasts_its_session_for_the_grace_time()
 fn closing_within_a_millisecond_of_each_login_never_leaves_two_sessions_or_any_at_the_end() {
     for seed in tickwire::testing::seeds(20) {
         let (diary, live) = (Diary::default(), Arc::new(Mutex::new(0)));
-        let (logins, logouts) = (live.clone(), live.clone());
-        let app = app(&diary).on_login(move |_| std::future::ready(*logins.lock().unwrap() += 1));
-        let mut test =
-            TestServer::new(app.on_logout(move |_| std::future::ready(*logouts.lock().unwrap() -= 1)), seed);
+        let count = |change: i32| {
+            let live = live.clone();
+            move |_| {
+                *live.lock().unwrap() += change;
+                async {}
+            }
+        };
+        let mut test = TestServer::new(app(&diary).on_login(count(1)).on_logout(count(-1)), seed);
         for _ in 0..50 {
             let ann = test.join("ann", "delay=1ms,jitter=2ms");
             test.client_mut(ann).call(&Join::any("parlour"));

@@ -1,0 +1,66 @@
+//! What the game server costs, on Linux. Each command runs it as a process on one core and its clients on another, and prints Markdown
+//! for `docs/performance.md`.
+
+mod capacity;
+mod memory;
+mod process;
+mod versus;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Command {
+    /// Small requests over WebSocket, beside Colyseus
+    Requests,
+    /// Rooms of ten that pass messages on at 20 Hz, beside Colyseus
+    Relay {
+        #[arg(long, default_value_t = 300)]
+        players: usize,
+    },
+    /// Arena players at 30 Hz, beside the bare sync layer
+    Arena {
+        #[arg(long, default_value_t = 1000)]
+        players: usize,
+    },
+    /// What two shards carry beside one, on virtual links
+    Shards,
+    /// More arena players than fit come at once, and each plays a short match
+    Overload {
+        #[arg(long, default_value_t = 3000)]
+        players: usize,
+        #[arg(long, default_value_t = 10)]
+        match_seconds: u64,
+    },
+    /// The memory of idle players
+    Idle {
+        #[arg(long, default_value_t = 50_000)]
+        udp: usize,
+        #[arg(long, default_value_t = 15_000)]
+        websocket: usize,
+    },
+    /// Memory after 100,000 players have logged in, joined a room and gone
+    Churn,
+    #[command(hide = true)]
+    Serve { settings: String },
+    #[command(hide = true)]
+    Idlers { address: String, count: usize, per_socket: usize },
+}
+
+fn main() -> anyhow::Result<()> {
+    let command = Command::parse();
+    rlimit::increase_nofile_limit(1 << 20)?;
+    if !matches!(command, Command::Serve { .. }) {
+        process::take_second_core()?;
+    }
+    match command {
+        Command::Requests => versus::requests(),
+        Command::Relay { players } => versus::relay(players),
+        Command::Arena { players } => capacity::arena(players),
+        Command::Shards => capacity::shards(),
+        Command::Overload { players, match_seconds } => capacity::overload(players, match_seconds),
+        Command::Idle { udp, websocket } => memory::idle(udp, websocket),
+        Command::Churn => memory::churn(),
+        Command::Serve { settings } => process::serve(&settings),
+        Command::Idlers { address, count, per_socket } => memory::idlers(&address, count, per_socket),
+    }
+}

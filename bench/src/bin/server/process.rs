@@ -1,0 +1,155 @@
+//! A server as a process of its own, on the first core.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use arena::Arena;
+use tickwire::authority::ServerOptions;
+use tickwire::client::Request;
+use tickwire::server::{App, Hosted, Settings};
+use tickwire::wire::Wire;
+
+/// What Linux counts a process's CPU in.
+const JIFFY: Duration = Duration::from_millis(10);
+
+#[derive(Wire, serde::Serialize)]
+#[wire(id = 0x01_00_0001)]
+pub struct Echo {
+    pub number: u32,
+    #[wire(max_len = 64)]
+    pub text: String,
+}
+
+impl Request for Echo {
+    type Response = Self;
+    type Error = ();
+}
+
+pub fn app() -> App {
+    let app = App::new().relays().call(async |_, echo: Echo| Ok(echo));
+    app.room("arena", |setup| {
+        Ok(Hosted::<Arena>::new(arena::header(setup.seed), ServerOptions::default())?.plan())
+    })
+}
+
+pub fn serve(settings: &str) -> anyhow::Result<()> {
+    let mut settings: Settings =
+        format!("listen = '0, ws://0'\ndoor = 'ws://0'\nlog = 'error'\n{settings}").parse()?;
+    settings.data = concat!(env!("CARGO_MANIFEST_DIR"), "/target/server-data").into();
+    app().run(settings)?;
+    Ok(())
+}
+
+pub fn take_second_core() -> anyhow::Result<()> {
+    let taken = Command::new("taskset")
+        .args(["-pc", "1", &std::process::id().to_string()])
+        .output()
+        .context("cannot run taskset")?;
+    ensure!(taken.status.success(), "this needs two cores");
+    Ok(())
+}
+
+pub fn http(address: &str, line: &str, body: &str) -> anyhow::Result<String> {
+    let (mut stream, mut answer) = (TcpStream::connect(address)?, String::new());
+    let request = format!(
+        "{line} HTTP/1.0\r\nHost: {address}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    stream.write_all(request.as_bytes())?;
+    stream.read_to_string(&mut answer)?;
+    Ok(answer.split_once("\r\n\r\n").context("that is not HTTP")?.1.into())
+}
+
+/// It is killed when dropped.
+pub struct Process {
+    pub child: Child,
+    /// In the order in which it names them: ours has UDP, WebSocket, the door, HTTP and the admin's.
+    pub addresses: Vec<String>,
+}
+
+impl Process {
+    pub fn ours(settings: &str) -> anyhow::Result<Self> {
+        Self::start(
+            Command::new("taskset").args(["-c", "0"]).arg(std::env::current_exe()?).args(["serve", settings]),
+            5,
+        )
+    }
+
+    pub fn colyseus() -> anyhow::Result<Self> {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/colyseus/server.js");
+        let started = Self::start(
+            Command::new("taskset").args(["-c", "0", "node", script]).env("NODE_ENV", "production"),
+            1,
+        );
+        started.context("Colyseus needs Node 22 or later, and `npm install --prefix bench/colyseus`")
+    }
+
+    pub fn start(command: &mut Command, addresses: usize) -> anyhow::Result<Self> {
+        let mut process = Self { child: command.stderr(Stdio::piped()).spawn()?, addresses: Vec::new() };
+        let mut log = BufReader::new(process.child.stderr.take().expect("it is piped"));
+        for line in (&mut log).lines().take(addresses) {
+            let line = line?;
+            process.addresses.push(line.split_once("listening on ").with_context(|| line.clone())?.1.into());
+        }
+        ensure!(process.addresses.len() == addresses, "the server has ended");
+        std::thread::spawn(move || {
+            log.lines()
+                .map_while(Result::ok)
+                .filter(|line| !line.starts_with("server key"))
+                .for_each(|line| eprintln!("{line}"))
+        });
+        Ok(process)
+    }
+
+    fn file(&self, name: &str) -> String {
+        let read = || io::read_to_string(std::fs::File::open(format!("/proc/{}/{name}", self.child.id()))?);
+        read().expect("it has not been waited for")
+    }
+
+    /// In the kernel too, by all its threads.
+    pub fn cpu(&self) -> Duration {
+        let stat = self.file("stat");
+        JIFFY
+            * stat
+                .rsplit(')')
+                .next()
+                .unwrap_or_default()
+                .split_whitespace()
+                .skip(11)
+                .take(2)
+                .filter_map(|it| it.parse::<u32>().ok())
+                .sum()
+    }
+
+    pub fn resident_mib(&self) -> f64 {
+        let kib = self
+            .file("status")
+            .lines()
+            .find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse::<f64>().ok());
+        kib.expect("a live process has it") / 1024.0
+    }
+
+    /// A reader of its metrics, which sums the series that begin with some text.
+    pub fn metrics(&self) -> impl Fn(&str) -> f64 + use<> {
+        let text = http(self.addresses[4].trim_start_matches("http://"), "GET /metrics", "")
+            .expect("the server answers");
+        move |name| {
+            let named = text
+                .lines()
+                .filter(|line| line.strip_prefix("tickwire_").is_some_and(|line| line.starts_with(name)));
+            named
+                .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+                .fold(0.0, |sum, value| sum + value)
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
