@@ -28,7 +28,8 @@ pub type Answer<R> = Result<<R as Request>::Response, CallError<<R as Request>::
 pub struct CallOptions {
     /// When to give up, and tell the server so. Default: the client's [timeout](crate::Options::timeout).
     pub timeout: Option<Duration>,
-    /// For a critical request: the [key](Call::key) of the call that this repeats, in this session or an earlier one. Default: a new one.
+    /// For a critical request: the [key](Call::key) of the call that this repeats, in this session or an earlier one. It then gets
+    /// that call's answer, even one that says to try later. Default: a new key.
     pub key: Option<u128>,
 }
 

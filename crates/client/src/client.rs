@@ -12,7 +12,7 @@ use tickwire_wire::{Channel, Compression, Envelope, Kind, Message, Packing, Time
 use crate::call::{Reply, Slot};
 use crate::protocol::{
     CALLS, Cancel, Entered, Hello, Left, MAX_VOICE_LEN, Presence, Queued, RoomInfo, VOICE, Welcome,
-    version_of,
+    check_channel, version_of,
 };
 use crate::stay::Stay;
 use crate::{Call, CallError, CallOptions, Code, Event, Failure, Push, Request};
@@ -208,12 +208,12 @@ impl Client {
         }
     }
 
-    /// Sends a message to the room, on any channel but [`CALLS`] and [`VOICE`]. If a reliable one finds the transport's queue full, the session is closed.
+    /// Sends a message to the room, on a channel from 0 to 7 but for [`CALLS`] and [`VOICE`]. If a reliable one finds the transport's queue full, the session is closed.
     pub fn play(&mut self, channel: Channel, data: &[u8]) -> Result<(), Failure> {
         if [CALLS, VOICE].contains(&channel) {
             return Err(Failure::new(Code::MALFORMED, format!("{channel:?} is the server's own channel")));
         }
-        self.write_play(channel, &[], data)
+        check_channel(channel).and_then(|()| self.write_play(channel, &[], data))
     }
 
     /// Sends a frame of voice to the player's team: up to 1,000 bytes, and 100 a second.
@@ -339,7 +339,8 @@ impl Client {
             }
         };
         slot.get_or_init(|| reply);
-        if self.events.len() < MAX_EVENTS {
+        // A tool that only calls, and never polls, loses these and keeps its session.
+        if self.events.len() < MAX_EVENTS / 2 {
             self.events.push_back(Event::Answered {
                 name,
                 took: self.now - sent.unwrap_or(self.now),

@@ -7,7 +7,7 @@ use std::fmt;
 use tickwire_transport::{Config, Repair};
 use tickwire_wire::{Channel, Route, Version, Wire};
 
-use crate::{Failure, Request};
+use crate::{Code, Failure, Request};
 
 /// Carries calls, answers and pushes, each in an envelope. All other channels go to the player's room.
 pub const CALLS: Channel = Channel::Ordered(4);
@@ -17,6 +17,14 @@ pub const VOICE: Channel = Channel::Timely(6);
 pub const TICKS: Channel = Channel::Unreliable(6);
 /// The longest frame of voice.
 pub const MAX_VOICE_LEN: usize = 1000;
+
+/// Play has the channels with numbers from 0 to 7. So a room that answers on its senders' channels stays within the transport's 64.
+pub fn check_channel(channel: Channel) -> Result<(), Failure> {
+    match channel.number() {
+        ..8 => Ok(()),
+        _ => Err(Failure::new(Code::MALFORMED, format!("{channel:?} has a number over 7"))),
+    }
+}
 
 /// The transport's default settings, with no repair on [`TICKS`].
 pub fn transport_config() -> Config {
@@ -149,7 +157,7 @@ pub struct Recipe {
     /// One that the server has.
     #[wire(max_len = 64)]
     pub kind: String,
-    /// Such as a mode or a map. Players who [join any room](Target::Any) meet only under the same label.
+    /// Such as a mode or a map. Players who [join any room](Target::Any) meet only with the same label and set-up.
     #[wire(max_len = 64)]
     pub label: String,
     /// For the kind to read.
@@ -199,7 +207,7 @@ pub struct Create {
 #[derive(Wire, Clone, Debug, PartialEq, Eq)]
 #[wire(crate = tickwire_wire)]
 pub enum Target {
-    /// The fullest public one of this kind and label that has a seat, or else a new one.
+    /// The fullest public one of the same recipe that has a seat, or else a new one.
     Any(Recipe),
     /// That one.
     Id(RoomId),
@@ -259,7 +267,7 @@ pub struct Rooms(#[wire(max_len = PAGE_LEN)] pub Vec<RoomInfo>);
 /// The most [`Rooms`] in a page.
 pub const PAGE_LEN: usize = 100;
 
-/// Keeps a seat for a friend, in the room where the caller has one.
+/// Keeps a seat for a friend, in the room where the caller has one: up to seven, for 30 s or until the caller leaves.
 #[derive(Wire, Clone, Debug, PartialEq, Eq)]
 #[wire(crate = tickwire_wire, id = 0x00_01_0003)]
 pub struct Reserve {
@@ -335,7 +343,7 @@ pub struct Verdict {
     pub result: Option<String>,
     /// Whether that is the verifier's.
     pub is_verified: bool,
-    /// Whether a report differs from another, or from the verifier.
+    /// Whether a report differs from another or from the verifier, or a player has played on past it.
     pub is_disputed: bool,
     /// The seats that were played, and made no report.
     #[wire(max_len = 256)]

@@ -73,6 +73,7 @@ pub struct ActorContext<A> {
     hub: Hub,
     name: Arc<str>,
     timers: BTreeMap<(Instant, u64), Letter<A>>,
+    timer_was_last: bool,
     is_stopping: bool,
 }
 
@@ -105,19 +106,25 @@ impl<A: Actor> ActorContext<A> {
     }
 
     /// The next thing to do, or `None` when it is time to stop.
-    async fn next(&mut self, mail: &mut mpsc::Receiver<Letter<A>>) -> Option<Letter<A>> {
+    async fn next(&mut self, mail: &mut Mail<A>) -> Option<Letter<A>> {
         let (now, due) = (Instant::now(), self.timers.first_key_value().map(|((due, _), _)| *due));
-        match due {
-            _ if self.is_stopping => return None,
-            // Mail must not starve timers, nor a timer that sets itself again the runtime.
-            Some(due) if due <= now && !mail.is_closed() => tokio::task::yield_now().await,
+        if self.is_stopping {
+            return None;
+        }
+        // Mail and timers take turns, so that neither starves the other.
+        let letter = match (due, std::mem::take(&mut self.timer_was_last)) {
+            (Some(due), true) if due <= now => mail.try_recv().ok(),
+            (Some(due), false) if due <= now => None,
             _ => {
                 let until = due.unwrap_or_else(|| now + A::IDLE.min(Duration::from_secs(1 << 32)));
-                if let Ok(letter) = timeout_at(until, mail.recv()).await {
-                    return letter;
-                }
+                timeout_at(until, mail.recv()).await.ok().flatten()
             }
+        };
+        if let Some(letter) = letter {
+            return letter;
         }
+        self.timer_was_last = true;
+        tokio::task::yield_now().await;
         self.timers.pop_first().map(|(_, letter)| letter)
     }
 }
@@ -130,47 +137,59 @@ impl<A> fmt::Debug for ActorContext<A> {
 
 type Key = (TypeId, Arc<str>);
 
+/// `None` tells the actor to stop.
+type Mail<A> = mpsc::Receiver<Option<Letter<A>>>;
+
 trait Inbox: Any + Send {
     fn waiting(&self) -> usize;
+
+    fn dismiss(&self);
 }
 
-impl<T: Send + 'static> Inbox for mpsc::Sender<T> {
+impl<T: Send + 'static> Inbox for mpsc::Sender<Option<T>> {
     fn waiting(&self) -> usize {
         self.max_capacity() - self.capacity()
+    }
+
+    fn dismiss(&self) {
+        (self.waiting() == 0).then(|| self.try_send(None));
     }
 }
 
 /// Mail is sent, and an actor is struck off, only under this one's lock. So none is lost between an actor and its successor.
 #[derive(Default)]
 pub(crate) struct Registry {
-    /// `None` for one that has been told to stop for good.
-    inboxes: BTreeMap<Key, Option<Box<dyn Inbox>>>,
+    inboxes: BTreeMap<Key, Box<dyn Inbox>>,
 }
 
 impl Registry {
-    /// Returns how many have yet to stop.
-    pub(crate) fn stop_all(&mut self) -> usize {
-        self.inboxes.values_mut().for_each(|inbox| *inbox = None);
+    /// Returns how many have yet to stop. One that another calls as it stops is started again, so this must be repeated.
+    pub(crate) fn stop_all(&self) -> usize {
+        self.inboxes.values().for_each(|inbox| inbox.dismiss());
         self.inboxes.len()
     }
 
     /// How many actors there are, and how many requests wait for them.
     pub(crate) fn census(&self) -> [usize; 2] {
-        [self.inboxes.len(), self.inboxes.values().flatten().map(|inbox| inbox.waiting()).sum()]
+        [self.inboxes.len(), self.inboxes.values().map(|inbox| inbox.waiting()).sum()]
     }
 }
 
-async fn live<A: Actor>(hub: Hub, name: Arc<str>, mut mail: mpsc::Receiver<Letter<A>>) {
+async fn live<A: Actor>(hub: Hub, name: Arc<str>, mut mail: Mail<A>) {
     loop {
-        let mut context = ActorContext {
-            hub: hub.clone(),
-            name: name.clone(),
-            timers: BTreeMap::new(),
-            is_stopping: false,
+        // Taken first, so that a start which always panics uses its requests up.
+        let first = {
+            let mut registry = hub.0.actors.lock();
+            let Some(first) = std::iter::from_fn(|| mail.try_recv().ok()).flatten().next() else {
+                registry.inboxes.remove(&(TypeId::of::<A>(), name));
+                return;
+            };
+            first
         };
+        let (hub, timers) = (hub.clone(), BTreeMap::new());
+        let mut context =
+            ActorContext { hub, name: name.clone(), timers, timer_was_last: false, is_stopping: false };
         let life = async {
-            // Taken first, so that a start which always panics uses its requests up.
-            let Some(first) = mail.recv().await else { return };
             let mut actor = match A::start(&mut context).await {
                 Ok(actor) => actor,
                 Err(failure) => return first(Err(failure), &mut context).await,
@@ -183,11 +202,6 @@ async fn live<A: Actor>(hub: Hub, name: Arc<str>, mut mail: mpsc::Receiver<Lette
         };
         if AssertUnwindSafe(life).catch_unwind().await.is_err() {
             tracing::error!(actor = type_name::<A>(), name = &*name, "an actor has panicked");
-        }
-        let mut registry = hub.0.actors.lock();
-        if mail.is_empty() {
-            registry.inboxes.remove(&(TypeId::of::<A>(), name));
-            return;
         }
     }
 }
@@ -237,13 +251,12 @@ impl<A: Actor> Address<A> {
         let inbox = inboxes.entry(key).or_insert_with(|| {
             let (inbox, mail) = mpsc::channel(MAX_MAIL);
             self.hub.spawn_chore(live::<A>(self.hub.clone(), self.name.clone(), mail));
-            Some(Box::new(inbox))
+            Box::new(inbox)
         });
-        let inbox: &dyn Any =
-            inbox.as_deref().ok_or_else(|| Failure::new(Code::DRAINING, "the server is stopping"))?;
-        let inbox: &mpsc::Sender<Letter<A>> = inbox.downcast_ref().expect("the key has its type");
+        let inbox: &mpsc::Sender<Option<Letter<A>>> =
+            (&**inbox as &dyn Any).downcast_ref().expect("the key has its type");
         inbox
-            .try_send(letter)
+            .try_send(Some(letter))
             .map_err(|_| Failure::new(Code::BUSY, format!("{self:?} has 1,024 requests waiting")))
     }
 }

@@ -136,11 +136,20 @@ impl App {
 
     /// Adds a kind of room, with a name of 1 to 64 bytes. `plan` makes each one from a client's set-up, or refuses it.
     pub fn room(
-        mut self,
+        self,
         kind: &str,
         plan: impl Fn(&Setup<'_>) -> Result<Plan, Failure> + Send + Sync + 'static,
     ) -> Self {
-        let new = Kind { name: kind.into(), plan: Box::new(plan), ticks: Timing::default() };
+        self.kind(kind, |_| None, plan)
+    }
+
+    pub(crate) fn kind(
+        mut self,
+        kind: &str,
+        essence: fn(&[u8]) -> Option<Vec<u8>>,
+        plan: impl Fn(&Setup<'_>) -> Result<Plan, Failure> + Send + Sync + 'static,
+    ) -> Self {
+        let new = Kind { name: kind.into(), plan: Box::new(plan), essence, ticks: Timing::default() };
         match self.kinds.insert(kind.into(), new.into()).is_none() && (1..=64).contains(&kind.len()) {
             true => self,
             false => self

@@ -14,11 +14,11 @@ use tickwire_client::{Code, Failure};
 use tickwire_transport::SecretKey;
 use tickwire_wire::{Message, Time};
 use tokio::runtime;
-use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::actor::Registry;
+use crate::kinds::Bench;
 use crate::mailbox::Post;
 use crate::metrics::Meters;
 use crate::player::fan_out;
@@ -59,7 +59,7 @@ pub(crate) struct Shared {
     pub(crate) directory: Mutex<Directory>,
     pub(crate) actors: Mutex<Registry>,
     pub(crate) ledger: Mutex<Ledger>,
-    pub(crate) verifiers: Semaphore,
+    pub(crate) bench: Bench,
     /// The sum of all players' bytes that wait for handlers.
     pub(crate) owed: AtomicUsize,
     /// Each room and each task that a drain waits for holds a clone.
@@ -85,7 +85,7 @@ impl Hub {
             directory: Directory::new(shards).into(),
             actors: Mutex::default(),
             ledger: Mutex::default(),
-            verifiers: Semaphore::new(2),
+            bench: Bench::default(),
             owed: AtomicUsize::new(0),
             chores: Arc::default(),
             is_draining: AtomicBool::new(false),
@@ -196,8 +196,9 @@ impl Hub {
         // First, so that no handler puts them into a room or a group from now on.
         player.0.is_gone.store(true, Ordering::SeqCst);
         player.0.mailbox.close();
-        self.0.roster.lock().remove(player);
+        // In this order, a login on another thread finds the player or the held seat.
         self.vacate(player, why);
+        self.0.roster.lock().remove(player);
     }
 
     fn vacate(&self, player: &Player, why: Left) {
@@ -240,13 +241,13 @@ impl Hub {
     }
 
     /// `is_done` is given the actors, and the count of the other chores.
-    async fn wait_for_chores(&self, is_done: impl Fn(&mut Registry, usize) -> bool) {
+    async fn wait_for_chores(&self, is_done: impl Fn(&Registry, usize) -> bool) {
         // Dispatchers may have yet to start some.
         sleep(ROUND / 10).await;
         let look = || {
-            let mut actors = self.0.actors.lock();
+            let actors = self.0.actors.lock();
             let others = (Arc::strong_count(&self.0.chores) - 1).saturating_sub(actors.census()[0]);
-            is_done(&mut actors, others)
+            is_done(&actors, others)
         };
         if timeout(LAST_WORDS, until(look)).await.is_err() {
             tracing::warn!(left = Arc::strong_count(&self.0.chores) - 1, "stopping with chores unfinished");

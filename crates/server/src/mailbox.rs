@@ -111,7 +111,7 @@ impl<T> Mailbox<T> {
         Self { owner, posts: posts.clone(), state: state.into() }
     }
 
-    /// Adds an item that holds `len` bytes. One that is not urgent waits until the owner looks.
+    /// Adds an item that holds `len` bytes. One that is not urgent waits until the owner looks, or much has piled up.
     pub(crate) fn offer(&self, item: T, len: usize, is_urgent: bool) -> Result<(), Undelivered> {
         self.add(item, Some(len), is_urgent)
     }
@@ -130,7 +130,8 @@ impl<T> Mailbox<T> {
         }
         state.bytes += len.unwrap_or(0) + ITEM_BYTES;
         state.items.push(item);
-        if is_urgent && !std::mem::replace(&mut state.is_announced, true) {
+        if (is_urgent || state.bytes > MAILBOX_BYTES / 8) && !std::mem::replace(&mut state.is_announced, true)
+        {
             let post = &self.posts[usize::from(state.shard)];
             drop(state);
             post.send(Mail::For(self.owner));

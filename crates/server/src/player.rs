@@ -12,16 +12,20 @@ use tickwire_client::protocol::Left;
 use tickwire_client::{Code, Failure};
 use tickwire_net::Carrier;
 use tickwire_transport::Claims;
-use tickwire_wire::{Channel, Kind, Message, Version};
+use tickwire_wire::{Channel, Kind, Message, Time, Version};
 use tokio::task::AbortHandle;
 
-use crate::MemberId;
 use crate::dialect::Dialect;
 use crate::mailbox::{Mailbox, Undelivered};
 use crate::metrics::Meters;
+use crate::rate::Bucket;
 use crate::room::Handle;
 use crate::router::Signer;
 use crate::shard::Link;
+use crate::{Hub, MemberId, Rate};
+
+/// A client may send so many seconds' worth at once, as after a tunnel.
+const BURST_SECONDS: u32 = 10;
 
 /// What a session is to do. All from a room names the player's stay there, and is dropped once that is over.
 pub(crate) enum ToPlayer {
@@ -50,6 +54,8 @@ pub(crate) struct Inner {
     pub(crate) meters: Arc<Meters>,
     /// The bytes of its messages that wait for handlers, or are being handled.
     pub(crate) owed: AtomicUsize,
+    pub(crate) flood: Mutex<Bucket>,
+    pub(crate) openings: Mutex<Bucket>,
     pub(crate) calls: Mutex<BTreeMap<u32, AbortHandle>>,
     pub(crate) is_gone: AtomicBool,
 }
@@ -96,6 +102,16 @@ impl Player {
     pub fn kick(&self, why: Failure) {
         if !self.0.is_gone.swap(true, Ordering::SeqCst) {
             self.0.mailbox.insist(ToPlayer::Close(why));
+        }
+    }
+
+    /// Counts so many messages against the settings' rate.
+    pub(crate) fn spend(&self, hub: &Hub, now: Time, messages: usize) -> Result<(), Failure> {
+        let per_second = hub.settings().messages_per_second;
+        let rate = Rate::per_second(per_second).with_burst(per_second * BURST_SECONDS);
+        match self.0.flood.lock().take(now, rate, messages) {
+            true => Ok(()),
+            false => Err(Failure::new(Code::RATE_LIMITED, "the client sends more than the server allows")),
         }
     }
 

@@ -154,7 +154,16 @@ impl Dialer {
         shared: &mut Shared,
     ) -> Outcome {
         let is_first = !self.resumes() && self.paths.is_empty();
-        match (paths, self.search.as_mut().filter(|_| Some(address) == self.address.as_deref())) {
+        match (paths, self.search.as_mut()) {
+            _ if Some(address) != self.address.as_deref() => Outcome::Searching,
+            // A slow name or rendezvous has lost the race, but may lead to a better path.
+            (Ok(paths), None) => {
+                let new = Vec::from_iter(
+                    paths.iter().filter(|path| self.paths.iter().all(|known| known.rank != path.rank)),
+                );
+                self.paths.extend(new.into_iter().take(Lookup::MAX_PATHS - self.paths.len()));
+                Outcome::Searching
+            }
             (Ok(paths @ [_, ..]), Some(search)) => {
                 self.paths = paths[..paths.len().min(Lookup::MAX_PATHS)].into();
                 search.dial.aim(&self.paths, self.id.index, &mut shared.secrets);

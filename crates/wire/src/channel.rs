@@ -19,6 +19,16 @@ pub enum Channel {
 }
 
 impl Channel {
+    /// Its number within its class.
+    pub const fn number(self) -> u8 {
+        let (Self::Unreliable(number)
+        | Self::Latest(number)
+        | Self::Timely(number)
+        | Self::Reliable(number)
+        | Self::Ordered(number)) = self;
+        number
+    }
+
     /// Whether every message must arrive.
     pub const fn is_guaranteed(self) -> bool {
         matches!(self, Self::Reliable(_) | Self::Ordered(_))

@@ -10,7 +10,7 @@ use tickwire::authority::{Client, ClientOptions, LightClient, Replicated, Server
 use tickwire::link::{LinkSpec, Pipe};
 use tickwire::sync::{CHANNELS, Seat};
 use tickwire::transport::{Config, Endpoint, Event, PeerId, Repair, SecretKey, Trust};
-use tickwire::wire::{Node, Path, Time, Wire};
+use tickwire::wire::{Node, Path, Time};
 
 pub enum Mind<G: Replicated> {
     Real(Box<Client<G, PeerId>>),

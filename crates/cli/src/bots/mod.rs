@@ -118,7 +118,7 @@ impl Bots {
 
     pub(crate) fn run(self) -> anyhow::Result<Report> {
         anyhow::ensure!(!self.light || self.game == Game::Arena, "--light is for the arena");
-        let scenario = json!({ "count": self.count, "game": name_of(self.game), "light": self.light });
+        let scenario = json!({ "count": self.count, "game": name_of(self.game), "light": self.light, "has_link": self.link.is_some(), "seconds": self.seconds.as_secs_f64() });
         let baseline = self.baseline.as_deref().map(|path| baseline::read(path, &scenario)).transpose()?;
         // Each robot with a link or a stream takes descriptors. With too few, connecting fails and says so.
         _ = rlimit::increase_nofile_limit(u64::from(self.count) * 4 + 1024);

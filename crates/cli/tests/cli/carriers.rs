@@ -99,7 +99,7 @@ fn call(port: u16) -> TcpStream {
 
 #[cfg(unix)]
 #[test]
-fn with_no_descriptor_to_spare_accepting_pauses_and_then_goes_on() {
+fn with_no_descriptor_to_spare_accepting_pauses_and_then_strangers_give_way() {
     let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
     let report = std::fs::File::create(folder.path().join("report")).unwrap();
     let script = format!("ulimit -n 32; exec \"$0\" echo --listen tcp://{port} --json");
@@ -108,12 +108,13 @@ fn with_no_descriptor_to_spare_accepting_pauses_and_then_goes_on() {
     let (mut echo, start) = (Running(command.spawn().unwrap()), Instant::now());
     let crowd = Vec::from_iter((0..60).map(|_| call(port)));
     std::thread::sleep(Duration::from_secs(1));
-    drop(crowd);
     assert_eq!(json(&format!("ping tcp://{port} --count 3"), &[])["received"], 3);
+    drop(crowd);
     assert!(Command::new("sh").args(["-c", &format!("kill {}", echo.0.id())]).status().unwrap().success());
     assert!(echo.0.wait().unwrap().success());
     let report: serde_json::Value =
         serde_json::from_slice(&std::fs::read(folder.path().join("report")).unwrap()).unwrap();
+    assert!(report["connections"]["crowded_out"].as_u64() > Some(0), "{report}");
     let pauses = u128::from(report["connections"]["accept_pauses"].as_u64().unwrap());
     assert!((1..=start.elapsed().as_millis() / 100 + 1).contains(&pauses), "{report}");
 }

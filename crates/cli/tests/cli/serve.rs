@@ -39,11 +39,11 @@ fn robots_log_in_by_token_and_fail_when_refused_or_worse_than_their_baseline() {
         ["data/signing.key", "base.json"].map(|name| folder.path().join(name).display().to_string());
     let bots = format!("bots {} --count 2 --seconds 5 --game idle", server.address);
     assert!(failure(&bots.replace("seconds 5", "seconds 1"), &[]).contains("2 robots failed"));
-    let bots = format!("{bots} --server-key {key} --signing-key {{}}");
+    let bots = format!("{bots} --server-key {key} --signing-key {{}} --link fiber");
     json(&format!("{bots} --save {{}}"), &[&signing, &saved]);
     json(&format!("{bots} --tolerance 60000 --baseline {{}}"), &[&signing, &saved]);
     assert!(
-        failure(&format!("{bots} --link delay=300ms --baseline {{}}"), &[&signing, &saved])
+        failure(&format!("{} --baseline {{}}", bots.replace("fiber", "delay=300ms")), &[&signing, &saved])
             .contains("p50 of Ping has gone from")
     );
     assert!(

@@ -26,7 +26,7 @@ pub(super) struct Line {
     pub(super) has_spoken: bool,
     has_been_useful: bool,
     /// When it was opened, or last of use.
-    useful_at: Time,
+    pub(super) useful_at: Time,
 }
 
 impl Line {

@@ -17,6 +17,7 @@ use crate::carrier::{Address, Carrier, LocalAddress};
 use crate::socket::{self, BATCH, Datagram};
 use crate::waiter::{Waiter, Watched};
 
+const FAIR_TIME: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// The most connections and batches that are taken in one go, so that a flood cannot keep the host from its players.
 const MAX_ACCEPTS: usize = 64;
@@ -114,6 +115,7 @@ impl Lines {
                 Ok(accepted) => (*carrier, accepted),
                 Err(io::ErrorKind::WouldBlock) => return,
                 Err(io::ErrorKind::ConnectionAborted | io::ErrorKind::Interrupted) => continue,
+                Err(_) if self.free_a_descriptor() => continue,
                 Err(_) => {
                     self.turn.stats.accept_pauses += 1;
                     return self.set_accepting(self.turn.now + ACCEPT_PAUSE);
@@ -127,6 +129,13 @@ impl Lines {
                 Err(_) => self.turn.stats.failed += 1,
             }
         }
+    }
+
+    /// The oldest stranger on TCP gives way, if it has had a fair time to speak.
+    fn free_a_descriptor(&mut self) -> bool {
+        let oldest = self.strangers.iter().find(|number| self.lines[number].route.carrier.is_on_tcp());
+        let idle = oldest.copied().filter(|number| self.turn.now - self.lines[number].useful_at > FAIR_TIME);
+        idle.map(|number| self.close(number, Ending::CrowdedOut)).is_some()
     }
 
     /// When there are too many, the oldest stranger goes, which may be this one.

@@ -14,7 +14,7 @@ pub struct LineOptions {
     pub quick_ack: bool,
     /// After this much silence the system asks whether the other side is there. Default 30 s.
     pub keepalive: Duration,
-    /// On Linux, how long the system may resend before it gives up a connection. The session goes on over a new one. Default 15 s.
+    /// How long QUIC, and on Linux TCP, may go unacknowledged before the connection is given up. The session goes on over a new one. Default 15 s.
     pub user_timeout: Duration,
     /// On Linux, an algorithm such as `bbr`. One that the system does not allow is an error. Default: the system's.
     pub congestion: Option<String>,

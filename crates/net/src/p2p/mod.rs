@@ -177,8 +177,6 @@ impl PeerToPeer {
         let visitor = self.visitor.get_or_insert_with(|| {
             let mut config = Config::default();
             notes::configure(&mut config);
-            // A new session is as good as an old one, and the name is free again sooner.
-            config.grace = Duration::ZERO;
             Endpoint::client(config, random::seed()).expect("the defaults work").into()
         });
         let relays = endpoint

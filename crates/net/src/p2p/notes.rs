@@ -10,8 +10,9 @@ pub(super) const NOTES: Channel = Channel::Ordered(0);
 /// A relayed packet goes behind its guest's number, in four bytes.
 pub(super) const RELAYED: Channel = Channel::Unreliable(0);
 
-/// Relayed packets bring their own repair.
+/// Relayed packets bring their own repair. A new session is as good as an old one, and frees the name sooner.
 pub(super) fn configure(config: &mut Config) {
+    config.grace = std::time::Duration::ZERO;
     config.channel(RELAYED).repair = Repair::Off;
 }
 

@@ -1,6 +1,6 @@
 //! The server at which peers find each other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,8 @@ use tickwire_transport::{Event, PeerId, Reason, SecretKey};
 use super::notes::{self, NOTES, Note, RELAYED};
 use crate::carrier::{Address, MAX_NAME_LEN};
 use crate::{Carrier, Host, HostError, LocalAddress, Options};
+
+const NOTE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What a [`Rendezvous`] holds, and has done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +49,8 @@ pub struct Rendezvous {
     names: BTreeMap<String, PeerId>,
     roles: BTreeMap<PeerId, Role>,
     guests: BTreeMap<u32, Guest>,
+    /// Visitors, by when they must have said what they want.
+    newcomers: VecDeque<(Instant, PeerId)>,
     stats: RendezvousStats,
 }
 
@@ -80,6 +84,7 @@ impl Rendezvous {
             names,
             roles,
             guests,
+            newcomers: VecDeque::new(),
             stats,
         })
     }
@@ -102,6 +107,11 @@ impl Rendezvous {
     /// Does its work for this long. Call it in a loop.
     pub fn serve(&mut self, span: Duration) {
         let start = Instant::now();
+        while let Some((_, peer)) = self.newcomers.pop_front_if(|(due, _)| *due <= start) {
+            if !self.roles.contains_key(&peer) {
+                self.host.close(peer, Reason::Kicked("it has not said what it wants".into()));
+            }
+        }
         while let Some(event) = span.checked_sub(start.elapsed()).and_then(|left| self.host.wait_event(left))
         {
             match event {
@@ -110,6 +120,9 @@ impl Rendezvous {
                     if let Err(cause) = self.admit(peer, &data) {
                         self.host.close(peer, Reason::Kicked(cause.into()));
                     }
+                }
+                Event::Connected { peer, .. } => {
+                    self.newcomers.push_back((Instant::now() + NOTE_TIMEOUT, peer))
                 }
                 Event::Closed { peer, .. } => self.forget(peer),
                 _ => {}

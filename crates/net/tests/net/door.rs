@@ -220,3 +220,13 @@ fn what_cannot_work_is_named() {
         error("kcp://127.0.0.1:1", |it| it.seal = KcpSeal::AesGcm(vec![0; 24])).contains("16 or 32 bytes")
     );
 }
+
+#[test]
+fn a_quic_line_that_nobody_acknowledges_fails() {
+    let (mut options, deaf) = (DoorOptions::default(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    options.lines.user_timeout = Duration::from_millis(300);
+    let (_, mut client) = pair(options);
+    let line = client.dial(format!("quic://{}", deaf.local_addr().unwrap())).unwrap();
+    client.send(line, b"anyone?").unwrap();
+    assert!(matches!(client.wait_event(PATIENCE), Some(DoorEvent::Closed { why: Ending::Failed, .. })));
+}

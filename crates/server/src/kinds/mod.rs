@@ -10,12 +10,15 @@ use tickwire_sync::{Header, Refusal};
 
 pub use self::hosted::Hosted;
 pub(crate) use self::relayed::Relayed;
+pub(crate) use self::verdict::Bench;
 use crate::{App, Context, MemberId, Plan, Room};
 
 impl App {
     /// Adds the kinds of room that need no game code: `lockstep` and `rollback`, whose set-up is a [`Header`], and `messages`.
     pub fn relays(self) -> Self {
-        self.room("lockstep", relayed::plan).room("rollback", relayed::plan).room("messages", messages::plan)
+        self.kind("lockstep", relayed::without_seed, relayed::plan)
+            .kind("rollback", relayed::without_seed, relayed::plan)
+            .room("messages", messages::plan)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tickwire_client::protocol::{Left, Report};
 use tickwire_client::{Answer, Code, Failure};
-use tickwire_sync::{Header, Relay, RelayEvent, Seat};
+use tickwire_sync::{Header, Occupant, Relay, RelayEvent, Seat};
 use tickwire_wire::{Channel, Time, Wire};
 
 use super::verdict::{Case, Witness};
@@ -16,17 +16,28 @@ use crate::{Context, MemberId, Plan, Room, Setup};
 const REPORT_PATIENCE: Duration = Duration::from_secs(30);
 /// How long the relay then has to send the last ticks and judge them, beside the spectators' delay.
 const FINISH_PATIENCE: Duration = Duration::from_secs(5);
+/// A shorter match that nobody reports leaves no files.
+const SHORTEST: Duration = Duration::from_secs(10);
 /// A match whose replay has grown to this is ended.
 const MAX_REPLAY_LEN: usize = 64 << 20;
 
 pub(crate) struct Relayed {
     relay: Relay<MemberId>,
     replay: Vec<u8>,
+    /// The deadline for loading must not run while the room waits for players.
+    is_loading: bool,
     has_started: bool,
-    /// The last who played in each seat.
+    /// By their seats. One who takes over a seat in mid-match is none.
     witnesses: BTreeMap<u16, Witness>,
     finish_at: Time,
     close_at: Time,
+}
+
+/// The server picks the seed, so players need not share one.
+pub(super) fn without_seed(setup: &[u8]) -> Option<Vec<u8>> {
+    let mut header = Header::from_bytes(setup).ok()?;
+    header.seed = 0;
+    header.to_bytes().ok()
 }
 
 pub(super) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
@@ -40,6 +51,7 @@ pub(super) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
     let room = Relayed {
         relay,
         replay,
+        is_loading: false,
         has_started: false,
         witnesses,
         finish_at: Time::NEVER,
@@ -49,15 +61,16 @@ pub(super) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
 }
 
 impl Relayed {
+    fn witness(&mut self, context: &Context, member: MemberId) -> Option<&mut Witness> {
+        let player = &context.member(member).filter(|member| member.seat.is_some())?.player;
+        self.witnesses.values_mut().find(|witness| *witness.id == *player.id())
+    }
+
     pub(crate) fn report(&mut self, context: &mut Context, from: MemberId, report: Report) -> Answer<Report> {
-        let seat = context.member(from).and_then(|member| member.seat).filter(|_| self.has_started);
-        let witness = seat.and_then(|seat| self.witnesses.get_mut(&seat));
-        witness
-            .ok_or_else(|| {
-                Failure::new(Code::FORBIDDEN, "only a player of a match that has begun can report")
-            })?
-            .report
-            .get_or_insert(report);
+        let has_started = self.has_started;
+        let refusal =
+            || Failure::new(Code::FORBIDDEN, "only one who has played the match from its start can report");
+        self.witness(context, from).filter(|_| has_started).ok_or_else(refusal)?.report.get_or_insert(report);
         context.tick_at(context.now());
         Ok(())
     }
@@ -89,8 +102,18 @@ impl Room for Relayed {
         match context.member(member).and_then(|member| Some((member.seat?, member.player.clone()))) {
             Some((seat, player)) => {
                 self.relay.admit_player(member, &[Seat(seat)]).expect("the plan has the header's seats");
-                let report = self.witnesses.remove(&seat).and_then(|earlier| earlier.report);
-                self.witnesses.insert(seat, Witness { player, report, has_quit: false });
+                match self.witness(context, member) {
+                    Some(witness) => witness.has_quit = false,
+                    None => {
+                        let id = player.0.id.clone();
+                        self.witnesses.entry(seat).or_insert(Witness {
+                            id,
+                            report: None,
+                            has_quit: false,
+                            objects: false,
+                        });
+                    }
+                }
             }
             None => self.relay.admit_spectator(member),
         }
@@ -101,8 +124,8 @@ impl Room for Relayed {
         self.relay.remove(member);
         match context.member(member).and_then(|member| member.seat) {
             Some(seat) if !self.has_started => _ = self.witnesses.remove(&seat),
-            Some(seat) => {
-                _ = self.witnesses.entry(seat).and_modify(|witness| witness.has_quit = *why != Left::Dropped)
+            Some(_) => {
+                self.witness(context, member).into_iter().for_each(|it| it.has_quit = *why != Left::Dropped)
             }
             None => {}
         }
@@ -115,9 +138,24 @@ impl Room for Relayed {
 
     fn tick(&mut self, context: &mut Context) {
         let now = context.now();
+        let mut seats = (0..).zip(&self.relay.header().seats);
+        self.is_loading |= seats
+            .all(|(seat, setup)| setup.occupant != Occupant::Player || self.witnesses.contains_key(&seat));
+        if !self.is_loading {
+            return;
+        }
         self.count_reports(now);
         if self.close_at == Time::NEVER && (now >= self.finish_at || self.replay.len() > MAX_REPLAY_LEN) {
             self.relay.finish();
+            // One who has stayed all this while, and has not reported, does not think that the match is over.
+            let is_here = |witness: &Witness| {
+                context.members().any(|(_, member)| member.player.id() == witness.id.as_ref())
+            };
+            let silent = self
+                .witnesses
+                .values_mut()
+                .filter(|witness| witness.report.is_none() && now >= self.finish_at);
+            silent.for_each(|witness| witness.objects = is_here(witness));
             self.close_at = now + FINISH_PATIENCE + self.relay.header().rules.spectator_delay;
         }
         self.flush(context);
@@ -142,13 +180,13 @@ impl Room for Relayed {
     }
 
     fn close(&mut self, context: &mut Context) {
-        if self.has_started {
+        let has_reports = self.witnesses.values().any(|witness| witness.report.is_some());
+        if has_reports || self.relay.header().rate.duration_of(self.relay.open_tick().0) >= SHORTEST {
             self.relay.finish();
             self.flush(context);
             let (replay, witnesses) = (std::mem::take(&mut self.replay), std::mem::take(&mut self.witnesses));
-            let case =
-                Case { room: context.id(), build: self.relay.header().build.clone(), replay, witnesses };
-            context.then(|hub| hub.spawn_chore(case.settle(hub.clone())));
+            let case = Case { room: context.id(), build: self.relay.header().build.clone(), witnesses };
+            context.then(|hub| hub.spawn_chore(case.settle(replay, hub.clone())));
         }
     }
 }

@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tickwire_client::protocol::{Report, RoomId, Verdict};
 use tickwire_sync::Build;
+use tokio::sync::Semaphore;
 
+use crate::Hub;
 use crate::keys::{make_folder, write_whole};
-use crate::{Hub, Player, Settings};
 
 /// That of the verdict's file.
 const FORMAT: u32 = 1;
@@ -20,48 +22,36 @@ const VERIFIER_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_RESULT_LEN: usize = 1024;
 
 pub(super) struct Witness {
-    pub(super) player: Player,
+    pub(super) id: Arc<str>,
     pub(super) report: Option<Report>,
     pub(super) has_quit: bool,
+    /// They played on when the others had reported.
+    pub(super) objects: bool,
 }
 
 pub(super) struct Case {
     pub(super) room: RoomId,
     pub(super) build: Build,
-    pub(super) replay: Vec<u8>,
     pub(super) witnesses: BTreeMap<u16, Witness>,
 }
 
+/// Verifiers that run, and matches that wait for one.
+pub(crate) struct Bench {
+    running: Semaphore,
+    waiting: Semaphore,
+}
+
+impl Default for Bench {
+    fn default() -> Self {
+        Self { running: Semaphore::new(2), waiting: Semaphore::new(256) }
+    }
+}
+
 impl Case {
-    pub(super) async fn settle(self, hub: Hub) {
-        let ids = Vec::from_iter(self.witnesses.values().map(|witness| witness.player.0.id.clone()));
-        let (_turn, shared) = (hub.0.verifiers.acquire().await, hub.clone());
-        let Ok(verdict) = hub.work(move || self.judge(shared.settings())).await else { return };
-        _ = hub.broadcast(&Vec::from_iter(ids.iter().filter_map(|id| hub.player(id))), &verdict);
-    }
-
-    fn by_reports(&self) -> Verdict {
-        let reports = Vec::from_iter(self.witnesses.values().filter_map(|witness| witness.report.as_ref()));
-        let has_majority =
-            |report: &&&Report| reports.iter().filter(|other| *other == *report).count() * 2 > reports.len();
-        Verdict {
-            room: self.room,
-            result: reports.iter().find(has_majority).map(|report| report.result.clone()),
-            is_verified: false,
-            is_disputed: reports.iter().any(|report| *report != reports[0]),
-            silent: self
-                .witnesses
-                .iter()
-                .filter(|(_, witness)| witness.report.is_none())
-                .map(|(seat, _)| *seat)
-                .collect(),
-        }
-    }
-
-    fn judge(self, settings: &Settings) -> Verdict {
+    pub(super) async fn settle(self, replay: Vec<u8>, hub: Hub) {
         let mut verdict = self.by_reports();
-        if settings.replays
-            && let Err(error) = self.file(settings, &mut verdict)
+        if hub.settings().replays
+            && let Err(error) = self.file(replay, &mut verdict, &hub).await
         {
             tracing::error!(room = self.room.0, %error, "a match could not be saved");
         }
@@ -71,37 +61,88 @@ impl Case {
             is_disputed = verdict.is_disputed,
             "a match has ended"
         );
-        verdict
+        _ = hub.broadcast(
+            &Vec::from_iter(self.witnesses.values().filter_map(|witness| hub.player(&witness.id))),
+            &verdict,
+        );
     }
 
-    fn file(&self, settings: &Settings, verdict: &mut Verdict) -> io::Result<()> {
-        let folder = settings.data.join("replays");
-        let path = folder.join(format!("{}.replay", self.room));
-        make_folder(&folder).and_then(|()| write_whole(&path, &self.replay))?;
-        let word =
-            settings.verifier.split_first().map(|(program, arguments)| verify(program, arguments, &path));
-        match &word {
-            Some(Ok(result)) => {
-                verdict.is_disputed |= verdict.result.as_ref().is_some_and(|reported| reported != result);
-                (verdict.result, verdict.is_verified) = (Some(result.clone()), true);
-            }
-            Some(Err(error)) => {
-                tracing::warn!(room = self.room.0, %error, "the verifier has given no result")
-            }
-            None => {}
+    fn by_reports(&self) -> Verdict {
+        let heard = self.witnesses.values().filter(|witness| witness.report.is_some() || witness.objects);
+        let words = Vec::from_iter(heard.map(|witness| &witness.report));
+        let has_majority =
+            |word: &&Option<Report>| words.iter().filter(|other| *other == word).count() * 2 > words.len();
+        Verdict {
+            room: self.room,
+            result: words
+                .iter()
+                .copied()
+                .find(has_majority)
+                .and_then(|word| Some(word.as_ref()?.result.clone())),
+            is_verified: false,
+            is_disputed: words.iter().any(|word| *word != words[0]),
+            silent: self
+                .witnesses
+                .iter()
+                .filter(|(_, witness)| witness.report.is_none())
+                .map(|(seat, _)| *seat)
+                .collect(),
         }
-        let seats = self.witnesses.iter().map(|(seat, Witness { player, report, .. })| {
+    }
+
+    /// All is saved before the verifier has its turn, so that a server which stops meanwhile loses only that one's word.
+    async fn file(&self, replay: Vec<u8>, verdict: &mut Verdict, hub: &Hub) -> io::Result<()> {
+        let (folder, verifier) = (hub.settings().data.join("replays"), hub.settings().verifier.clone());
+        let path = folder.join(format!("{}.replay", self.room));
+        let write = async |path: PathBuf, bytes: Vec<u8>| {
+            let folder = folder.clone();
+            hub.work(move || make_folder(&folder).and_then(|()| write_whole(&path, &bytes)))
+                .await
+                .map_err(io::Error::other)?
+        };
+        write(path.clone(), replay).await?;
+        write(
+            path.with_extension("json"),
+            self.record(verdict, (!verifier.is_empty()).then(|| "it has not run".into())),
+        )
+        .await?;
+        if verifier.is_empty() {
+            return Ok(());
+        }
+        let word = async {
+            let _place = hub
+                .0
+                .bench
+                .waiting
+                .try_acquire()
+                .map_err(|_| io::Error::other("256 matches were waiting for it"))?;
+            let (_turn, path) = (hub.0.bench.running.acquire().await, path.clone());
+            hub.work(move || verify(&verifier[0], &verifier[1..], &path)).await.map_err(io::Error::other)?
+        };
+        let word = word.await.inspect_err(
+            |error| tracing::warn!(room = self.room.0, %error, "the verifier has given no result"),
+        );
+        if let Ok(result) = &word {
+            verdict.is_disputed |= verdict.result.as_ref().is_some_and(|reported| reported != result);
+            (verdict.result, verdict.is_verified) = (Some(result.clone()), true);
+        }
+        write(path.with_extension("json"), self.record(verdict, word.err().map(|error| error.to_string())))
+            .await
+    }
+
+    fn record(&self, verdict: &Verdict, verifier_error: Option<String>) -> Vec<u8> {
+        let seats = self.witnesses.iter().map(|(seat, Witness { id, report, .. })| {
             let report = report
                 .as_ref()
                 .map(|it| json!({ "tick": it.tick, "checksum": it.checksum, "result": it.result }));
-            json!({ "seat": seat, "player": player.id(), "report": report })
+            json!({ "seat": seat, "player": **id, "report": report })
         });
         let record = json!({
             "format": FORMAT, "room": self.room.0, "build": self.build.name(), "result": verdict.result,
             "is_verified": verdict.is_verified, "is_disputed": verdict.is_disputed, "seats": Vec::from_iter(seats),
-            "verifier_error": word.and_then(Result::err).map(|error| error.to_string()),
+            "verifier_error": verifier_error,
         });
-        write_whole(&path.with_extension("json"), format!("{record:#}\n").as_bytes())
+        format!("{record:#}\n").into()
     }
 }
 

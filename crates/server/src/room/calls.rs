@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ring::digest::{SHA256, digest};
 use tickwire_client::protocol::{
     Create, Join, Leave, Left, List, Ping, Recipe, Reserve, RoomId, RoomInfo, Rooms, Target,
 };
 use tickwire_client::{Code, Failure};
-use tickwire_wire::{Message, Time, Wire};
+use tickwire_wire::{Append, Time, Wire};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::directory::{Entry, no_room};
+use super::directory::{Entry, Pool, no_room};
 use super::{Directory, Handle, Kind, Letter, Stage, downcast};
 use crate::dialect::malformed;
 use crate::mailbox::{Mail, Mailbox, Owner, Undelivered};
@@ -19,6 +20,7 @@ use crate::{App, Caller, Context, Hub, Per, Plan, Player, Rate, Room, Scope, Set
 
 /// How long a reserved seat, and a room that nobody has joined, wait.
 const PATIENCE: Duration = Duration::from_secs(30);
+const OPENING_RATE: Rate = Rate::per_second(1).with_burst(10);
 const MAX_SEATS: usize = 16_383;
 /// None is easily taken for another.
 const CODE_LETTERS: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
@@ -28,6 +30,7 @@ const LOAD_STEP: f64 = 0.1;
 pub(crate) fn add_calls(app: App) -> App {
     app.call(async |_, Ping| Ok(()))
         .call(async |caller: Caller, Create { recipe, is_private }| {
+            caller.hub.count_opening(&caller.player)?;
             Ok(caller.hub.create_room(&recipe, is_private)?)
         })
         .call(async |Caller { player, hub }, join: Join| Ok(hub.join(&player, &join).await?))
@@ -36,7 +39,9 @@ pub(crate) fn add_calls(app: App) -> App {
             let mut directory = hub.0.directory.lock();
             let place = directory.place_of(&player)?;
             match directory.has_seat(place) {
-                true => Ok(directory.reserve(place.0, &reserve.player, hub.now() + PATIENCE)?),
+                true => {
+                    Ok(directory.reserve(place.0, &reserve.player, hub.now() + PATIENCE, Some(place.1))?)
+                }
                 false => Err(Failure::new(Code::FORBIDDEN, "a spectator cannot reserve a seat").into()),
             }
         })
@@ -46,14 +51,23 @@ pub(crate) fn add_calls(app: App) -> App {
         })
         .call_in_room(crate::kinds::Relayed::report)
         .limit(Scope::Submodule(0, 1), Per::Player, Rate::per_second(10).with_burst(40))
-        .limit(Create::ROUTE, Per::Player, Rate::per_second(1).with_burst(10))
 }
 
 impl Hub {
     /// Makes a room. It closes if nobody has come within 30 s, unless it [stays open](Plan::stays_open).
     pub fn create_room(&self, recipe: &Recipe, is_private: bool) -> Result<RoomInfo, Failure> {
-        let planned = self.plan(recipe)?;
-        self.open(&mut self.0.directory.lock(), recipe, planned, is_private)
+        let (pool, mut planned) = (self.pool(recipe), Some(self.plan(recipe)?));
+        self.open(&mut self.0.directory.lock(), (recipe, pool), &mut planned, is_private)
+    }
+
+    /// Rooms of one pool will do for the same players.
+    fn pool(&self, Recipe { kind, label, setup }: &Recipe) -> Pool {
+        let essence = self.0.app.kinds.get(kind).and_then(|kind| (kind.essence)(setup));
+        let mut bytes = Vec::new();
+        [kind.as_bytes(), label.as_bytes(), essence.as_ref().unwrap_or(setup)]
+            .iter()
+            .for_each(|part| bytes.blob(part));
+        *digest(&SHA256, &bytes).as_ref().first_chunk().expect("it has 32 bytes")
     }
 
     /// It runs the game's code, so no lock may be held.
@@ -75,6 +89,15 @@ impl Hub {
         }
     }
 
+    fn count_opening(&self, player: &Player) -> Result<(), Failure> {
+        match player.0.openings.lock().take(self.now(), OPENING_RATE, 1) {
+            true => Ok(()),
+            false => {
+                Err(Failure::new(Code::RATE_LIMITED, "this player makes rooms too often; try again later"))
+            }
+        }
+    }
+
     fn refuse_room(&self, directory: &Directory) -> Result<(), Failure> {
         self.refuse_if_draining()?;
         if directory.len() >= self.settings().max_rooms as usize {
@@ -89,14 +112,16 @@ impl Hub {
         }
     }
 
+    /// A plan that is refused is left to the caller, to drop once the lock is free.
     fn open(
         &self,
         directory: &mut Directory,
-        recipe: &Recipe,
-        (kind, plan): (Arc<Kind>, Plan),
+        (recipe, pool): (&Recipe, Pool),
+        planned: &mut Option<(Arc<Kind>, Plan)>,
         is_private: bool,
     ) -> Result<RoomInfo, Failure> {
         self.refuse_room(directory)?;
+        let (kind, plan) = planned.take().expect("it has been planned");
         let (id, code) = loop {
             let letters =
                 self.random().to_le_bytes().map(|byte| char::from(CODE_LETTERS[usize::from(byte % 32)]));
@@ -125,7 +150,7 @@ impl Hub {
             recipe.label.clone(),
             [plan.teams.len() as u16, plan.spectators],
         );
-        entry.is_private = is_private;
+        entry.pool = (!is_private).then_some(pool);
         entry.kept_until = Some(if plan.stays_open { Time::NEVER } else { self.now() + PATIENCE });
         self.0.posts[usize::from(shard)].send(Mail::Stage(Stage::new(self, handle, plan).into()));
         Ok(directory.insert(entry))
@@ -143,7 +168,7 @@ impl Hub {
 
     /// Keeps a seat for 30 s, for a player who need not be logged in yet.
     pub fn reserve(&self, room: RoomId, player: &str) -> Result<(), Failure> {
-        self.0.directory.lock().reserve(room, player, self.now() + PATIENCE)
+        self.0.directory.lock().reserve(room, player, self.now() + PATIENCE, None)
     }
 
     /// Puts a player into a room, as their own [`Join`] would. It fails if the room closes before it has them.
@@ -156,7 +181,8 @@ impl Hub {
         player: &Player,
         Join { room, watches }: &Join,
     ) -> Result<oneshot::Receiver<RoomInfo>, Failure> {
-        let mut planned = None;
+        let (pool, mut planned) =
+            (if let Target::Any(recipe) = room { self.pool(recipe) } else { Pool::default() }, None);
         loop {
             let mut directory = self.0.directory.lock();
             let id = match room {
@@ -165,13 +191,13 @@ impl Hub {
                 Target::Any(recipe) => {
                     // A drain would never end if its matches were filled up again.
                     self.refuse_if_draining()?;
-                    match (directory.fullest(&recipe.kind, &recipe.label, (!watches).into()), planned.take())
-                    {
+                    match (directory.fullest(pool, (!watches).into()), &planned) {
                         (Some(id), _) => id,
                         (None, _) if *watches => return Err(no_room()),
-                        (None, Some(planned)) => self.open(&mut directory, recipe, planned, false)?.id,
+                        (None, Some(_)) => self.open(&mut directory, (recipe, pool), &mut planned, false)?.id,
                         (None, None) => {
                             drop(directory);
+                            self.count_opening(player)?;
                             planned = Some(self.plan(recipe)?);
                             continue;
                         }

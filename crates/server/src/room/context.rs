@@ -57,7 +57,7 @@ impl Context {
         &self.hub
     }
 
-    /// When this turn began.
+    /// When this turn began, or in [`Room::play`] when the message came.
     pub const fn now(&self) -> Time {
         self.now
     }
@@ -156,7 +156,7 @@ impl Context {
         if self.timers.len() >= MAX_TIMERS {
             return Err(Failure::new(Code::BUSY, "the room has 65,536 timers"));
         }
-        // Never in this turn, or a timer that sets itself would not let it end.
+        // Or a timer that sets itself would never let the turn end.
         self.timers.insert((self.now.plus_micros(1).max(self.now + delay), self.hub.serial()), deed(act));
         Ok(())
     }

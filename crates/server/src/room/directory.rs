@@ -15,11 +15,14 @@ use crate::rate::Bucket;
 
 /// A member's budget while their session is on its way to the room's shard, or at the plain door.
 const USUAL_BUDGET: usize = 1000;
+const MAX_RESERVED_EACH: usize = 7;
 
 struct Holder {
     player: Arc<str>,
     /// When it is freed, if they are not in it.
     until: Option<Time>,
+    /// The member who has reserved it.
+    by: Option<MemberId>,
 }
 
 pub(super) struct Entry {
@@ -30,13 +33,16 @@ pub(super) struct Entry {
     members: BTreeMap<MemberId, (Player, Option<u16>)>,
     spectators: u16,
     is_open: bool,
-    pub(super) is_private: bool,
+    /// A private room has none.
+    pub(super) pool: Option<Pool>,
     /// Until then it may be empty.
     pub(super) kept_until: Option<Time>,
 }
 
-/// A room's kind and label, its seats for anyone, and its id.
-type Offer = (String, String, u16, RoomId);
+/// A hash of a recipe.
+pub(super) type Pool = [u8; 16];
+/// A room's pool, its seats for anyone, and its id.
+type Offer = (Pool, u16, RoomId);
 
 impl Entry {
     pub(super) fn new(
@@ -46,17 +52,7 @@ impl Entry {
         [seats, spectators]: [u16; 2],
     ) -> Self {
         let (seats, members) = ((0..seats).map(|_| None).collect(), BTreeMap::new());
-        Self {
-            handle,
-            code,
-            label,
-            seats,
-            members,
-            spectators,
-            is_open: true,
-            is_private: false,
-            kept_until: None,
-        }
+        Self { handle, code, label, seats, members, spectators, is_open: true, pool: None, kept_until: None }
     }
 
     fn taken(&self) -> u16 {
@@ -77,7 +73,7 @@ impl Entry {
 
     fn offer(&self) -> Option<Offer> {
         let free = if self.is_open { self.seats.len() as u16 - self.taken() } else { 0 };
-        (!self.is_private).then(|| (self.handle.kind.name.clone(), self.label.clone(), free, self.handle.id))
+        self.pool.map(|pool| (pool, free, self.handle.id))
     }
 
     fn own_seat(&self, player: &str) -> Option<usize> {
@@ -154,9 +150,12 @@ impl Directory {
     }
 
     /// The fullest public room that has so many free seats.
-    pub(super) fn fullest(&self, kind: &str, label: &str, free: u16) -> Option<RoomId> {
-        let first = self.offers.range((kind.into(), label.into(), free, RoomId(0))..).next();
-        first.filter(|offer| offer.0 == kind && offer.1 == label).map(|offer| offer.3)
+    pub(super) fn fullest(&self, pool: Pool, free: u16) -> Option<RoomId> {
+        self.offers
+            .range((pool, free, RoomId(0))..)
+            .next()
+            .filter(|offer| offer.0 == pool)
+            .map(|offer| offer.2)
     }
 
     pub(super) fn list(&self, kind: &str, after: Option<RoomId>) -> Vec<RoomInfo> {
@@ -171,7 +170,7 @@ impl Directory {
     pub(super) fn insert(&mut self, entry: Entry) -> RoomInfo {
         let (id, info) = (entry.handle.id, entry.info());
         self.codes.insert(entry.code.clone(), id);
-        self.listed.extend((!entry.is_private).then(|| (info.kind.clone(), id)));
+        self.listed.extend(entry.pool.map(|_| (info.kind.clone(), id)));
         self.offers.extend(entry.offer());
         self.expiries.extend(entry.kept_until.filter(|until| *until != Time::NEVER).map(|until| (until, id)));
         self.seats_by_shard[usize::from(entry.handle.shard)] += entry.seats.len();
@@ -192,10 +191,25 @@ impl Directory {
         self.change(id, |entry| entry.is_open = is_open);
     }
 
-    pub(super) fn reserve(&mut self, id: RoomId, player: &str, until: Time) -> Result<(), Failure> {
-        let seat = self.rooms.get(&id).ok_or_else(no_room)?.seat_for(player)?;
+    pub(super) fn reserve(
+        &mut self,
+        id: RoomId,
+        player: &str,
+        until: Time,
+        by: Option<MemberId>,
+    ) -> Result<(), Failure> {
+        let entry = self.rooms.get(&id).ok_or_else(no_room)?;
+        let (seat, reserved) = (
+            entry.seat_for(player)?,
+            entry.seats.iter().flatten().filter(|holder| by.is_some() && holder.by == by),
+        );
+        if entry.seats[seat].is_none() && reserved.count() >= MAX_RESERVED_EACH {
+            return Err(Failure::new(Code::FULL, "this player has reserved seven seats already"));
+        }
         self.change(id, |entry| {
-            _ = entry.seats[seat].get_or_insert(Holder { player: player.into(), until: Some(until) })
+            let holder =
+                entry.seats[seat].get_or_insert(Holder { player: player.into(), until: Some(until), by });
+            holder.until = holder.until.map(|earlier| earlier.max(until));
         });
         self.expiries.insert((until, id));
         Ok(())
@@ -222,7 +236,9 @@ impl Directory {
         let (member, (reply, answer)) = (MemberId(self.last_member), oneshot::channel());
         self.places.insert(player.0.serial, (id, member));
         self.change(id, |entry| {
-            seat.map(|seat| entry.seats[seat].insert(Holder { player: player.0.id.clone(), until: None }));
+            seat.map(|seat| {
+                entry.seats[seat].insert(Holder { player: player.0.id.clone(), until: None, by: None })
+            });
             let seat = seat.map(|seat| seat as u16);
             entry.members.insert(member, (player.clone(), seat));
             entry.kept_until.take_if(|until| *until != Time::NEVER);
@@ -262,8 +278,10 @@ impl Directory {
         player.0.mailbox.insist(ToPlayer::Leave(member, why.clone()));
         let held_until = self.change(id, |entry| {
             entry.handle.mailbox.insist(Letter::Leave(member, why));
+            let is_theirs = |holder: &mut Holder| holder.by == Some(member) && hold_until.is_none();
+            entry.seats.iter_mut().for_each(|seat| _ = seat.take_if(is_theirs));
             let seat = &mut entry.seats[usize::from(entry.members.remove(&member)?.1?)];
-            *seat = hold_until.map(|_| Holder { player: player.0.id.clone(), until: hold_until });
+            *seat = hold_until.map(|_| Holder { player: player.0.id.clone(), until: hold_until, by: None });
             hold_until
         });
         if let Some(until) = held_until.flatten() {

@@ -132,6 +132,8 @@ type Planner = Box<dyn Fn(&Setup<'_>) -> Result<Plan, Failure> + Send + Sync>;
 pub(crate) struct Kind {
     pub(crate) name: String,
     pub(crate) plan: Planner,
+    /// The part of a set-up that players must share to meet, if that is not all of it.
+    pub(crate) essence: fn(&[u8]) -> Option<Vec<u8>>,
     pub(crate) ticks: Timing,
 }
 

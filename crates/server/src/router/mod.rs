@@ -123,17 +123,26 @@ pub(crate) enum Job {
 pub(crate) struct Debt {
     caller: Caller,
     bytes: usize,
+    /// Whether it began within the limits.
+    pub(crate) is_allowed: bool,
+}
+
+pub(crate) fn busy() -> Failure {
+    Failure::new(Code::BUSY, "too many calls are waiting for their answers")
 }
 
 impl Debt {
-    pub(crate) fn new(hub: &Hub, player: &Player, len: usize) -> Result<Self, Failure> {
-        let bytes = len + MESSAGE_BYTES;
-        let owed = [&player.0.owed, &hub.0.owed].map(|owed| owed.fetch_add(bytes, Ordering::Relaxed));
-        let debt = Self { caller: Caller { player: player.clone(), hub: hub.clone() }, bytes };
-        match owed {
-            [..OWED_EACH, ..OWED_IN_ALL] => Ok(debt),
-            _ => Err(Failure::new(Code::BUSY, "too many calls are waiting for their answers")),
-        }
+    pub(crate) fn new(hub: &Hub, player: &Player, len: usize) -> Self {
+        let mut debt =
+            Self { caller: Caller { player: player.clone(), hub: hub.clone() }, bytes: 0, is_allowed: true };
+        debt.add(len + MESSAGE_BYTES);
+        debt
+    }
+
+    fn add(&mut self, bytes: usize) {
+        let Caller { player, hub } = &self.caller;
+        let [own, all] = [&player.0.owed, &hub.0.owed].map(|owed| owed.fetch_add(bytes, Ordering::Relaxed));
+        (self.bytes, self.is_allowed) = (self.bytes + bytes, own < OWED_EACH && all < OWED_IN_ALL);
     }
 }
 
@@ -175,12 +184,21 @@ pub(crate) async fn dispatch(hub: Hub, mut queue: UnboundedReceiver<Vec<Job>>) {
     }
 }
 
-fn receive(hub: &Hub, debt: Debt, at: Time, data: &[u8]) {
-    let player = &debt.caller.player;
-    let Envelope { kind, route, body, .. } = match player.0.dialect.packing.unpack(data) {
+fn receive(hub: &Hub, mut debt: Debt, at: Time, data: &[u8]) {
+    let Envelope { kind, route, body, .. } = match debt.caller.player.0.dialect.packing.unpack(data) {
         Ok(envelope) => envelope,
-        Err(error) => return player.kick(malformed(error)),
+        Err(error) => return debt.caller.player.kick(malformed(error)),
     };
+    // A compressed message costs what it expands to.
+    if let growth @ 1024.. = body.len().saturating_sub(data.len()) {
+        debt.add(growth);
+        match debt.caller.player.spend(hub, at, growth / 1024) {
+            Err(why) => return debt.caller.player.kick(why),
+            Ok(()) if !debt.is_allowed => return refuse(&debt.caller.player, kind, route, &busy()),
+            Ok(()) => {}
+        }
+    }
+    let player = &debt.caller.player;
     if route == Cancel::ROUTE && kind == Kind::Notification {
         match player.0.dialect.decode(&body) {
             Ok(Cancel { call }) => player.0.calls.lock().remove(&call).iter().for_each(|call| call.abort()),

@@ -2,11 +2,11 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tickwire_client::protocol::Left;
 use tickwire_client::{Code, Failure};
 use tickwire_net::{Door, Host, Outlet, Watch, far_end};
@@ -46,8 +46,6 @@ struct Runner {
     origin: Instant,
     /// The room whose turn it is, and since when.
     turn: Option<(Arc<Handle>, Time)>,
-    /// How many threads it has lost.
-    lost: u64,
 }
 
 impl Runner {
@@ -110,7 +108,10 @@ impl Runner {
 pub(super) struct Threads {
     hub: Hub,
     runners: Vec<Mutex<Option<Runner>>>,
+    /// How many threads each has lost.
+    lost: Vec<AtomicU64>,
     is_stopping: AtomicBool,
+    is_deserted: AtomicBool,
     stopped_at: Mutex<Option<Instant>>,
 }
 
@@ -136,13 +137,14 @@ impl Threads {
                 watch,
                 origin,
                 turn: None,
-                lost: 0,
             }))
         });
         let threads = Arc::new(Self {
             hub: hub.clone(),
             runners: runners.collect(),
+            lost: hub.0.posts.iter().map(|_| 0.into()).collect(),
             is_stopping: false.into(),
+            is_deserted: false.into(),
             stopped_at: None.into(),
         });
         (0..threads.runners.len()).try_for_each(|number| threads.spawn(number))?;
@@ -153,15 +155,13 @@ impl Threads {
 
     fn spawn(self: &Arc<Self>, number: usize) -> io::Result<()> {
         let threads = self.clone();
-        thread::Builder::new()
-            .name(format!("shard {number}"))
-            .spawn(move || threads.run(threads.runners[number].lock()))
-            .map(drop)
+        thread::Builder::new().name(format!("shard {number}")).spawn(move || threads.run(number)).map(drop)
     }
 
     /// Returns when the server has stopped, or another thread has taken over.
-    fn run(&self, mut guard: MutexGuard<'_, Option<Runner>>) -> Option<()> {
-        let lost = guard.as_ref()?.lost;
+    fn run(&self, number: usize) -> Option<()> {
+        let (mut guard, lost) = (self.runners[number].lock(), self.lost[number].load(Ordering::SeqCst));
+        let is_own = || self.lost[number].load(Ordering::SeqCst) == lost;
         loop {
             let (runner, is_stopping) = (guard.as_mut()?, self.is_stopping.load(Ordering::SeqCst));
             let begun = runner.now();
@@ -169,13 +169,15 @@ impl Threads {
             let mut now = runner.now();
             let end = now + ROUND;
             while let Some(mut stage) = guard.as_mut()?.next_turn(now) {
-                MutexGuard::unlocked(&mut guard, || stage.run(now));
-                let Some(runner) = guard.as_mut().filter(|runner| runner.lost == lost) else {
+                drop(guard);
+                stage.run(now);
+                // Before the lock too, which its successor may never let go.
+                let Some(again) = is_own().then(|| self.runners[number].lock()).filter(|_| is_own()) else {
                     self.hub.0.lost_threads.fetch_sub(1, Ordering::SeqCst);
-                    // Before the room is dropped, which is the game's code.
-                    drop(guard);
                     return None;
                 };
+                guard = again;
+                let runner = guard.as_mut()?;
                 let took = runner.now() - now;
                 runner.sockets.with(|wires| runner.shard.end_turn(stage, now, took, wires));
                 (runner.turn, now) = (None, runner.now());
@@ -192,13 +194,23 @@ impl Threads {
         }
     }
 
-    /// The trunk knows of the branches' peers too, so it ends last.
+    /// The trunk knows of the branches' peers too, so it alone can tell that all have gone.
     fn may_end(&self, runner: &mut Runner) -> bool {
-        let is_over = self.stopped_at.lock().is_some_and(|at| at.elapsed() > FAREWELL);
-        is_over
-            || runner.sockets.with(|wires| {
-                wires.endpoint.peers().next().is_none() && wires.endpoint.branch_paths().next().is_none()
+        if let Sockets::Trunk(host, door) = &mut runner.sockets
+            && host.with_endpoint(|endpoint| {
+                endpoint.peers().next().is_none() && endpoint.branch_paths().next().is_none()
             })
+            && door.as_ref().is_none_or(|door| door.stats().open == 0)
+        {
+            self.is_deserted.store(true, Ordering::SeqCst);
+            self.wake_all();
+        }
+        let is_over = self.stopped_at.lock().is_some_and(|at| at.elapsed() > FAREWELL);
+        is_over || self.is_deserted.load(Ordering::SeqCst) && runner.shard.is_empty()
+    }
+
+    fn wake_all(&self) {
+        self.hub.0.posts.iter().filter_map(|post| post.waker.get()).for_each(|waker| waker.wake_by_ref());
     }
 
     fn keep_watch(self: Arc<Self>) {
@@ -231,8 +243,9 @@ impl Threads {
                         room.id,
                         &Left::Failed(Failure::new(Code::INTERNAL, "the room has stopped answering")),
                     );
-                    (runner.turn, runner.lost) = (None, runner.lost + 1);
+                    runner.turn = None;
                     self.hub.0.lost_threads.fetch_add(1, Ordering::SeqCst);
+                    self.lost[number].fetch_add(1, Ordering::SeqCst);
                     self.hub.0.meters.count("rooms_failed", "stuck", 1);
                     // If this fails the shard stands still, and the health check says so.
                     _ = self
@@ -247,7 +260,7 @@ impl Threads {
     pub(super) fn stop(&self) {
         *self.stopped_at.lock() = Some(Instant::now());
         self.is_stopping.store(true, Ordering::SeqCst);
-        self.hub.0.posts.iter().filter_map(|post| post.waker.get()).for_each(|waker| waker.wake_by_ref());
+        self.wake_all();
         let end = Instant::now() + 2 * FAREWELL;
         for runner in &self.runners {
             while runner.try_lock().is_none_or(|runner| runner.is_some()) && Instant::now() < end {

@@ -220,6 +220,8 @@ impl Gate {
             mailbox: Mailbox::new(Owner::Player(link), &hub.0.posts, 0),
             meters: hub.0.meters.clone(),
             owed: 0.into(),
+            flood: Default::default(),
+            openings: Default::default(),
             calls: Default::default(),
             is_gone: false.into(),
         }));

@@ -9,6 +9,7 @@ mod sessions;
 mod wires;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -196,7 +197,8 @@ impl Shard {
                     self.sessions.give_play(wires, &player, member, channel, &context.bytes[place])
                 }
                 Out::Mail(player, item) => self.sessions.give(wires, &player, item),
-                Out::Then(act) => act(&self.hub),
+                // It may drop the game's values.
+                Out::Then(act) => _ = catch_unwind(AssertUnwindSafe(|| act(&self.hub))),
             }
         }
         context.bytes.clear();
@@ -215,7 +217,7 @@ impl Shard {
     /// For a room that is out on its turn.
     pub(crate) fn end_room(&mut self, id: RoomId, why: &Left) {
         self.hub.0.directory.lock().remove(id, why);
-        self.rooms.remove(&id).inspect(|slot| slot.handle.mailbox.close());
+        self.rooms.remove(&id).map(|slot| catch_unwind(AssertUnwindSafe(|| slot.handle.mailbox.close())));
     }
 
     /// Gives handlers their messages, and sessions to the shards of their rooms.
@@ -241,6 +243,10 @@ impl Shard {
         let rooms = self.deadlines.first().map_or(Time::NEVER, |(deadline, _)| *deadline);
         let own = self.meter.deadline().min(self.gate.as_ref().map_or(Time::NEVER, Gate::deadline));
         if self.with_letters.is_empty() { rooms.min(own) } else { Time::ZERO }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sessions.is_empty()
     }
 
     /// Closes every session, once what they have been sent has arrived.

@@ -5,22 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tickwire_client::protocol::{CALLS, Left, VOICE};
+use tickwire_client::protocol::{CALLS, Cancel, Left, VOICE, check_channel};
 use tickwire_client::{Code, Failure};
 use tickwire_transport::Endpoint;
-use tickwire_wire::{Channel, Time};
+use tickwire_wire::{Channel, Kind, Message, Packing, Time};
 
 use super::{Link, Wires};
 use crate::dialect::malformed;
 use crate::mailbox::{Mail, Undelivered};
 use crate::player::ToPlayer;
-use crate::rate::Bucket;
 use crate::room::{Handle, Letter};
-use crate::router::{Debt, Job, refuse};
-use crate::{Hub, MemberId, Player, Rate};
+use crate::router::{Debt, Job, busy, refuse};
+use crate::{Hub, MemberId, Player};
 
-/// A client may send so many seconds' worth at once, as after a tunnel.
-const BURST_SECONDS: u32 = 10;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Session {
@@ -30,7 +27,6 @@ pub(crate) struct Session {
     room: Option<Arc<Handle>>,
     /// How many rooms it has entered. Each message of play begins with this.
     entries: u8,
-    flood: Bucket,
     /// When its carrier and address were last looked up.
     looked_at: Time,
     /// False while its peer is on the way here.
@@ -40,7 +36,6 @@ pub(crate) struct Session {
 pub(super) struct Sessions {
     hub: Hub,
     shard: u16,
-    rate: Rate,
     all: HashMap<Link, Box<Session>>,
     /// For each dispatcher.
     jobs: Vec<Vec<Job>>,
@@ -58,11 +53,9 @@ pub(super) fn stopping() -> Failure {
 
 impl Sessions {
     pub(super) fn new(hub: &Hub, shard: u16) -> Self {
-        let per_second = hub.settings().messages_per_second;
         Self {
             hub: hub.clone(),
             shard,
-            rate: Rate::per_second(per_second).with_burst(per_second * BURST_SECONDS),
             all: HashMap::new(),
             jobs: hub.0.dispatchers.iter().map(|_| Vec::new()).collect(),
             moving: Vec::new(),
@@ -70,6 +63,10 @@ impl Sessions {
             scratch: Vec::new(),
             play_bytes: [0; 2],
         }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.all.is_empty()
     }
 
     pub(super) fn has(&self, link: Link) -> bool {
@@ -87,11 +84,10 @@ impl Sessions {
 
     pub(super) fn start(&mut self, player: Player) {
         self.queue(player.0.serial, Job::Login(player.clone()));
-        let (link, member, flood) = (player.0.link, MemberId::default(), Bucket::default());
+        let (link, member) = (player.0.link, MemberId::default());
         self.all.insert(
             link,
-            Session { player, member, room: None, entries: 0, flood, looked_at: Time::ZERO, is_here: true }
-                .into(),
+            Session { player, member, room: None, entries: 0, looked_at: Time::ZERO, is_here: true }.into(),
         );
     }
 
@@ -115,7 +111,11 @@ impl Sessions {
     fn close(&mut self, wires: &mut Wires<'_>, link: Link, why: Failure) {
         self.all.get(&link).inspect(|session| wires.close(link, &session.player.0.dialect, &why));
         let cause = why.code.name();
-        self.end(link, cause, if why.code == Code::TOO_SLOW { Left::Dropped } else { Left::Failed(why) });
+        self.end(
+            link,
+            cause,
+            if [Code::TOO_SLOW, Code::BUSY].contains(&why.code) { Left::Dropped } else { Left::Failed(why) },
+        );
     }
 
     pub(super) fn take(
@@ -127,28 +127,27 @@ impl Sessions {
         data: Bytes,
     ) {
         let Some(session) = self.all.get_mut(&link) else { return };
-        if !session.flood.take(now, self.rate, 1 + data.len() / 1024) {
-            return self.close(
-                wires,
-                link,
-                Failure::new(Code::RATE_LIMITED, "the client sends more than the server allows"),
-            );
+        if let Err(why) =
+            session.player.spend(&self.hub, now, 1 + data.len() / 1024).and(check_channel(channel))
+        {
+            return self.close(wires, link, why);
         } else if now >= session.looked_at + LOOK_EVERY {
             session.looked_at = now;
             wires.origin(link).inspect(|origin| *session.player.0.origin.lock() = *origin);
         }
         let (player, len) = (&session.player, data.len());
         if channel == CALLS {
-            match Debt::new(&self.hub, player, len) {
+            let (debt, serial) = (Debt::new(&self.hub, player, len), player.0.serial);
+            match (Packing::peek(&data), debt.is_allowed) {
                 _ if player.is_gone() => {}
-                Ok(debt) => {
-                    let serial = player.0.serial;
-                    self.queue(serial, Job::Message(debt, now, data));
+                (Err(error), _) => {
+                    player.kick(malformed(format_args!("the envelope cannot be read: {error}")))
                 }
-                Err(busy) => match player.0.dialect.packing.unpack(&data) {
-                    Ok(envelope) => refuse(player, envelope.kind, envelope.route, &busy),
-                    Err(error) => player.kick(malformed(error)),
-                },
+                // A client that has too many calls out must be able to cancel them.
+                (Ok((Kind::Notification, Cancel::ROUTE)), _) | (_, true) => {
+                    self.queue(serial, Job::Message(debt, now, data))
+                }
+                (Ok((kind, route)), false) => refuse(player, kind, route, &busy()),
             }
         } else if let Some(room) = session.room.as_ref().filter(|_| data.first() == Some(&session.entries)) {
             self.play_bytes[0] += len as u64;

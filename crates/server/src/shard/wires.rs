@@ -43,11 +43,7 @@ pub(super) fn unwrap_play(data: Bytes) -> (Channel, Bytes) {
 }
 
 fn wrap_play(channel: Channel, data: &[u8]) -> Vec<u8> {
-    let (Channel::Unreliable(number)
-    | Channel::Latest(number)
-    | Channel::Timely(number)
-    | Channel::Reliable(number)
-    | Channel::Ordered(number)) = channel;
+    let number = channel.number();
     let class = CLASSES.iter().position(|class| class(number) == channel).expect("all classes are listed");
     let (route, mut envelope) =
         (Route::new(PLAY[0], PLAY[1], u16::from_be_bytes([class as u8, number])), Vec::new());

@@ -72,7 +72,8 @@ struct Crew<R> {
     host: Host,
     members: BTreeMap<PeerId, Member<R>>,
     next_frame: Instant,
-    wake: Instant,
+    /// Its entry among the wakes, if it has one.
+    wake: Option<Instant>,
 }
 
 impl<R: Robot> Crew<R> {
@@ -156,7 +157,7 @@ impl Fleet {
                     let (host, next_frame) =
                         (self.host(number)?, now + frame.mul_f64((number as f64 * 0.618).fract()));
                     watch.add_host(&host, number)?;
-                    crews.push(Crew { host, members: BTreeMap::new(), next_frame, wake: now });
+                    crews.push(Crew { host, members: BTreeMap::new(), next_frame, wake: None });
                 }
                 let peer = crews[number].host.connect(&self.addresses, (self.trust)(report.started))?;
                 let (client, robot) = (Client::new(peer, self.options.clone()), robot(report.started));
@@ -169,15 +170,13 @@ impl Fleet {
             while let Some(&Reverse((wake, number))) = wakes.peek().filter(|Reverse((wake, _))| *wake <= now)
             {
                 wakes.pop();
-                ready.extend((crews[number].wake == wake).then_some(number));
+                ready.extend(crews[number].wake.take_if(|own| *own == wake).map(|_| number));
             }
             for number in ready.drain(..) {
                 let crew = &mut crews[number];
                 crew.serve(origin, frame, &mut report);
                 let wake = crew.host.next_wake().min(crew.next_frame);
-                wakes.extend(
-                    (std::mem::replace(&mut crew.wake, wake) != wake).then_some(Reverse((wake, number))),
-                );
+                wakes.extend((crew.wake.replace(wake) != Some(wake)).then_some(Reverse((wake, number))));
             }
             if now >= next_progress || now - origin >= end {
                 next_progress = now + PROGRESS_EVERY;

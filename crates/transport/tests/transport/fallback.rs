@@ -196,3 +196,14 @@ fn an_idle_or_suspended_pair_on_a_stream_seldom_wakes() {
         assert!(pair.end(CLIENT).poll_deadline() > end);
     }
 }
+
+#[test]
+fn a_name_that_is_resolved_after_a_stream_has_won_still_leads_to_udp() {
+    let mut pair = connected("tcp://@", ["wifi", "wifi"], 1, Config::default());
+    let server = pair.nodes[SERVER];
+    let late = tickwire_wire::Lookup::new(0, format!("tcp://{}", server.name()), Vec::new());
+    pair.end(CLIENT).handle_lookup(&late, Ok(&[server.path()]));
+    assert!(is_on_stream(&mut pair));
+    pair.run(ms(12_000));
+    assert!(!is_on_stream(&mut pair));
+}

@@ -145,9 +145,12 @@ impl Packing {
         out.extend_from_slice(body);
     }
 
-    /// Opens an envelope that fills `bytes`.
-    pub fn unpack<'a>(&self, bytes: &'a [u8]) -> Result<Envelope<'a>, UnpackError> {
-        let mut reader = Reader::new(bytes);
+    /// An envelope's kind and id, with none of the cost of expanding its body.
+    pub fn peek(bytes: &[u8]) -> Result<(Kind, Route), DecodeError> {
+        Self::read_head(&mut Reader::new(bytes)).map(|(_, kind, route)| (kind, route))
+    }
+
+    fn read_head(reader: &mut Reader<'_>) -> Result<(u8, Kind, Route), DecodeError> {
         let [flags, module, submodule] = reader.array()?;
         let route = Route::new(module, submodule, reader.varint_as("message id")?);
         let kind = match flags & (KIND_BITS | RESERVED) {
@@ -156,8 +159,15 @@ impl Packing {
             2 => Kind::Error(reader.varint_as("call")?),
             3 => Kind::Notification,
             4 => Kind::Broadcast,
-            _ => return Err(DecodeError::Invalid("kind of message").into()),
+            _ => return Err(DecodeError::Invalid("kind of message")),
         };
+        Ok((flags, kind, route))
+    }
+
+    /// Opens an envelope that fills `bytes`.
+    pub fn unpack<'a>(&self, bytes: &'a [u8]) -> Result<Envelope<'a>, UnpackError> {
+        let mut reader = Reader::new(bytes);
+        let (flags, kind, route) = Self::read_head(&mut reader)?;
         let body = Body(match flags >> METHOD_SHIFT & METHOD_BITS {
             0 => {
                 let head_len = bytes.len() - reader.remaining().len();

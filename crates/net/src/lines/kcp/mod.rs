@@ -35,6 +35,8 @@ const PROOF_NUMBER: u32 = u32::MAX;
 const PROOF_US: u64 = 30_000_000;
 /// How many strangers' datagrams are kept, so that a new client need not send its first messages again.
 const MAX_EARLY: usize = 1024;
+/// Older ones may be from an earlier client with the same port and conversation.
+const EARLY_US: u64 = 2_000_000;
 
 /// An address, and the number of a conversation.
 type Caller = (SocketAddr, u32);
@@ -49,7 +51,7 @@ pub(super) struct Kcp {
     /// Callers that stay in `numbers` until then, though their lines are closed. They look like new ones, so their resends would open
     /// a line again and deliver a message twice.
     departed: VecDeque<(Time, Caller)>,
-    early: VecDeque<(Caller, Vec<u8>)>,
+    early: VecDeque<(Caller, Time, Vec<u8>)>,
 }
 
 impl Kcp {
@@ -89,7 +91,7 @@ impl Kcp {
             self.port.send(from, &[], &bytes, turn);
         }
         self.early.truncate(MAX_EARLY - 1);
-        self.early.push_front((caller, datagram.into()));
+        self.early.push_front((caller, turn.now, datagram.into()));
         Some(false)
     }
 }
@@ -118,9 +120,10 @@ impl Switch for Kcp {
                 self.challenge(from, caller, datagram, turn)?
                     .then(|| self.add(vacancy.number, from, caller.1))?;
                 let conversation = self.conversations.get_mut(&vacancy.number)?;
-                let own = self.early.iter().rev().filter(|(sender, _)| *sender == caller);
-                own.for_each(|(_, datagram)| conversation.input(datagram, turn));
-                self.early.retain(|(sender, _)| *sender != caller);
+                let since = turn.now.minus_micros(EARLY_US);
+                let own = self.early.iter().rev().filter(|(sender, at, _)| *sender == caller && *at >= since);
+                own.for_each(|(.., datagram)| conversation.input(datagram, turn));
+                self.early.retain(|(sender, ..)| *sender != caller);
                 vacancy.number
             }
         };

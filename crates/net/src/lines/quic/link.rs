@@ -35,6 +35,8 @@ pub(super) struct Link {
     /// The newest packet from before any could be sent. Those are Hellos or Challenges, of which one is enough.
     early: Option<Vec<u8>>,
     datagram: Vec<u8>,
+    /// The acks that had come and the frames that had gone at the last ack, and since when a later frame has waited for one.
+    acked: ([u64; 2], Option<Time>),
 }
 
 pub(super) fn ending(error: &ConnectionError) -> Ending {
@@ -94,6 +96,7 @@ impl Link {
             mode,
             early: None,
             datagram: Vec::new(),
+            acked: ([0; 2], None),
         }
     }
 
@@ -126,6 +129,22 @@ impl Link {
             }
         }
         Ok(())
+    }
+
+    /// QUIC has no idle timeout here, and keeps each packet until some ack comes. So it gives up as TCP does.
+    fn patience(&mut self, now: Time) -> Result<Time, Ending> {
+        let (stats, ([acks, frames], since)) = (self.connection.stats(), &mut self.acked);
+        let sent =
+            stats.frame_tx.stream + stats.frame_tx.datagram + stats.frame_tx.crypto + stats.frame_tx.ping;
+        if stats.frame_rx.acks > *acks {
+            (*acks, *frames, *since) = (stats.frame_rx.acks, sent, None);
+        }
+        let end = if sent > *frames {
+            *since.get_or_insert(now) + self.setup.options.user_timeout
+        } else {
+            Time::NEVER
+        };
+        if now < end { Ok(end) } else { Err(Ending::Failed) }
     }
 
     fn transmit(&mut self, turn: &mut Turn) {
@@ -203,10 +222,11 @@ impl Way for Link {
                 _ = stream.finish();
             }
         }
+        let patience = self.patience(turn.now)?;
         self.transmit(turn);
         // Rounded up, so that it is due by then.
         let time =
             |due: Instant| (Time::ZERO + due.saturating_duration_since(self.setup.origin)).plus_micros(1);
-        Ok(self.connection.poll_timeout().map_or(Time::NEVER, time))
+        Ok(self.connection.poll_timeout().map_or(Time::NEVER, time).min(patience))
     }
 }

@@ -19,6 +19,8 @@ enum Order {
         seconds: u8,
     },
     Ask(#[wire(max_len = 64)] String, #[wire(max_len = 64)] Option<String>),
+    /// It sets itself again, and is due by the time that it ends.
+    Toil,
     Disband,
     Panic,
 }
@@ -39,6 +41,9 @@ impl Actor for Guild {
 
     async fn stop(self, context: &mut ActorContext<Self>) {
         tokio::time::sleep(ms(500)).await;
+        if context.name() == "vassal" {
+            context.hub().actor::<Self>("lord").call(Order::Donate(self.gold)).await.unwrap();
+        }
         VAULT.lock().unwrap().insert(context.name().into(), self.gold);
     }
 }
@@ -58,6 +63,10 @@ impl Handles<Order> for Guild {
                     .actor::<Self>(&other)
                     .call(then.map_or(Order::Donate(0), |it| Order::Ask(it, None)))
                     .await;
+            }
+            Order::Toil => {
+                context.after(ms(5), Order::Toil)?;
+                tokio::time::sleep(ms(10)).await;
             }
             Order::Disband => context.stop(),
             Order::Panic => panic!("as it was told to"),
@@ -137,4 +146,15 @@ fn a_panic_a_failed_start_and_a_full_mailbox_each_fail_their_callers() {
         (&told[1023], told[1024].as_ref().map_err(|failure| failure.code)),
         (&Ok(()), Err(Code::BUSY))
     );
+}
+
+#[test]
+fn a_timer_that_is_always_due_starves_no_mail_and_an_actor_that_stops_can_still_call_another() {
+    let mut test = guilds();
+    let [vassal, lord] = ["vassal", "lord"].map(|name| test.join(name, "wifi"));
+    test.call(vassal, &Order::Toil).unwrap();
+    assert_eq!([vassal, lord].map(|guest| test.call(guest, &Order::Donate(3))), [Ok(3), Ok(3)]);
+    test.drain(ms(0));
+    test.run(ms(3000));
+    assert_eq!((VAULT.lock().unwrap()["lord"], test.metrics().get("actors", &[])), (6, 0.0));
 }

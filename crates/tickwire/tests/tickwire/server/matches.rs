@@ -91,6 +91,8 @@ impl Simulation for Sum {
     }
 }
 
+const QUITS: &str = "";
+
 /// Each plays 200 ticks and then makes its claim, if it has one. Gives the verdict that the first hears, and the files.
 fn relayed(
     kind: &str,
@@ -102,7 +104,6 @@ fn relayed(
     settings.data = folder.path().into();
     let (mut test, verdicts) =
         (TestServer::with_settings(App::new().relays(), settings, 1), Rc::new(RefCell::new(Vec::new())));
-    let join = Join::any(Recipe { setup: header(claims.len()).to_bytes().unwrap(), ..Recipe::from(kind) });
     for (number, mut claim) in claims.iter().copied().enumerate() {
         let (guest, verdicts) = (test.join(&format!("p{number}"), "4g"), verdicts.clone());
         let mut game = Game::<Sum, ()>::new(Session::join((), header(1).build, pacing));
@@ -120,10 +121,18 @@ fn relayed(
             if let Some(checksum) = game.session.checksum_of(Tick(200))
                 && let Some(result) = claim.take()
             {
-                client.call(&Report { tick: 200, checksum, result: result.into() });
+                match result {
+                    QUITS => drop(client.call(&Leave)),
+                    _ => drop(client.call(&Report { tick: 200, checksum, result: result.into() })),
+                }
             }
         });
-        test.call(guest, &join).unwrap();
+        // Each has a seed of its own, and comes after the deadline for loading.
+        let mut header = header(claims.len());
+        header.seed = number as u64;
+        test.call(guest, &Join::any(Recipe { setup: header.to_bytes().unwrap(), ..Recipe::from(kind) }))
+            .unwrap();
+        test.run(ms(if number == 0 { 40_000 } else { 0 }));
     }
     test.until(|_| (verdicts.borrow().len() == claims.len()).then_some(()));
     let verdict = verdicts.borrow()[0].clone();
@@ -146,7 +155,7 @@ fn a_relayed_match_is_saved_and_its_result_is_what_the_players_agree_on() {
         );
         assert!(
             replay.is_complete()
-                && replay.header().seed != 1
+                && replay.header().seed > 1
                 && replay.verify::<Sum>(&header(1).build).unwrap().checksums > 200
         );
         assert_eq!(
@@ -157,7 +166,7 @@ fn a_relayed_match_is_saved_and_its_result_is_what_the_players_agree_on() {
 }
 
 #[test]
-fn a_disagreement_is_disputed_and_a_loser_who_says_nothing_holds_nobody_for_long() {
+fn a_disagreement_is_disputed_as_is_a_claim_that_the_other_plays_on_past_but_not_one_that_they_leave() {
     let outcome = |claims: &[_]| {
         let (Verdict { result, is_disputed, silent, .. }, ..) =
             relayed("lockstep", Pacing::Adaptive, claims, "[]");
@@ -165,7 +174,8 @@ fn a_disagreement_is_disputed_and_a_loser_who_says_nothing_holds_nobody_for_long
     };
     assert_eq!(outcome(&[Some("red"), Some("blue")]), (None, true, vec![]));
     assert_eq!(outcome(&[Some("red"), Some("blue"), Some("red")]), (Some("red".into()), true, vec![]));
-    assert_eq!(outcome(&[Some("red"), None]), (Some("red".into()), false, vec![1]));
+    assert_eq!(outcome(&[Some("red"), None]), (None, true, vec![1]));
+    assert_eq!(outcome(&[Some("red"), Some(QUITS)]), (Some("red".into()), false, vec![1]));
 }
 
 #[cfg(unix)]
@@ -210,7 +220,7 @@ fn a_room_of_messages_passes_them_to_all_or_to_one_and_puts_out_a_flooder() {
 
     (0..3000).for_each(|_| test.client_mut(guests[0]).play(Channel::Reliable(0), b"\xff").unwrap());
     assert!(matches!(leaving(&mut test, guests[0]), Left::Failed(Failure { code: Code::RATE_LIMITED, .. })));
-    test.client_mut(guests[1]).play(Channel::Reliable(9), b"\xff").unwrap();
+    test.client_mut(guests[1]).play(Channel::Reliable(5), b"\xff").unwrap();
     assert!(matches!(leaving(&mut test, guests[1]), Left::Failed(Failure { code: Code::MALFORMED, .. })));
     test.call(guests[2], &Leave).unwrap();
     assert_eq!(

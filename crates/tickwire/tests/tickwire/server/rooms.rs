@@ -244,3 +244,16 @@ fn a_drain_takes_no_new_players_or_rooms_and_lets_matches_go_on_until_its_deadli
         (20..22).contains(&(test.now().as_micros() / 1_000_000)) && diary.take().last().unwrap() == "closed"
     );
 }
+
+#[test]
+fn one_player_can_hold_only_so_many_rooms_and_seats_and_meets_only_the_same_set_up() {
+    let (mut test, _) = start(1);
+    let [ann, bob] = crowd(&mut test, "fiber");
+    let of = |seats: u8| Join::any(Recipe { setup: vec![seats], ..Recipe::from("messages") });
+    let [big, small] = [(ann, 20), (bob, 19)].map(|(guest, seats)| test.call(guest, &of(seats)).unwrap().id);
+    assert_ne!(big, small);
+    let reserved =
+        (0..9).filter(|number| test.call(ann, &Reserve { player: number.to_string() }).is_ok()).count();
+    let opened = (1..15).filter(|seats| test.call(ann, &of(*seats)).is_ok()).count();
+    assert_eq!((reserved, opened, test.metrics().get("rooms", &[])), (7, 9, 2.0));
+}

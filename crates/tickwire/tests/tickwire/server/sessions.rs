@@ -183,3 +183,21 @@ fn one_seed_gives_one_run() {
     assert!(first.0.len() > 2000, "{}", first.0.len());
     assert!(first == trace(1) && first != trace(2));
 }
+
+#[test]
+fn a_compressed_message_costs_what_it_expands_to_and_a_strange_channel_closes_only_its_sender() {
+    let (mut test, _) = start(1);
+    let mut options = Options::default();
+    options.compression = tickwire::wire::Compression::Deflate(9);
+    let bomber = test.connect(None, "fiber", options);
+    test.welcome(bomber).unwrap();
+    (0..300).for_each(|_| test.client_mut(bomber).notify(&said(&"x".repeat(60_000))).unwrap());
+    assert_eq!(closing(&mut test, bomber).code, Code::RATE_LIMITED);
+
+    let [ann, bob] = ["ann", "bob"].map(|name| test.join(name, "fiber"));
+    [ann, bob].iter().for_each(|guest| _ = test.call(*guest, &Join::any("parlour")).unwrap());
+    assert!(test.client_mut(bob).play(Channel::Ordered(8), b"").is_err());
+    let peer = test.client(bob).peer();
+    test.endpoint(bob).send(peer, Channel::Ordered(8), &[1]).unwrap();
+    assert_eq!((closing(&mut test, bob).code, test.call(ann, &Ping)), (Code::MALFORMED, Ok(())));
+}
