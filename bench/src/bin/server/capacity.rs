@@ -79,7 +79,10 @@ pub fn arena(players: usize) -> anyhow::Result<()> {
     let (server, pads) = (Process::ours("max_load_percent = 1000\nlate_ms = 60000")?, record());
     let (mut full_at, mut before, mut after) = (None, None, None);
     let sample = || (Instant::now(), server.cpu(), server.metrics());
-    let report = fleet(&server, players)?.run(
+    let mut fleet = fleet(&server, players)?;
+    // Lateness is of the whole run, logins included.
+    fleet.ramp *= 4;
+    let report = fleet.run(
         |_| robot(pads, Duration::MAX),
         |report| {
             let since = (report.playing == players)

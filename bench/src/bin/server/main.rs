@@ -14,6 +14,7 @@ enum Command {
     Requests,
     /// Rooms of ten that pass messages on at 20 Hz, beside Colyseus
     Relay {
+        /// Twice as many play where messages are gathered
         #[arg(long, default_value_t = 300)]
         players: usize,
     },

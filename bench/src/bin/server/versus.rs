@@ -239,7 +239,7 @@ pub fn relay(players: usize) -> anyhow::Result<()> {
     println!(
         "| passed on | server | delivered | share of a core | players a core | ratio |\n|---|---|--:|--:|--:|--:|"
     );
-    for (mode, hertz) in [("at once", 0), ("each 50 ms", 20)] {
+    for (mode, hertz, players) in [("at once", 0, players), ("each 50 ms", 20, 2 * players)] {
         let runs = [
             ("Colyseus", plain_relay(&Process::colyseus()?, players, hertz)?),
             ("tickwire, the door on WebSocket", plain_relay(&Process::ours(UNBOUNDED)?, players, hertz)?),

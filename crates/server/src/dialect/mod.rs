@@ -3,13 +3,16 @@
 mod json;
 mod protobuf;
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use tickwire_client::protocol::version_of;
 use tickwire_client::{CallError, Code, Failure};
 use tickwire_wire::format::{Format as _, FormatError, Json, MessagePack};
-use tickwire_wire::{Kind, Message, Packing, Route, Version, Wire};
+use tickwire_wire::{Kind, Message, Packing, Route, Schema, Version, Wire};
 
 /// In the order of the ids of their hellos.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +43,15 @@ impl PartialEq for Dialect {
     }
 }
 
+/// Making one takes longer than translating a small message by it.
+fn schema_of(describe: fn(Version) -> Schema, version: Version) -> Rc<Schema> {
+    thread_local!(static MADE: RefCell<BTreeMap<(usize, Version), Rc<Schema>>> = RefCell::default());
+    // Two types share a function's address only if they share its code.
+    MADE.with_borrow_mut(|made| {
+        made.entry((describe as usize, version)).or_insert_with(|| describe(version).into()).clone()
+    })
+}
+
 pub(crate) fn malformed(cause: impl std::fmt::Display) -> Failure {
     Failure::new(Code::MALFORMED, cause)
 }
@@ -55,7 +67,7 @@ impl Dialect {
         if self.format == Format::Bits {
             return Ok(bits);
         }
-        let (schema, mut body) = (T::schema(version), Vec::new());
+        let (schema, mut body) = (schema_of(T::schema, version), Vec::new());
         let value = schema.decode(&bits).map_err(malformed)?;
         match self.format {
             Format::Json => Json.encode(&json::write(&schema, &value), &mut body).map_err(malformed)?,
@@ -73,7 +85,7 @@ impl Dialect {
             if self.format == Format::Bits {
                 return Ok(M::decode(version, body)?);
             }
-            let (schema, mut bits) = (M::schema(version), Vec::new());
+            let (schema, mut bits) = (schema_of(M::schema, version), Vec::new());
             let value = match self.format {
                 Format::Json => json::read(&schema, &Json.decode(body)?)?,
                 Format::MessagePack => json::read(&schema, &MessagePack.decode(body)?)?,

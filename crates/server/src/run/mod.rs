@@ -79,6 +79,8 @@ impl Settings {
 
     fn lines(&self) -> Result<LineOptions, StartError> {
         let mut lines = LineOptions::default();
+        // An answer comes a round after its request, so a quick ack would be one more packet for each.
+        lines.quick_ack = false;
         (lines.origins, lines.trusted_proxies) = (self.origins.clone(), self.trusted_proxies.clone());
         match [&self.cert, &self.cert_key].map(|path| path.as_os_str().is_empty()) {
             [true, true] => {}

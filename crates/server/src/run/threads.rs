@@ -19,6 +19,8 @@ use crate::shard::{Shard, Wires};
 
 /// A busy shard works in rounds this far apart, and sleeps between them whatever arrives. So many packets share each wake-up.
 const ROUND: Duration = Duration::from_millis(1);
+/// The load from which it counts as that.
+const BUSY: f64 = 0.05;
 /// How long clients have to confirm the last that they are sent.
 const FAREWELL: Duration = Duration::from_secs(1);
 
@@ -97,8 +99,10 @@ impl Runner {
     fn sleep(&mut self, hub: &Hub, begun: Time, wake: Instant) {
         let (now, next_round) = (Instant::now(), self.origin + (begun + ROUND - Time::ZERO));
         self.shard.meter.busy += now - (next_round - ROUND);
-        if wake <= now + ROUND && wake > now {
-            thread::sleep(wake.max(next_round) - now);
+        // A call's answer should not wait, but play can.
+        let is_playing = self.shard.meter.load.busy > BUSY && hub.0.owed.load(Ordering::Relaxed) == 0;
+        if wake > now && (wake <= now + ROUND || is_playing && now < next_round) {
+            thread::sleep(if wake <= now + ROUND { wake.max(next_round) } else { next_round } - now);
         } else if wake > now && hub.0.posts[usize::from(self.number)].doze() {
             drop(self.watch.wait(wake));
         }

@@ -43,6 +43,8 @@ impl Hub {
 #[derive(Default)]
 pub(crate) struct Meter {
     since: Time,
+    /// As of the last window.
+    pub(crate) load: Load,
     pub(crate) busy: Duration,
     pub(super) turns: u64,
     ticks: u32,
@@ -69,7 +71,7 @@ impl Meter {
         let busy = blend(gauge.load.busy, self.busy.div_duration_f64(now - self.since));
         let late = blend(gauge.load.late, f64::from(self.late_ticks) / f64::from(self.ticks.max(1)));
         (gauge.load, gauge.at) = (Load { busy, late }, now);
-        *self = Self { since: now, ..Self::default() };
+        *self = Self { since: now, load: gauge.load, ..Self::default() };
         Some(gauge)
     }
 }
