@@ -30,5 +30,5 @@ const transport = new WebSocketTransport();
 const server = new Server({ transport, greet: false });
 server.define("bench", Bench);
 await server.listen(0, "127.0.0.1");
-const { port } = /** @type {import("node:net").AddressInfo} */ (transport.server?.address());
-console.error(`listening on ws://127.0.0.1:${port}`);
+const address = /** @type {import("node:net").AddressInfo} */ (transport.server?.address());
+console.error(`listening on ws://127.0.0.1:${address.port}`);

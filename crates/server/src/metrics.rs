@@ -184,6 +184,14 @@ impl Hub {
             let key = if metric == "play_bytes" { "direction" } else { "cause" };
             all.add(&format!("{metric}_total"), &[(key, label)], count as f64);
         }
+        // So that a rate of these has a value before the first event.
+        for metric in
+            ["ticks_missed", "failures", "logins_refused", "sessions_ended", "rooms_failed", "dropped"]
+        {
+            if all.get(&format!("{metric}_total"), &[]) == 0.0 {
+                all.add(&format!("{metric}_total"), &[], 0.0);
+            }
+        }
         for (route, (name, sums)) in bytes {
             for (direction, sum) in ["in", "out"].into_iter().zip(sums) {
                 all.add(
@@ -197,6 +205,7 @@ impl Hub {
         players.iter().for_each(|player| {
             *crowds.entry((player.carrier(), player.version(), player.0.label)).or_default() += 1.0
         });
+        players.is_empty().then(|| all.add("players", &[], 0.0));
         for ((carrier, version, label), count) in crowds {
             let label = label.map_or("other", |place| &shared.settings.labels[place]);
             all.add(

@@ -69,7 +69,7 @@ pub struct Settings {
     pub max_queue: u32,
     /// Default 20,000.
     pub max_rooms: u32,
-    /// Players are let in until the shards are this busy. Default 70.
+    /// Players are let in until the shards are this busy. Far over 100, load keeps nobody out. Default 70.
     pub max_load_percent: u32,
     /// A tick that begins this long after its time is late. While a quarter are, nobody is let in. Default 5.
     pub late_ms: u32,
@@ -194,13 +194,17 @@ impl Settings {
         let Some(old) = keys.get_mut(&key) else {
             let likeness = |known: &&String| (strsim::jaro_winkler(known, &key) * 1e6) as u32;
             let nearest = keys.keys().max_by_key(likeness).expect("there are keys");
-            let hint = if value.is_object() { ", and the file has no sections" } else { "" };
-            return Err(format!("there is no key {key:?}{hint}; the nearest is {nearest:?}"));
+            return Err(match value.is_object() {
+                true => format!("there is no key {key:?}, and the file has no sections"),
+                false => format!("there is no key {key:?}; the nearest is {nearest:?}"),
+            });
         };
         *old = match (&*old, value) {
             (Value::Array(_), Value::String(text)) => {
                 text.split(',').map(str::trim).filter(|part| !part.is_empty()).collect()
             }
+            (Value::Bool(_), Value::String(text)) if text == "0" || text == "1" => (text == "1").into(),
+            (_, value @ Value::Bool(_)) if key == "anonymous" => value.to_string().into(),
             (Value::Bool(_) | Value::Number(_), Value::String(text)) => {
                 text.to_lowercase().parse().unwrap_or(text.into())
             }
@@ -236,13 +240,38 @@ impl Settings {
         if let Some((key, _, range)) = ranges.iter().find(|(_, value, range)| !range.contains(value)) {
             return Err(format!("{key} must be from {} to {}", range.start(), range.end()));
         }
-        for address in self.listen.iter().chain(&self.door).chain(&self.advertise) {
-            whole_address(address).map_err(|cause| format!("{address:?}: {cause}"))?;
-        }
-        for address in
-            [&self.http, &self.admin].into_iter().filter(|it| !["", "off"].contains(&&*it.to_lowercase()))
+        let own = ["", "udp", "tcp", "ws", "wss", "quic", "https", "p2p"];
+        let sides = Vec::from_iter(
+            [&self.http, &self.admin]
+                .into_iter()
+                .filter(|it| !["", "off"].contains(&&*it.to_lowercase()))
+                .cloned(),
+        );
+        let lists = [
+            (&self.listen, &own[..]),
+            (&self.advertise, &own),
+            (&self.door, &["tcp", "ws", "wss", "quic", "kcp"]),
+            (&sides, &[""]),
+        ];
+        for (address, carriers) in
+            lists.into_iter().flat_map(|(list, carriers)| list.iter().map(move |it| (it, carriers)))
         {
-            whole_address(address).map_err(|cause| format!("{address:?}: {cause}, or off"))?;
+            whole_address(address).map_err(|cause| format!("{address:?}: {cause}"))?;
+            let carrier =
+                address.trim().split_once("://").map_or(String::new(), |(carrier, _)| carrier.to_lowercase());
+            match carriers {
+                _ if carriers.contains(&&*carrier) => {}
+                [""] => return Err(format!("{address:?}: http and admin are HOST:PORT, a port, or off")),
+                _ => {
+                    return Err(format!(
+                        "{address:?}: the carriers here are {}://",
+                        carriers.join("://, ").trim_start_matches("://, ")
+                    ));
+                }
+            }
+        }
+        if let Some(origin) = self.origins.iter().find(|origin| *origin != "*" && !origin.contains("://")) {
+            return Err(format!("{origin:?}: an origin is * or has its scheme, as in https://game.example"));
         }
         self.signers()?;
         self.kcp_fec.parse::<KcpFec>().map_err(|cause| format!("kcp_fec: {cause}"))?;

@@ -234,6 +234,11 @@ impl TestServer {
             .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
 
+    /// The server, to look at. What reads its clock belongs in [`on_server`](Self::on_server).
+    pub const fn hub(&self) -> &Hub {
+        &self.hub
+    }
+
     /// The server's figures.
     pub fn metrics(&self) -> crate::Metrics {
         let _entered = self.runtime.enter();

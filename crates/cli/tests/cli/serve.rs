@@ -98,3 +98,45 @@ fn the_doctor_names_what_to_raise_and_the_environment_overrides_the_file() {
             .contains(r#"server.toml, line 2: there is no key "lisen"; the nearest is "listen""#)
     );
 }
+
+#[test]
+fn a_token_comes_with_the_secret_for_the_door() {
+    let (_server, folder, key) = serve("");
+    let [signing, door] =
+        ["signing", "door"].map(|name| folder.path().join(format!("data/{name}.key")).display().to_string());
+    let made = json(
+        &format!("token --key {{}} --door-key {{}} --audience tickwire --player ann --server-key {key}"),
+        &[&signing, &door],
+    );
+    let (door_key, token) = (
+        std::fs::read_to_string(door).unwrap().parse().unwrap(),
+        made["token"].as_str().unwrap().parse().unwrap(),
+    );
+    assert_eq!(made["door_secret"], tickwire::server::door_secret(&door_key, &token));
+}
+
+#[test]
+#[ignore = "needs openssl and curl; .ci/run runs it"]
+fn the_players_side_of_http_shows_a_real_certificate() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |words: &str| {
+        let mut words = words.split(' ');
+        let output = Command::new(words.next().unwrap()).args(words).current_dir(&folder).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        output.stdout
+    };
+    run(
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem",
+    );
+    let config = folder.path().join("server.toml").display().to_string();
+    let [cert, key, data] = ["cert.pem", "key.pem", "data"].map(|name| folder.path().join(name));
+    std::fs::write(&config, format!("cert = {cert:?}\ncert_key = {key:?}\ndata = {data:?}")).unwrap();
+    let mut server = Listener::start("serve --config {}", &[&config]);
+    let url = server.says("http listening on ")["http listening on ".len()..].to_owned();
+    let about = run(&format!("curl --silent --show-error --noproxy * --cacert cert.pem {url}/v1/server"));
+    assert!(url.starts_with("https://"));
+    assert_eq!(
+        serde_json::from_slice::<serde_json::Value>(&about).unwrap()["addresses"],
+        json!([server.address])
+    );
+}

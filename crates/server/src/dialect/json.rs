@@ -102,7 +102,9 @@ pub(super) fn read(schema: &Schema, json: &Json) -> Result<Value, EncodeError> {
 fn read_fields(fields: &[Field], json: &Json) -> Result<Vec<Value>, EncodeError> {
     let is_known = |name: &&String| fields.iter().any(|field| field.name == **name);
     let parts = match json {
-        _ if is_tuple(fields) && fields.len() == 1 => vec![json],
+        _ if is_tuple(fields) && fields.len() == 1 => {
+            return read(&fields[0].schema, json).map(|value| vec![value]);
+        }
         Json::Array(parts) if parts.len() == fields.len() => parts.iter().collect(),
         Json::Null if fields.is_empty() => Vec::new(),
         Json::Object(object) => match Map::keys(object).find(|name| !is_known(name)) {

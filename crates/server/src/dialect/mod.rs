@@ -87,6 +87,9 @@ impl Dialect {
             }
             let (schema, mut bits) = (schema_of(M::schema, version), Vec::new());
             let value = match self.format {
+                Format::Json | Format::MessagePack if body.is_empty() => {
+                    json::read(&schema, &serde_json::Value::Null)?
+                }
                 Format::Json => json::read(&schema, &Json.decode(body)?)?,
                 Format::MessagePack => json::read(&schema, &MessagePack.decode(body)?)?,
                 _ => protobuf::read(&schema, body)?,
@@ -94,7 +97,9 @@ impl Dialect {
             schema.encode(&value, &mut bits)?;
             Ok(M::decode(version, &bits)?)
         };
-        read().map_err(|error: FormatError| malformed(format_args!("{} cannot be read: {error}", M::NAME)))
+        // A value is checked by writing it, but the client knows nothing of that.
+        let cause = |error: FormatError| error.to_string().replacen("cannot send ", "", 1);
+        read().map_err(|error| malformed(format_args!("{} cannot be read: {}", M::NAME, cause(error))))
     }
 
     pub(crate) fn pack(&self, kind: Kind, route: Route, body: &[u8]) -> Bytes {

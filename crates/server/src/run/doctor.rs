@@ -1,11 +1,11 @@
 //! What the system has really granted.
 
-use std::{fmt, fs, io};
+use std::{fmt, fs};
 
 use socket2::{Domain, Socket, Type};
 use tickwire_net::{LineOptions, Options};
 
-use crate::Settings;
+use crate::{Settings, StartError};
 
 /// Beside one for each client of a stream.
 const SPARE_DESCRIPTORS: u64 = 1024;
@@ -28,7 +28,10 @@ impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, wanted, granted, remedy } = self;
         match remedy {
-            Some(remedy) => write!(f, "{name}: {granted} of {wanted}; to raise it: {remedy}"),
+            Some(remedy) => write!(
+                f,
+                "{name}: the system grants {granted}, and the settings ask for {wanted}; to raise it: {remedy}"
+            ),
             None => write!(f, "{name}: {granted}, which is enough"),
         }
     }
@@ -43,8 +46,10 @@ pub(super) fn descriptors_wanted(settings: &Settings) -> u64 {
         + if has_streams { u64::from(settings.max_players) + u64::from(settings.max_queue) } else { 0 }
 }
 
-/// Asks the system for what a server with these settings would, and reads back what it gives.
-pub fn doctor(settings: &Settings) -> io::Result<Vec<Check>> {
+/// Checks settings as a start would, short of listening and making keys. Then it asks the system for what that server would, and reads
+/// back what it gives.
+pub fn doctor(settings: &Settings) -> Result<Vec<Check>, StartError> {
+    settings.check().map_err(super::unworkable).and_then(|()| settings.lines())?;
     let check = |name, wanted, granted, remedy: String| Check {
         name,
         wanted,

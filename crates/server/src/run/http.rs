@@ -47,11 +47,6 @@ pub(super) fn for_players(server: &Server, lines: LineOptions) -> Result<Option<
     let settings = server.hub.settings();
     let Some(address) = resolve(server, &settings.http, 7778)? else { return Ok(None) };
     let has_cert = !settings.cert.as_os_str().is_empty();
-    if !has_cert && !address.ip().is_loopback() && settings.trusted_proxies.is_empty() {
-        return Err(unworkable(
-            "http is open to other machines, and so needs cert and cert_key, or trusted_proxies",
-        ));
-    }
     let texts = |places: &[LocalAddress]| Vec::from_iter(places.iter().map(ToString::to_string));
     let advertised = settings
         .advertise

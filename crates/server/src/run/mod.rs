@@ -77,6 +77,7 @@ impl Settings {
         (self.max_players + self.max_queue) as usize + 4096
     }
 
+    /// It also finds what no single key shows to be wrong.
     fn lines(&self) -> Result<LineOptions, StartError> {
         let mut lines = LineOptions::default();
         // An answer comes a round after its request, so a quick ack would be one more packet for each.
@@ -87,7 +88,22 @@ impl Settings {
             [false, false] => lines.tls = Tls::from_files(&self.cert, &self.cert_key).map_err(unworkable)?,
             _ => return Err(unworkable("cert and cert_key go together")),
         }
-        if !self.replays && !self.verifier.is_empty() {
+        let is_near = |address: String| {
+            address.starts_with("localhost:")
+                || address.parse().is_ok_and(|it: SocketAddr| it.ip().is_loopback())
+        };
+        if !whole_address(&self.http).map_or(true, is_near)
+            && self.cert.as_os_str().is_empty()
+            && self.trusted_proxies.is_empty()
+        {
+            return Err(unworkable(
+                "http is open to other machines, and so needs cert and cert_key, or trusted_proxies",
+            ));
+        } else if let Some(program) =
+            self.verifier.first().filter(|it| it.contains('/') && !std::path::Path::new(it).is_file())
+        {
+            return Err(unworkable(format_args!("the verifier {program:?} is no file")));
+        } else if !self.replays && !self.verifier.is_empty() {
             return Err(unworkable("a verifier needs replays"));
         }
         Ok(lines)

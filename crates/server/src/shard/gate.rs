@@ -9,7 +9,7 @@ use tickwire_client::protocol::{CALLS, Hello, Queued, Welcome};
 use tickwire_client::{Code, Failure};
 use tickwire_net::Carrier;
 use tickwire_transport::{Claims, Token};
-use tickwire_wire::{Channel, Envelope, Kind, Protocol, Route, Time};
+use tickwire_wire::{AgreeError, Channel, Envelope, Kind, Protocol, Route, Time};
 
 use super::load::{Admission, WINDOW};
 use super::{Link, Sessions, Wires};
@@ -114,6 +114,7 @@ impl Gate {
         let Some(Visitor { dialect, greeting, .. }) = self.remove(link) else { return };
         greeting.map(|it| wires.send(link, CALLS, &dialect.refusal(Kind::Request(it.call), it.route, why)));
         wires.close(link, &dialect, why);
+        tracing::debug!(cause = why.text, "a login is refused");
         self.hub.0.meters.count("logins_refused", why.code.name(), 1);
     }
 
@@ -285,6 +286,16 @@ impl Gate {
     }
 }
 
+/// `error` is as the client would have it.
+fn disagreement(error: AgreeError) -> Failure {
+    let AgreeError::NoSharedVersion { ours, theirs, advice } = error else { return malformed(error) };
+    let [(a, b), (c, d)] = [ours, theirs].map(|versions| versions.into_inner());
+    Failure::new(
+        Code::VERSION,
+        format!("the client speaks versions {a} to {b}, and the server {c} to {d}. {advice}").trim_end(),
+    )
+}
+
 impl Visitor {
     fn judge(
         &mut self,
@@ -296,9 +307,8 @@ impl Visitor {
     ) -> Result<(), Failure> {
         let Hello { oldest, newest, token, label, compression } = self.dialect.decode(body)?;
         let (app, greeting) = (&hub.0.app, self.greeting.as_mut().expect("it has just greeted"));
-        // As the client would put it, since it is the client that shows the error.
         let agreed = Protocol::new(oldest..=newest).map_err(malformed)?.agree(&app.protocol.greeting());
-        self.dialect.version = agreed.map_err(|error| Failure::new(Code::VERSION, error))?.version;
+        self.dialect.version = agreed.map_err(disagreement)?.version;
 
         let forbidden = |cause: &dyn std::fmt::Display| Failure::new(Code::FORBIDDEN, cause);
         if let (Link::Line(_), Some(token)) = (link, token) {

@@ -265,7 +265,7 @@ fn a_broadcast_is_encoded_once_for_each_version_and_reaches_only_its_group() {
         refusal,
         Failure::new(
             Code::VERSION,
-            "this side speaks versions 4 to 5, and the other 1 to 3: \"update at example.com\""
+            "the client speaks versions 4 to 5, and the server 1 to 3. update at example.com"
         )
     );
     test.run(ms(500));

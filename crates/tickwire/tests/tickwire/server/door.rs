@@ -103,7 +103,7 @@ fn a_json_client_logs_in_calls_and_plays_beside_a_native_one_on_each_carrier() {
         let heard = |event: &Event| matches!(event, Event::Play { channel: Channel::Ordered(0), data, .. } if data[..] == [which as u8]);
         while !heard(&native.wait_event(ms(20_000)).unwrap()) {}
         while line.next() != (3, [0, 2, 0x80], vec![8, 1, which as u8]) {}
-        assert_eq!(line.json([0, 1, 4], "{}"), json!({}));
+        assert_eq!(line.json([0, 1, 4], ""), json!({}));
     }
 }
 
@@ -127,7 +127,7 @@ fn every_type_has_its_shape_in_json_and_messagepack_and_a_wrong_one_is_named() {
     ];
     let mistakes = [
         ("whole", json!(2000), "whole: "),
-        ("said", Value::Null, "said.0: expected a string"),
+        ("said", Value::Null, "cannot be read: said: expected a string"),
         ("rude", json!(["Polite"]), "rude.0: expected Shouting"),
         ("extra", json!(1), "no field \"extra\""),
     ];

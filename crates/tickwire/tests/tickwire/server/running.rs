@@ -65,6 +65,7 @@ fn players_on_every_carrier_play_on_both_shards_and_are_told_when_it_stops() {
         r#"tickwire_players{carrier="udp",version="1",client="a \"b\""} 1"#,
         r#"tickwire_rooms{kind="parlour"} 13"#,
         r#"tickwire_route_seconds_count{id="0x01_00_0001",name="Echo"} 13"#,
+        "tickwire_rooms_failed_total 0",
         "# TYPE tickwire_tick_lateness_seconds summary",
     ];
     assert!(status == 200 && lines.iter().all(|line| metrics.lines().any(|own| own == *line)), "{metrics}");

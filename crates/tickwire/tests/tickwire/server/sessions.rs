@@ -87,7 +87,7 @@ fn a_session_outlasts_a_cut_and_a_seat_outlasts_its_session_for_the_grace_time()
 
 #[test]
 fn closing_within_a_millisecond_of_each_login_never_leaves_two_sessions_or_any_at_the_end() {
-    for seed in tickwire::testing::seeds(20) {
+    for seed in tickwire::testing::seeds(200) {
         let (diary, live) = (Diary::default(), Arc::new(Mutex::new(0)));
         let count = |change: i32| {
             let live = live.clone();
@@ -96,14 +96,18 @@ fn closing_within_a_millisecond_of_each_login_never_leaves_two_sessions_or_any_a
                 async {}
             }
         };
-        let mut test = TestServer::new(app(&diary).on_login(count(1)).on_logout(count(-1)), seed);
+        let mut test = TestServer::with_settings(
+            app(&diary).on_login(count(1)).on_logout(count(-1)),
+            settings("seat_seconds = 1"),
+            seed,
+        );
         for _ in 0..50 {
             let ann = test.join("ann", "delay=1ms,jitter=2ms");
             test.client_mut(ann).call(&Join::any("parlour"));
             test.client_mut(ann).close();
-            assert!(test.metrics().get("players", &[]) <= 1.0);
+            assert!(test.hub().players().len() <= 1);
         }
-        test.run(ms(61_000));
+        test.run(ms(1500));
         let metrics = test.metrics();
         assert_eq!(
             (metrics.get("players", &[]), metrics.get("rooms", &[]), *live.lock().unwrap()),

@@ -19,6 +19,11 @@ fn a_mistake_gives_its_line_and_the_nearest_key() {
             "anonymous = 'yes'",
             "line 1: anonymous: unknown variant `yes`, expected one of `nobody`, `loopback`, `anyone`",
         ),
+        ("door = 0", r#"line 1: "0": the carriers here are tcp://, ws://, wss://, quic://, kcp://"#),
+        ("listen = 'htp://1'", r#"line 1: "htp://1": the carriers here are udp://, tcp://"#),
+        ("http = 'https://1'", r#"line 1: "https://1": http and admin are HOST:PORT"#),
+        ("origins = 'game.example'", r#"line 1: "game.example": an origin is"#),
+        ("anonymous = true", "line 1: anonymous: unknown variant `true`, expected one of"),
         ("log = 'loud'", "line 1: log is error, warn"),
         ("signers = ['abc']", "line 1: signers: "),
         ("version = 2", "line 1: this server reads version 1 of the settings, and not 2"),
@@ -47,11 +52,12 @@ fn settings_that_cannot_work_together_stop_the_start() {
     let cases = [
         ("cert = 'a.pem'", "cert and cert_key go together"),
         ("http = '0.0.0.0:0'", "needs cert and cert_key, or trusted_proxies"),
-        ("door = 0", "a door's carriers"),
+        ("verifier = './no/judge'", "is no file"),
     ];
     for (text, words) in cases {
         let mut settings = settings(&format!("listen = 0\n{text}"));
         settings.data = folder.path().into();
+        assert!(doctor(&settings).unwrap_err().to_string().contains(words));
         let error = App::new().start(settings).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
