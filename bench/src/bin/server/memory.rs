@@ -21,7 +21,7 @@ const WAVE: usize = 1000;
 pub fn idlers(address: &str, count: usize, per_socket: usize) -> anyhow::Result<()> {
     let mut fleet = Fleet::new(address, count);
     (fleet.per_socket, fleet.frames_per_second, fleet.span) = (per_socket, 1, Duration::from_secs(600));
-    fleet.ramp = fleet.ramp.min(Duration::from_secs(60)).max(Duration::from_secs(30));
+    fleet.ramp = Duration::from_micros(1500) * count as u32;
     fleet.run(|_| |_: Time, _: &[Event], _: &mut Client| {}, |_| true)?;
     Ok(())
 }
@@ -41,11 +41,15 @@ pub fn idle(udp: usize, websocket: usize) -> anyhow::Result<()> {
             0,
         )
     };
-    let _clients =
-        [(0, udp, 100)].into_iter().chain(streams).map(spawn).collect::<anyhow::Result<Vec<_>>>()?;
-    while server.metrics()("players") < (udp + websocket) as f64 {
-        ensure!(start.elapsed().as_secs() < 300, "only {} have logged in", server.metrics()("players"));
-        sleep(Duration::from_secs(2));
+    // One crowd after another, since all clients share a core.
+    let (mut clients, mut wanted) = (Vec::new(), 0);
+    for crowd in streams.chain((udp > 0).then_some((0, udp, 100))) {
+        clients.push(spawn(crowd)?);
+        wanted += crowd.1;
+        while server.metrics()("players") < wanted as f64 {
+            ensure!(start.elapsed().as_secs() < 300, "only {} have logged in", server.metrics()("players"));
+            sleep(Duration::from_secs(2));
+        }
     }
     let (cpu, span) = (server.cpu(), Duration::from_secs(20));
     sleep(span);
