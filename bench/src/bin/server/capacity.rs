@@ -85,9 +85,8 @@ pub fn arena(players: usize) -> anyhow::Result<()> {
     let report = fleet.run(
         |_| robot(pads, Duration::MAX),
         |report| {
-            let since = (report.playing == players)
-                .then(|| full_at.get_or_insert_with(Instant::now).elapsed())
-                .unwrap_or_default();
+            full_at = full_at.or((report.playing == players).then(Instant::now));
+            let since = full_at.map_or(Duration::ZERO, |at| at.elapsed());
             (since > WARM_UP).then(|| before.get_or_insert_with(sample));
             after = (since > WARM_UP + SPAN).then(sample);
             after.is_none()
