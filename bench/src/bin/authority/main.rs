@@ -4,6 +4,9 @@
 #[path = "../../bare_loop.rs"]
 mod bare_loop;
 mod hall;
+#[cfg(target_os = "linux")]
+#[path = "../../pads.rs"]
+mod pads;
 mod plains;
 mod replicon;
 #[cfg(target_os = "linux")]

@@ -12,12 +12,12 @@ use cpu_time::ThreadTime;
 use tickwire::authority::{Client, ClientOptions, Server, ServerOptions};
 use tickwire::net::{Driver, Host, Options, generate_key};
 use tickwire::sync::{CHANNELS, Seat};
-use tickwire::testing::Room;
 use tickwire::transport::{Event, PeerId, Trust};
 use tickwire::wire::Time;
 
 use crate::bare_loop;
 use crate::hall::{Mind, config};
+use crate::pads::{play, record};
 
 /// So many clients share a socket, or their thread could not keep up.
 const EACH: usize = 20;
@@ -48,25 +48,6 @@ fn options(players: usize) -> Options {
     let mut options = Options::default();
     (options.driver, options.transport) = (Driver::Polled, config(players));
     options
-}
-
-/// What ten bots held in each tick of a minute's match.
-fn record() -> Vec<Vec<Pad>> {
-    let mut room = Room::<Arena>::new(arena::header(1), ServerOptions::default(), 1);
-    (0..HEROES as u16).for_each(|seat| _ = room.play(Seat(seat), "4g"));
-    let mut bots = Vec::from_iter((0..HEROES as u64).map(|seed| (Bot::new(seed), Vec::new())));
-    room.run(Duration::from_secs(60), |client| {
-        let seat = client.seat().expect("all play");
-        let pad = play(client, &mut bots[seat.index()].0);
-        bots[seat.index()].1.push(pad);
-        _ = client.set_input(&pad);
-    });
-    bots.into_iter().map(|(_, pads)| pads.into_iter().step_by(2).collect()).collect()
-}
-
-fn play(client: &mut Client<Arena, PeerId>, bot: &mut Bot) -> Pad {
-    let things = Vec::from_iter(client.scene().iter().map(|drawn| (drawn.id, drawn.entity)));
-    bot.play(client.seat().unwrap_or_default(), &things)
 }
 
 impl Rooms {

@@ -4,38 +4,21 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use arena::{Arena, Bot, HEROES, Pad};
-use tickwire::authority::{LightClient, ServerOptions};
+use arena::{HEROES, Pad};
+use tickwire::authority::LightClient;
 use tickwire::client::protocol::{Join, TICKS};
 use tickwire::client::{Call, Client, Event, Options, Robot};
 use tickwire::robots::Fleet;
-use tickwire::sync::Seat;
-use tickwire::testing::{Room, TestServer};
+use tickwire::testing::TestServer;
 use tickwire::wire::Time;
 
+use crate::pads::record;
 use crate::process::{Process, app};
 
 const HERTZ: u32 = 30;
 const WARM_UP: Duration = Duration::from_secs(4);
 const SPAN: Duration = Duration::from_secs(10);
 const LATENESS_P99: &str = "tick_lateness_seconds{quantile=\"0.99\"}";
-
-/// What ten bots held in each tick of a minute's match.
-fn record() -> &'static [Vec<Pad>] {
-    let mut room = Room::<Arena>::new(arena::header(1), ServerOptions::default(), 1);
-    (0..HEROES as u16).for_each(|seat| _ = room.play(Seat(seat), "4g"));
-    let mut bots = Vec::from_iter((0..HEROES as u64).map(|seed| (Bot::new(seed), Vec::new())));
-    room.run(Duration::from_secs(60), |client| {
-        let (seat, things) = (
-            client.seat().expect("all play"),
-            Vec::from_iter(client.scene().iter().map(|drawn| (drawn.id, drawn.entity))),
-        );
-        let (bot, pads) = &mut bots[seat.index()];
-        pads.push(bot.play(seat, &things));
-        _ = client.set_input(&pads[pads.len() - 1]);
-    });
-    Vec::leak(bots.into_iter().map(|(_, pads)| pads.into_iter().step_by(2).collect()).collect())
-}
 
 /// It plays one match of this length, and leaves.
 fn robot(pads: &'static [Vec<Pad>], length: Duration) -> impl Robot {
@@ -76,7 +59,7 @@ fn fleet(server: &Process, players: usize) -> anyhow::Result<Fleet> {
 }
 
 pub fn arena(players: usize) -> anyhow::Result<()> {
-    let (server, pads) = (Process::ours("max_load_percent = 1000\nlate_ms = 60000")?, record());
+    let (server, pads) = (Process::ours("max_load_percent = 1000\nlate_ms = 60000")?, &*record().leak());
     let (mut full_at, mut before, mut after) = (None, None, None);
     let sample = || (Instant::now(), server.cpu(), server.metrics());
     let mut fleet = fleet(&server, players)?;
@@ -118,7 +101,7 @@ pub fn arena(players: usize) -> anyhow::Result<()> {
 }
 
 pub fn shards() -> anyhow::Result<()> {
-    let (pads, players, mut busiest) = (record(), 200, Vec::new());
+    let (pads, players, mut busiest) = (&*record().leak(), 200, Vec::new());
     println!("| shards | us a player and tick, by shard | carries |\n|--:|---|--:|");
     for shards in [1, 2] {
         let mut test = TestServer::with_settings(app(), format!("shards = {shards}").parse()?, 1);
@@ -144,7 +127,7 @@ pub fn shards() -> anyhow::Result<()> {
 }
 
 pub fn overload(players: usize, match_seconds: u64) -> anyhow::Result<()> {
-    let (server, pads, mut most) = (Process::ours("")?, record(), [0; 2]);
+    let (server, pads, mut most) = (Process::ours("")?, &*record().leak(), [0; 2]);
     let mut fleet = fleet(&server, players)?;
     fleet.ramp = Duration::ZERO;
     let report = fleet.run(

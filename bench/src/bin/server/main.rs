@@ -3,6 +3,8 @@
 
 mod capacity;
 mod memory;
+#[path = "../../pads.rs"]
+mod pads;
 mod process;
 mod versus;
 

@@ -30,7 +30,7 @@ const STEP_LEN: usize = 32;
 const TELL_EVERY: Duration = Duration::from_secs(1);
 
 /// A client that is not logged in.
-struct Visitor {
+pub(super) struct Visitor {
     claims: Option<Box<Claims>>,
     origin: (Carrier, SocketAddr),
     dialect: Dialect,
@@ -100,11 +100,7 @@ impl Gate {
         self.hellos_due.push_back((now + HELLO_TIMEOUT, link));
     }
 
-    pub(super) fn forget(&mut self, link: Link) {
-        self.remove(link);
-    }
-
-    fn remove(&mut self, link: Link) -> Option<Visitor> {
+    pub(super) fn remove(&mut self, link: Link) -> Option<Visitor> {
         let visitor = self.visitors.remove(&link)?;
         visitor.greeting.as_ref().map(|greeting| self.queue.remove(&greeting.ticket));
         Some(visitor)

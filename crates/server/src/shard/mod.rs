@@ -13,9 +13,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use tickwire_client::protocol::{Left, RoomId, TICKS};
+use tickwire_net::DoorEvent;
 use tickwire_transport::{Endpoint, Event, Reason};
-use tickwire_wire::Time;
+use tickwire_wire::{Channel, Time};
 
 use self::gate::Gate;
 pub(crate) use self::load::Gauge;
@@ -75,12 +77,7 @@ impl Shard {
             let link = Link::Peer(event.peer());
             match (event, &mut self.gate) {
                 (Event::Connected { claims, .. }, Some(gate)) => gate.open(now, wires, link, claims, None),
-                (Event::Message { channel, data, .. }, Some(gate)) if !self.sessions.has(link) => {
-                    gate.take(now, wires, &mut self.sessions, link, channel, &data);
-                }
-                (Event::Message { channel, data, .. }, _) => {
-                    self.sessions.take(now, wires, link, channel, data)
-                }
+                (Event::Message { channel, data, .. }, _) => self.take(now, wires, link, channel, data),
                 (Event::Arrived { .. }, _) => self.sessions.arrive(wires, link),
                 (Event::Closed { reason, by_peer, .. }, _) => {
                     let is_meant = by_peer && matches!(reason, Reason::Finished | Reason::ShuttingDown);
@@ -96,29 +93,33 @@ impl Shard {
     }
 
     fn read_door(&mut self, now: Time, wires: &mut Wires<'_>) {
-        use tickwire_net::DoorEvent;
         while let Some(event) = wires.door.as_mut().and_then(|door| door.poll_event()) {
             let gate = self.gate.as_mut().expect("the shard with the door has the gate");
             match event {
                 DoorEvent::Opened { line, carrier, address, .. } => {
                     gate.open(now, wires, Link::Line(line), None, Some((carrier, address)))
                 }
-                DoorEvent::Message { line, data, .. } => match (Link::Line(line), wires::unwrap_play(data)) {
-                    (link, (channel, data)) if self.sessions.has(link) => {
-                        self.sessions.take(now, wires, link, channel, data)
-                    }
-                    (link, (channel, data)) => {
-                        gate.take(now, wires, &mut self.sessions, link, channel, &data)
-                    }
-                },
+                DoorEvent::Message { line, data, .. } => {
+                    let (channel, data) = wires::unwrap_play(data);
+                    self.take(now, wires, Link::Line(line), channel, data);
+                }
                 DoorEvent::Closed { line, .. } => self.lose(Link::Line(line), Left::Dropped),
                 _ => {}
             }
         }
     }
 
+    fn take(&mut self, now: Time, wires: &mut Wires<'_>, link: Link, channel: Channel, data: Bytes) {
+        match &mut self.gate {
+            Some(gate) if !self.sessions.has(link) => {
+                gate.take(now, wires, &mut self.sessions, link, channel, &data)
+            }
+            _ => self.sessions.take(now, wires, link, channel, data),
+        }
+    }
+
     fn lose(&mut self, link: Link, why: Left) {
-        self.gate.iter_mut().for_each(|gate| gate.forget(link));
+        self.gate.iter_mut().for_each(|gate| _ = gate.remove(link));
         self.sessions.end(link, if why == Left::Asked { "LEFT" } else { "LOST" }, why);
     }
 

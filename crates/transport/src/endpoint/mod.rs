@@ -264,10 +264,12 @@ impl Endpoint {
             seat.cookie.map(|cookie| self.register.by_cookie.remove(&cookie));
             self.register.unfinished.remove(&(seat.since, id));
             // Handshakes come to the trunk, so that keeps the last word.
-            let (here, there) =
-                if self.tree.is_branch() { (None, Some(last_word)) } else { (last_word, None) };
-            self.register.leave(seat.session, id, here);
-            there.into_iter().for_each(|last_word| self.tree.tell_end(id, seat.session, last_word));
+            if self.tree.is_branch() {
+                self.register.leave(seat.session, id, None);
+                self.tree.tell_end(id, seat.session, last_word);
+            } else {
+                self.register.leave(seat.session, id, last_word);
+            }
         }
     }
 }
