@@ -26,6 +26,8 @@ pub struct Options {
     pub driver: Driver,
     /// What to ask the system for, for each of a UDP socket's two buffers. Default 4 MiB.
     pub socket_buffer: usize,
+    /// How long one flush goes on sending datagrams. The rest leave with the next, which is due at once. Default 100 ms.
+    pub flush_limit: std::time::Duration,
     /// Those of every carrier but UDP.
     pub lines: LineOptions,
     /// What it asks of a [`Rendezvous`](crate::Rendezvous), and any token for it. Default: any will do, which is safe for a client that
@@ -48,6 +50,7 @@ impl Default for Options {
             transport: Config::default(),
             driver: Driver::default(),
             socket_buffer: 4 << 20,
+            flush_limit: std::time::Duration::from_millis(100),
             lines: LineOptions::default(),
             rendezvous_trust: Trust::unpinned(),
             answers_stun: false,

@@ -44,6 +44,7 @@ pub(crate) struct Pump {
     resolver: Resolver,
     shaper: Option<Shaper>,
     link_seed: u64,
+    flush_limit: Duration,
     batch: Box<[Datagram]>,
     pub(crate) origin: Instant,
     /// What the wall clock read at the origin, as last reckoned.
@@ -67,6 +68,7 @@ impl Pump {
             resolver: Resolver::new(options.names),
             shaper: None,
             link_seed: options.link_seed,
+            flush_limit: options.flush_limit,
             batch: Datagram::batch(),
             wall_origin: since_1970(),
             drained_at: Time::ZERO,
@@ -200,11 +202,13 @@ impl Pump {
     }
 
     fn transmit_ahead(&mut self, mut now: Time, ahead: Duration) {
+        // A host that is behind must stop to read, or the probes of peers whose acks it has not read keep it sending for good.
+        let end = now + self.flush_limit.max(ahead);
         loop {
             let count = (0..BATCH).take_while(|&place| self.fill(place, now, now + ahead)).count();
             let find = |number| self.sockets.get(number).map(|it| &*it.udp);
             self.stats.send_errors += socket::send_each(&self.batch[..count], find);
-            if count < BATCH {
+            if count < BATCH || now >= end {
                 return self.dialled.lines.flush(now);
             }
             now = self.now();

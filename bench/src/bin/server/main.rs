@@ -34,7 +34,7 @@ enum Command {
         #[arg(long, default_value_t = 10)]
         match_seconds: u64,
     },
-    /// The memory of idle players: one crowd at a time, since one core cannot keep both alive
+    /// The memory of idle players, whose clients take what they need of both cores
     Idle {
         #[arg(long, default_value_t = 50_000)]
         udp: usize,
@@ -52,7 +52,7 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     let command = Command::parse();
     rlimit::increase_nofile_limit(1 << 20)?;
-    if !matches!(command, Command::Serve { .. }) {
+    if !matches!(command, Command::Serve { .. } | Command::Idle { .. } | Command::Idlers { .. }) {
         process::take_second_core()?;
     }
     match command {
@@ -61,7 +61,7 @@ fn main() -> anyhow::Result<()> {
         Command::Arena { players } => capacity::arena(players),
         Command::Shards => capacity::shards(),
         Command::Overload { players, match_seconds } => capacity::overload(players, match_seconds),
-        Command::Idle { udp, websocket } => memory::idle(udp, 0).and_then(|()| memory::idle(0, websocket)),
+        Command::Idle { udp, websocket } => memory::idle(udp, websocket),
         Command::Churn => memory::churn(),
         Command::Serve { settings } => process::serve(&settings),
         Command::Idlers { address, count, per_socket } => memory::idlers(&address, count, per_socket),

@@ -41,9 +41,9 @@ pub fn idle(udp: usize, websocket: usize) -> anyhow::Result<()> {
             0,
         )
     };
-    // One crowd after another, since all clients share a core.
+    // One crowd after another, so that their handshakes do not crowd out the heartbeats.
     let (mut clients, mut wanted) = (Vec::new(), 0);
-    for crowd in streams.chain((udp > 0).then_some((0, udp, 100))) {
+    for crowd in streams.chain((udp > 0).then_some((0, udp, 1000))) {
         clients.push(spawn(crowd)?);
         wanted += crowd.1;
         while server.metrics()("players") < wanted as f64 {

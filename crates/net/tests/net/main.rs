@@ -63,6 +63,32 @@ fn both_drivers_carry_a_large_message_and_a_close_over_both_families() {
 }
 
 #[test]
+fn a_flush_stops_at_its_limit_and_the_next_is_due_at_once() {
+    let mut server = Host::server("127.0.0.1:0", generate_key(), options(Driver::Polled)).unwrap();
+    let mut hasty = options(Driver::Polled);
+    hasty.flush_limit = Duration::ZERO;
+    let address = server.local_addr();
+    let (mut client, first, _) = join(&mut server, address, hasty);
+    let peers =
+        Vec::from_iter((0..99).map(|_| client.connect(address, Trust::unpinned()).unwrap()).chain([first]));
+    while !peers.iter().all(|peer| client.stats(*peer).is_some()) {
+        assert!(matches!(next(&mut client, &mut server), Event::Connected { .. }));
+    }
+    let sent =
+        |client: &Host| Vec::from_iter(peers.iter().map(|peer| client.stats(*peer).unwrap().bytes_sent));
+    let before = sent(&client);
+    peers.iter().for_each(|peer| _ = client.send(*peer, CHANNEL, b"hello").unwrap());
+    client.flush();
+    assert!(
+        (1..=32)
+            .contains(&sent(&client).iter().zip(&before).filter(|(after, before)| after > before).count())
+    );
+    assert!(client.next_wake() <= Instant::now());
+    let events = std::iter::repeat_with(|| next(&mut server, &mut client));
+    assert_eq!(events.filter(|event| matches!(event, Event::Message { .. })).take(100).count(), 100);
+}
+
+#[test]
 fn the_background_thread_sends_and_resends_with_no_call_from_the_game() {
     let mut server = Host::server("127.0.0.1:0", generate_key(), Options::default()).unwrap();
     let mut lossy = Options::default();

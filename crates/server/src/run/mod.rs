@@ -67,6 +67,8 @@ impl Settings {
         tokens.is_optional = self.anonymous != crate::Anonymous::Nobody;
         let mut config = tickwire_client::protocol::transport_config();
         (config.tokens, config.grace) = (Some(tokens), Duration::from_secs(self.resume_seconds.into()));
+        // Clients keep their paths open with their own, so the server's only add to what an idle crowd costs.
+        config.heartbeat = config.timeout / 3;
         (config.max_peers, config.handshakes_per_second) =
             (self.max_connections(), self.handshakes_per_second as usize);
         Ok(config)
@@ -139,6 +141,8 @@ impl App {
         _ = rlimit::increase_nofile_limit(doctor::descriptors_wanted(&settings));
         let mut options = Options::default();
         (options.driver, options.lines) = (Driver::Polled, lines.clone());
+        // So that no tick waits longer for a burst of packets.
+        options.flush_limit = Duration::from_millis(2);
         options.transport = settings.transport(keys.signing.public_key())?;
         let host = Host::server(joined(&settings.listen)?, keys.server.clone(), options)?;
 
