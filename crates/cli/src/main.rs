@@ -3,6 +3,7 @@
 mod args;
 mod bots;
 mod chart;
+mod database;
 mod demo;
 mod echo;
 mod follower;
@@ -47,6 +48,9 @@ enum Command {
     Serve(serve::Serve),
     Bots(bots::Bots),
     Doctor(serve::Doctor),
+    Backup(database::Backup),
+    Restore(database::Restore),
+    Migrate(database::Migrate),
     Replay(replay::Command),
     Stream(stream::Stream),
     Watch(watch::Watch),
@@ -68,6 +72,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Serve(command) => command.run(),
         Command::Bots(command) => command.run(),
         Command::Doctor(command) => command.run(),
+        Command::Backup(command) => command.run(),
+        Command::Restore(command) => command.run(),
+        Command::Migrate(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Stream(command) => command.run(),
         Command::Watch(command) => command.run(),

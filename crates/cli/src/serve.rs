@@ -3,11 +3,19 @@ use clap::Args;
 use serde_json::{Value, json};
 use tickwire::authority::ServerOptions;
 use tickwire::server::clap::Flags;
-use tickwire::server::{App, Hosted, Settings, doctor};
+use tickwire::server::{App, Hosted, Settings};
+use tickwire::services::{Accounts, Payments, Storage};
 
 use crate::report::Report;
 
-/// Host matches: the bundled arena, and lockstep, rollback and plain messages for any game. SIGTERM lets them finish
+fn app() -> App {
+    let app = App::new().relays().with(Storage).with(Accounts).with(Payments::new());
+    app.room("arena", |setup| {
+        Ok(Hosted::<Arena>::new(arena::header(setup.seed), ServerOptions::default())?.plan())
+    })
+}
+
+/// Run a game server: accounts, saves and a shop; the bundled arena; and lockstep, rollback and plain messages for any game
 #[derive(Args)]
 #[command(after_help = "Example:\n  tickwire serve\n  tickwire bots 7777 --count 50")]
 pub(crate) struct Serve {
@@ -17,11 +25,7 @@ pub(crate) struct Serve {
 
 impl Serve {
     pub(crate) fn run(self) -> anyhow::Result<Report> {
-        let app = App::new().relays();
-        let app = app.room("arena", |setup| {
-            Ok(Hosted::<Arena>::new(arena::header(setup.seed), ServerOptions::default())?.plan())
-        });
-        let metrics = app.run(self.flags.settings()?)?;
+        let metrics = app().run(self.flags.settings()?)?;
         let [sessions, ticks, missed] =
             ["sessions_ended_total", "tick_lateness_seconds_count", "ticks_missed_total"]
                 .map(|name| metrics.get(name, &[]) as u64);
@@ -45,7 +49,7 @@ pub(crate) struct Doctor {
 
 impl Doctor {
     pub(crate) fn run(self) -> anyhow::Result<Report> {
-        let checks = doctor(&Settings::load(self.config.as_deref())?)?;
+        let checks = app().doctor(&Settings::load(self.config.as_deref())?)?;
         let list = checks.iter().map(
             |it| json!({ "name": it.name, "wanted": it.wanted, "granted": it.granted, "remedy": it.remedy }),
         );

@@ -33,3 +33,10 @@ pub(crate) fn progress(total: Option<u64>, unit: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are valid");
     bar.with_style(style).with_message(unit).with_finish(ProgressFinish::AndClear)
 }
+
+/// For work that cannot tell how far it is.
+pub(crate) fn spinner(doing: &'static str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(doing).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(GLANCE);
+    spinner
+}

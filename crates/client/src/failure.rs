@@ -33,7 +33,7 @@ codes! {
     UNKNOWN_ROUTE = 1,
     /// A message cannot be read, or cannot be written.
     MALFORMED = 2,
-    /// The client has not been welcomed yet.
+    /// The client has not been welcomed yet, or its token or password does not hold.
     NOT_LOGGED_IN = 3,
     /// The player may not do that, or may not come in.
     FORBIDDEN = 4,
@@ -47,9 +47,9 @@ codes! {
     CANCELLED = 8,
     /// The server's code has panicked, or never returned.
     INTERNAL = 9,
-    /// There is no such room or kind of room, or the player is in none.
+    /// There is no such thing, or the player is in no room.
     NOT_FOUND = 10,
-    /// The room or the server has no place left.
+    /// The room, the server or the player's share of storage has no place left.
     FULL = 11,
     /// The server is about to stop. Try another.
     DRAINING = 12,
@@ -61,6 +61,14 @@ codes! {
     REPLACED = 15,
     /// The client does not take what it is sent.
     TOO_SLOW = 16,
+    /// The database, or another service that the call needs, has failed. The call may have had its effect; try it again with the same key.
+    UNAVAILABLE = 17,
+    /// It has changed since it was read, or is somebody else's already.
+    CONFLICT = 18,
+    /// The player is banned. The text is the reason.
+    BANNED = 19,
+    /// The player does not have enough of something.
+    TOO_POOR = 20,
 }
 
 /// An error that any call can have.

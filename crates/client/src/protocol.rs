@@ -349,3 +349,36 @@ pub struct Verdict {
     #[wire(max_len = 256)]
     pub silent: Vec<u16>,
 }
+
+/// Pushed when a player is given something that they did not call for, or it is taken back. It comes again at each login until it is [`Seen`].
+#[derive(Wire, Clone, Debug, PartialEq, Eq)]
+#[wire(crate = tickwire_wire, id = 0x00_80_0000)]
+pub struct Granted {
+    /// Its number in the player's ledger.
+    pub number: u64,
+    /// Such as `paid gems via stripe`.
+    #[wire(max_len = 255)]
+    pub cause: String,
+    /// What has changed.
+    #[wire(max_len = 100)]
+    pub items: Vec<Amount>,
+}
+
+/// So much of a currency or an item.
+#[derive(Wire, Clone, Debug, PartialEq, Eq)]
+#[wire(crate = tickwire_wire)]
+pub struct Amount {
+    /// Of what.
+    #[wire(max_len = 64)]
+    pub item: String,
+    /// Under 0 if it is taken.
+    pub amount: i64,
+}
+
+/// Tells the server that a [`Granted`] has been shown.
+#[derive(Wire, Clone, Copy, Debug, PartialEq, Eq)]
+#[wire(crate = tickwire_wire, id = 0x00_80_0001)]
+pub struct Seen {
+    /// Which.
+    pub number: u64,
+}

@@ -20,11 +20,7 @@ pub fn generate_signing_key() -> SigningKey {
 
 /// A token that is good from now for `lifetime`, by this machine's clock: 1 s to [an hour](Token::MAX_LIFETIME).
 pub fn mint_token(key: &SigningKey, claims: Claims, lifetime: Duration) -> Result<Token, ConfigError> {
-    if !(Duration::from_secs(1)..=Token::MAX_LIFETIME).contains(&lifetime) {
-        let max = Token::MAX_LIFETIME.as_secs() as usize;
-        return Err(ConfigError::OutOfRange { field: "a token's lifetime in seconds", min: 1, max });
-    }
-    Token::new(key, claims, (since_1970() + lifetime).as_secs(), seed())
+    Token::lasting(key, claims, since_1970(), lifetime, seed())
 }
 
 pub(crate) fn since_1970() -> Duration {

@@ -10,9 +10,10 @@ use tickwire_client::{Answer, Code, Failure, Request};
 use tickwire_wire::{Compression, Message, Packing, Protocol, ProtocolError, Route};
 
 use crate::metrics::Timing;
+use crate::module::Hooks;
 use crate::room::Kind;
 use crate::router::{Entry, Guard, Hook, limit};
-use crate::{Caller, Context, MemberId, Per, Plan, Rate, Room, Scope, Setup, StartError};
+use crate::{Caller, Context, MemberId, Per, Plan, Rate, Room, Scope, Settings, Setup, StartError};
 
 /// The longest message from a client, once it is expanded.
 pub(crate) const MAX_MESSAGE_LEN: usize = 64 << 10;
@@ -33,6 +34,7 @@ pub struct App {
     pub(crate) packings: Vec<Arc<Packing>>,
     pub(crate) on_login: Vec<Hook>,
     pub(crate) on_logout: Vec<Hook>,
+    pub(crate) hooks: Hooks,
     middleware: Vec<(Scope, Middleware)>,
     messages: Vec<fn(Protocol) -> Result<Protocol, ProtocolError>>,
     mistake: Option<String>,
@@ -54,6 +56,7 @@ impl App {
             packings: Vec::new(),
             on_login: Vec::new(),
             on_logout: Vec::new(),
+            hooks: Hooks::default(),
             middleware: Vec::new(),
             messages: Vec::new(),
             mistake: None,
@@ -103,7 +106,7 @@ impl App {
         self,
         handler: fn(&mut T, &mut Context, MemberId, R) -> Answer<R>,
     ) -> Self {
-        self.call(move |Caller { player, hub }, request: R| async move {
+        self.call(move |Caller { player, hub, .. }, request: R| async move {
             let (room, member) = hub.0.directory.lock().place_of(&player)?;
             let handle = move |room: &mut T, context: &mut Context| match context.member(member) {
                 Some(_) => handler(room, context, member, request),
@@ -119,7 +122,8 @@ impl App {
             _ => protocol.with::<M>(),
         });
         match self.routes.insert(M::ROUTE, entry) {
-            _ if M::ROUTE.parts().0 == 0 => {
+            // The rest of it is the services'.
+            _ if matches!(M::ROUTE.parts(), (0, ..0x80, _)) => {
                 self.note(format!("{} is in module 0, which is the server's own", M::NAME))
             }
             Some(first) => {
@@ -175,7 +179,7 @@ impl App {
         self
     }
 
-    fn with(mut self, scope: impl Into<Scope>, middleware: Middleware) -> Self {
+    fn wrap(mut self, scope: impl Into<Scope>, middleware: Middleware) -> Self {
         self.middleware.push((scope.into(), middleware));
         self
     }
@@ -186,7 +190,7 @@ impl App {
         scope: impl Into<Scope>,
         check: impl Fn(&Caller, Route) -> Result<(), Failure> + Send + Sync + 'static,
     ) -> Self {
-        self.with(scope, Middleware::Guard(Arc::new(check)))
+        self.wrap(scope, Middleware::Guard(Arc::new(check)))
     }
 
     /// Keeps a scope to some players.
@@ -204,21 +208,22 @@ impl App {
 
     /// Refuses what comes faster than a rate.
     pub fn limit(self, scope: impl Into<Scope>, per: Per, rate: Rate) -> Self {
-        self.with(scope, Middleware::Guard(limit(per, rate)))
+        self.wrap(scope, Middleware::Guard(limit(per, rate)))
     }
 
     /// Gives a scope's handlers another deadline than the [settings'](crate::Settings::deadline_seconds).
     pub fn deadline(self, scope: impl Into<Scope>, deadline: Duration) -> Self {
-        self.with(scope, Middleware::Deadline(deadline))
+        self.wrap(scope, Middleware::Deadline(deadline))
     }
 
     /// Logs each call of a scope: its route, its player, its time and its failure.
     pub fn log(self, scope: impl Into<Scope>) -> Self {
-        self.with(scope, Middleware::Log)
+        self.wrap(scope, Middleware::Log)
     }
 
     /// Gives each route its middleware, so that a message costs no search for it.
-    pub(crate) fn finish(mut self) -> Result<Self, StartError> {
+    pub(crate) fn finish(mut self, settings: &Settings) -> Result<Self, StartError> {
+        self.hooks.check(settings)?;
         self.mistake.take().map_or(Ok(()), |mistake| Err(StartError::App(mistake)))?;
         let checked = self.messages.iter().try_fold(self.protocol.clone(), |protocol, add| add(protocol));
         checked.map_err(|error| StartError::App(error.to_string()))?;

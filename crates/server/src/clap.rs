@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use tickwire_net::whole_address;
 
+use crate::settings::Leaf;
 use crate::{Settings, SettingsError};
 
 /// Runs a game server. Each flag overrides the file and the environment
@@ -28,15 +29,22 @@ pub struct Flags {
     /// Metrics and health, or off [default: 7779, on loopback]
     #[arg(long, value_name = "ADDR")]
     admin: Option<String>,
-    /// The folder for keys and replays [default: tickwire-data]
+    /// The folder for keys, replays and the database [default: tickwire-data]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Add a pretend payment provider, from which anyone gets anything for nothing. It is for development
+    #[arg(long)]
+    sandbox_payments: bool,
 }
 
 impl Flags {
     /// The [loaded](Settings::load) settings, under these flags.
     pub fn settings(self) -> Result<Settings, SettingsError> {
-        let loaded = Settings::load(self.config.as_deref())?;
+        let mut loaded = Settings::load(self.config.as_deref())?;
+        if self.sandbox_payments {
+            let path = ["payments", "sandbox"].map(Into::into).into();
+            loaded.set(Leaf { path, value: true.into(), place: "--sandbox-payments".into() })?;
+        }
         let or = |given: Vec<String>, loaded| if given.is_empty() { loaded } else { given };
         Ok(Settings {
             listen: or(self.listen, loaded.listen),

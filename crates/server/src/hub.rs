@@ -4,14 +4,15 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use ring::hmac;
 use tickwire_client::protocol::{Draining, Left};
 use tickwire_client::{Code, Failure};
-use tickwire_transport::SecretKey;
+use tickwire_net::Tls;
+use tickwire_transport::{PublicKey, SecretKey, SigningKey};
 use tickwire_wire::{Message, Time};
 use tokio::runtime;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
@@ -21,6 +22,7 @@ use crate::actor::Registry;
 use crate::kinds::Bench;
 use crate::mailbox::Post;
 use crate::metrics::Meters;
+use crate::module::Kept;
 use crate::player::fan_out;
 use crate::room::Directory;
 use crate::roster::Roster;
@@ -31,7 +33,7 @@ use crate::{App, Player, Settings};
 /// How often held seats and the like are looked at.
 const ROUND: Duration = Duration::from_millis(100);
 /// How long rooms and actors have to save, once a drain has closed them.
-const LAST_WORDS: Duration = Duration::from_secs(10);
+pub(crate) const LAST_WORDS: Duration = Duration::from_secs(10);
 
 /// A running server, as handlers, rooms and actors see it. It is cheap to clone.
 #[derive(Clone)]
@@ -43,8 +45,12 @@ pub(crate) struct Ground {
     pub(crate) origin: Instant,
     pub(crate) seed: Vec<u8>,
     pub(crate) door_key: SecretKey,
-    /// Without them, long jobs run on the runtime's one thread, and so in a fixed order.
-    pub(crate) has_workers: bool,
+    pub(crate) signing_key: SigningKey,
+    pub(crate) public_key: PublicKey,
+    pub(crate) addresses: Vec<String>,
+    pub(crate) tls: Option<Tls>,
+    /// In a test, the date at the origin. Long jobs then run on the runtime's one thread, and so in a fixed order.
+    pub(crate) simulated_date: Option<Mutex<Duration>>,
 }
 
 pub(crate) struct Shared {
@@ -60,6 +66,7 @@ pub(crate) struct Shared {
     pub(crate) actors: Mutex<Registry>,
     pub(crate) ledger: Mutex<Ledger>,
     pub(crate) bench: Bench,
+    pub(crate) kept: RwLock<Kept>,
     /// The sum of all players' bytes that wait for handlers.
     pub(crate) owed: AtomicUsize,
     /// Each room and each task that a drain waits for holds a clone.
@@ -86,6 +93,7 @@ impl Hub {
             actors: Mutex::default(),
             ledger: Mutex::default(),
             bench: Bench::default(),
+            kept: RwLock::default(),
             owed: AtomicUsize::new(0),
             chores: Arc::default(),
             is_draining: AtomicBool::new(false),
@@ -94,6 +102,7 @@ impl Hub {
         }));
         queues.into_iter().for_each(|queue| hub.spawn(dispatch(hub.clone(), queue)));
         hub.spawn(hub.clone().keep_house());
+        hub.spawn(crate::kinds::prune_replays(hub.clone()));
         hub
     }
 
@@ -109,6 +118,24 @@ impl Hub {
     /// The time since the server started. In a test it is virtual, as tokio's own is.
     pub fn now(&self) -> Time {
         Time::ZERO + self.0.ground.origin.elapsed()
+    }
+
+    /// The time since 1970. In a test it is virtual too.
+    pub fn date(&self) -> Duration {
+        match &self.0.ground.simulated_date {
+            Some(date) => *date.lock() + (self.now() - Time::ZERO),
+            None => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+        }
+    }
+
+    /// Whether this is a test on virtual time, in which a module should start no thread.
+    pub fn is_simulated(&self) -> bool {
+        self.0.ground.simulated_date.is_some()
+    }
+
+    /// Adds to the metric `tickwire_NAME_total`, under a label `cause` unless that is empty.
+    pub fn count(&self, name: &'static str, cause: &'static str, count: u64) {
+        self.0.meters.count(name, cause, count);
     }
 
     /// What it was started with.
@@ -143,9 +170,9 @@ impl Hub {
         &self,
         job: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Failure> {
-        let done = match self.0.ground.has_workers {
-            true => self.0.ground.runtime.spawn_blocking(job).await.ok(),
-            false => catch_unwind(AssertUnwindSafe(job)).ok(),
+        let done = match self.is_simulated() {
+            true => catch_unwind(AssertUnwindSafe(job)).ok(),
+            false => self.0.ground.runtime.spawn_blocking(job).await.ok(),
         };
         done.ok_or_else(|| Failure::new(Code::INTERNAL, "a worker's job has panicked"))
     }
@@ -238,6 +265,7 @@ impl Hub {
     pub(crate) async fn stop_actors(&self) {
         self.wait_for_chores(|_, others| others == 0).await;
         self.wait_for_chores(|actors, others| actors.stop_all() + others == 0).await;
+        self.stop_modules().await;
     }
 
     /// `is_done` is given the actors, and the count of the other chores.

@@ -7,12 +7,14 @@
 //! | reach players, rooms and actors | [`Hub`], [`Player`] |
 //! | own some state, such as a guild | [`Actor`] |
 //! | run a match | [`Room`], or the ready-made [`Hosted`] |
+//! | add a service, or write one | [`App::with`], [`Module`] |
 //!
 //! Rooms run on *shards*: plain threads, each with the sessions of its rooms' players. Handlers and actors run on tokio, and a
 //! tick never waits for them. The guide is `docs/server.md`.
 
 mod actor;
 mod app;
+pub mod axum;
 pub mod clap;
 mod dialect;
 mod hub;
@@ -20,6 +22,7 @@ mod keys;
 mod kinds;
 mod mailbox;
 mod metrics;
+mod module;
 mod player;
 mod rate;
 mod room;
@@ -30,6 +33,7 @@ mod settings;
 mod shard;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod ticket;
 
 pub use actor::{Actor, ActorContext, Address, Handles};
 pub use app::App;
@@ -37,9 +41,11 @@ pub use hub::Hub;
 pub use keys::door_secret;
 pub use kinds::Hosted;
 pub use metrics::Metrics;
+pub use module::Module;
 pub use player::Player;
-pub use rate::Rate;
+pub use rate::{Limiter, Rate, network_of};
 pub use room::{Context, Member, MemberId, Plan, Room, Setup};
-pub use router::{Caller, Per, Scope};
-pub use run::{Check, Server, StartError, doctor};
+pub use router::{CallKey, Caller, Per, Scope};
+pub use run::{Check, Server, StartError};
 pub use settings::{Anonymous, Settings, SettingsError};
+pub use ticket::Contact;

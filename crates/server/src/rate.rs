@@ -1,7 +1,12 @@
 //! How often a thing may be done.
 
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::net::{IpAddr, Ipv6Addr};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use tickwire_client::{Code, Failure};
 use tickwire_wire::Time;
 
 /// So many times in a span.
@@ -45,8 +50,45 @@ impl Bucket {
         is_allowed
     }
 
-    pub(crate) const fn is_whole(self, now: Time) -> bool {
+    const fn is_whole(self, now: Time) -> bool {
         self.0 <= now.as_micros() * 1000
+    }
+}
+
+/// Keeps each of many parties to a rate. It holds only those whose allowance is not whole.
+#[derive(Debug)]
+pub struct Limiter<K> {
+    rate: Rate,
+    /// With the size at which whole allowances are next forgotten.
+    buckets: Mutex<(HashMap<K, Bucket>, usize)>,
+}
+
+impl<K: Eq + Hash> Limiter<K> {
+    /// One for that rate.
+    pub fn new(rate: Rate) -> Self {
+        Self { rate, buckets: Mutex::default() }
+    }
+
+    /// Counts one more for a party, or refuses it.
+    pub fn take(&self, now: Time, party: K) -> Result<(), Failure> {
+        let (buckets, sweep_at) = &mut *self.buckets.lock();
+        if buckets.len() >= *sweep_at {
+            buckets.retain(|_, bucket| !bucket.is_whole(now));
+            *sweep_at = buckets.len() * 2 + 256;
+            buckets.shrink_to(*sweep_at);
+        }
+        match buckets.entry(party).or_default().take(now, self.rate, 1) {
+            true => Ok(()),
+            false => Err(Failure::new(Code::RATE_LIMITED, "that has been sent too often; try again later")),
+        }
+    }
+}
+
+/// What one subscriber has: an IPv4 address, or an IPv6 network of 64 bits.
+pub const fn network_of(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(ip) => IpAddr::V6(Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64)),
+        ip => ip,
     }
 }
 

@@ -9,10 +9,12 @@ use tickwire_client::protocol::transport_config;
 use tickwire_client::{Answer, Call, Client, Event, Options, Request, Robot};
 use tickwire_link::{LinkSpec, NodeId, Sim};
 use tickwire_net::Carrier;
-use tickwire_transport::{Claims, Endpoint, Reason, SecretKey, SigningKey, Token, Trust};
+use tickwire_transport::{Endpoint, Reason, SecretKey, SigningKey, Token, Trust};
 use tickwire_wire::{Lookup, Node, Path, Time, Transmit};
 use tokio::runtime::{Builder, Runtime};
+use tower::ServiceExt;
 
+use crate::axum::ClientAddress;
 use crate::hub::Ground;
 use crate::shard::{Shard, Wires};
 use crate::{App, Hub, Settings};
@@ -22,6 +24,8 @@ const SIGNING_KEY: SigningKey = SigningKey::from_bytes([2; 32]);
 const STEP: Duration = Duration::from_millis(1);
 /// A robot's frames come so many steps apart.
 const FRAME_STEPS: u64 = 16;
+/// The first of January 2026.
+const DATE: Duration = Duration::from_secs(1_767_225_600);
 /// How long a wait for the server goes on before it fails the test.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -84,6 +88,7 @@ pub struct TestServer {
     sim: Sim<Machine>,
     node: NodeId,
     hub: Hub,
+    routes: axum::Router,
     /// Each with the time until which it is busy.
     shards: Vec<(Shard, Time)>,
     frozen_until: Time,
@@ -100,7 +105,7 @@ impl TestServer {
         Self::with_settings(app, Settings::default(), seed)
     }
 
-    /// It listens on nothing, and saves replays only if `data` has been changed. For 0 `shards` it has two.
+    /// It listens on nothing, and writes replays and its database to disk only if `data` has been changed. For 0 `shards` it has two.
     #[track_caller]
     pub fn with_settings(app: App, mut settings: Settings, seed: u64) -> Self {
         let runtime = Builder::new_current_thread()
@@ -108,11 +113,13 @@ impl TestServer {
             .start_paused(true)
             .build()
             .expect("it needs nothing of the system");
-        let (app, config) =
-            match app.finish().and_then(|app| Ok((app, settings.transport(SIGNING_KEY.public_key())?))) {
-                Ok(both) => both,
-                Err(error) => panic!("{error}"),
-            };
+        let (app, config) = match app
+            .finish(&settings)
+            .and_then(|app| Ok((app, settings.transport(SIGNING_KEY.public_key())?)))
+        {
+            Ok(both) => both,
+            Err(error) => panic!("{error}"),
+        };
         settings.replays &= settings.data != Settings::default().data;
         let (count, origin) = (
             if settings.shards == 0 { 2 } else { settings.shards },
@@ -123,10 +130,16 @@ impl TestServer {
             origin,
             seed: seed.to_le_bytes().into(),
             door_key: KEY,
-            has_workers: false,
+            signing_key: SIGNING_KEY,
+            public_key: KEY.public_key(),
+            addresses: Vec::new(),
+            tls: None,
+            simulated_date: Some(DATE.into()),
         };
         let (hub, mut sim) = (Hub::start(app, settings, count, ground), Sim::new(seed));
         let mut trunk = Endpoint::server(config, KEY, [0; 32]).expect("the settings have been checked");
+        trunk.set_wall_clock(Time::ZERO, DATE);
+        hub.start_modules().unwrap_or_else(|error| panic!("{error}"));
         let branches = Vec::from_iter((1..count).map(|_| trunk.branch()));
         let node = sim.add(Machine(
             [trunk].into_iter().chain(branches).map(|endpoint| (endpoint, Duration::ZERO)).collect(),
@@ -137,6 +150,7 @@ impl TestServer {
             tick_cost: Duration::ZERO,
             sim,
             node,
+            routes: hub.routes(),
             hub,
             shards,
             frozen_until: Time::ZERO,
@@ -150,13 +164,18 @@ impl TestServer {
     /// Starts a client behind a link such as `"4g"`: with a token for that player, or anonymous. It does not wait.
     #[track_caller]
     pub fn connect(&mut self, player: Option<&str>, link: &str, options: Options) -> Guest {
-        let (number, expires) = (self.visits.len(), (self.now() - Time::ZERO).as_secs() + 600);
-        let token = |player| {
-            let claims = Claims::new(&self.hub.settings().audience, player, KEY.public_key());
-            Token::new(&SIGNING_KEY, claims, expires, (number as u128).to_le_bytes())
-                .expect("a player's name is 1 to 128 bytes")
-        };
-        let trust = player.map(token).map_or(Trust::pin(KEY.public_key()), Trust::token);
+        let token = player.map(|player| {
+            let _entered = self.runtime.enter();
+            self.hub.token(player, &[], Duration::from_secs(600))
+        });
+        self.connect_with(token.map(|it| it.expect("a player's name is 1 to 128 bytes")), link, options)
+    }
+
+    /// The same with a token from elsewhere, such as a login.
+    #[track_caller]
+    pub fn connect_with(&mut self, token: Option<Token>, link: &str, options: Options) -> Guest {
+        let number = self.visits.len();
+        let trust = token.map_or(Trust::pin(KEY.public_key()), Trust::token);
         let mut endpoint = Endpoint::client(transport_config(), std::array::from_fn(|_| self.rng.u8(..)))
             .expect("that is the default");
         let client =
@@ -232,6 +251,30 @@ impl TestServer {
         let mut task = self.runtime.spawn(task(self.hub.clone()));
         self.until(|_| (&mut task).now_or_never())
             .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
+    /// Makes a request of the players' side of HTTP, such as `"POST /v1/login"`, and runs until it is answered with a status and a body.
+    /// It comes from loopback, or from the address in a header `x-forwarded-for`.
+    #[track_caller]
+    pub fn http(&mut self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+        let (method, path) = line.split_once(' ').expect("a request is a method and a path");
+        let from = headers.iter().find(|(name, _)| *name == "x-forwarded-for").map_or("127.0.0.1", |it| it.1);
+        let from = ClientAddress(from.parse().expect("that is an address"));
+        let request = axum::http::Request::builder().method(method).uri(path).extension(from);
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let answer = self.routes.clone().oneshot(request.body(body.to_owned()).expect("that is a request"));
+        self.on_server(async |_| {
+            let Ok((head, body)) = answer.await.map(|answer| answer.into_parts());
+            let body = axum::body::to_bytes(body, usize::MAX).await.expect("the body is whole");
+            (head.status.as_u16(), String::from_utf8_lossy(&body).into())
+        })
+    }
+
+    /// Puts the [date](Hub::date) forward, as if the server had stood still for so long. Timers take no notice.
+    pub fn skip_dates(&mut self, span: Duration) {
+        let mut date = self.hub.0.ground.simulated_date.as_ref().expect("it is simulated").lock();
+        *date += span;
+        self.sim[self.node].0[0].0.set_wall_clock(Time::ZERO, *date);
     }
 
     /// The server, to look at. What reads its clock belongs in [`on_server`](Self::on_server).
@@ -360,6 +403,7 @@ impl TestServer {
 
 impl Drop for TestServer {
     fn drop(&mut self) {
+        self.hub.drop_kept();
         if std::thread::panicking() {
             let (seed, time) = (self.seed, self.now() - Time::ZERO);
             eprintln!(

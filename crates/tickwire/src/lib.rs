@@ -3,6 +3,7 @@
 //! | module | its job | feature |
 //! |---|---|---|
 //! | `server` | a game server: handlers, actors and rooms | `server` |
+//! | `services` | storage, accounts and payments for it | `services` |
 //! | `client` | a player's side of that | `client` (default) |
 //! | `robots` | load tests of it | `robots` |
 //! | `net` | a UDP server or client of your own | `net` (default) |
@@ -32,6 +33,8 @@ pub use tickwire_link as link;
 pub use tickwire_net as net;
 #[cfg(feature = "server")]
 pub use tickwire_server as server;
+#[cfg(feature = "services")]
+pub use tickwire_services as services;
 #[cfg(feature = "snapshot")]
 pub use tickwire_snapshot as snapshot;
 #[cfg(feature = "sync")]
@@ -69,4 +72,7 @@ pub fn deliver(endpoint: &mut transport::Endpoint, message: sync::Message<'_, tr
 #[doc = include_str!("../../../docs/authority.md")]
 #[doc = include_str!("../../../docs/server.md")]
 #[doc = include_str!("../../../docs/client.md")]
+#[doc = include_str!("../../../docs/storage.md")]
+#[doc = include_str!("../../../docs/accounts.md")]
+#[doc = include_str!("../../../docs/payments.md")]
 struct ExamplesInTheDocs;

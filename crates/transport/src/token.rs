@@ -147,14 +147,30 @@ impl Token {
     /// Signs a token that ends at `expires`, in seconds since 1970. `nonce` must differ for each token.
     pub fn new(key: &SigningKey, claims: Claims, expires: u64, nonce: [u8; 16]) -> Result<Self, ConfigError> {
         claims.check()?;
-        let signer = key.public_key();
+        let key = ed25519_dalek::SigningKey::from_bytes(&key.0);
+        let signer = VerifyingKey(key.verifying_key().to_bytes());
         let mut bytes = [&MAGIC[..], &signer.0, &expires.to_le_bytes(), &nonce].concat();
         bytes.blob(claims.audience.as_bytes());
         bytes.blob(claims.player.as_bytes());
         bytes.blob(&claims.server_keys.iter().flat_map(|key| key.0).collect::<Vec<u8>>());
         bytes.blob(&claims.data);
-        bytes.extend(ed25519_dalek::SigningKey::from_bytes(&key.0).sign(&bytes).to_bytes());
+        bytes.extend(key.sign(&bytes).to_bytes());
         Ok(Self { bytes, signer, expires, nonce, claims })
+    }
+
+    /// Signs one that is good for `lifetime` from `since_1970`: 1 s to [an hour](Self::MAX_LIFETIME).
+    pub fn lasting(
+        key: &SigningKey,
+        claims: Claims,
+        since_1970: Duration,
+        lifetime: Duration,
+        nonce: [u8; 16],
+    ) -> Result<Self, ConfigError> {
+        if !(Duration::from_secs(1)..=Self::MAX_LIFETIME).contains(&lifetime) {
+            let max = Self::MAX_LIFETIME.as_secs() as usize;
+            return Err(ConfigError::OutOfRange { field: "a token's lifetime in seconds", min: 1, max });
+        }
+        Self::new(key, claims, (since_1970 + lifetime).as_secs(), nonce)
     }
 
     /// What it says. Only a server checks that it is true.

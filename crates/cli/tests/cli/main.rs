@@ -10,5 +10,6 @@ mod process;
 mod proxy;
 mod schema;
 mod serve;
+mod services;
 mod stream;
 mod token;

@@ -33,12 +33,15 @@ pub(crate) fn failure(words: &str, paths: &[&str]) -> String {
 pub(crate) struct Listener {
     pub(crate) child: Child,
     pub(crate) address: String,
-    stderr: BufReader<ChildStderr>,
+    pub(crate) stderr: BufReader<ChildStderr>,
 }
 
 impl Listener {
     pub(crate) fn start(words: &str, paths: &[&str]) -> Self {
-        let mut command = command(&format!("{words} --listen 127.0.0.1:0"), paths);
+        Self::spawn(command(&format!("{words} --listen 127.0.0.1:0"), paths))
+    }
+
+    pub(crate) fn spawn(mut command: Command) -> Self {
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stderr, mut line) = (BufReader::new(child.stderr.take().unwrap()), String::new());

@@ -62,6 +62,19 @@ impl LineOptions {
         }
     }
 
+    /// The client for whom `peer` speaks, if that is a trusted proxy, from the values of a request's `X-Forwarded-For`. Each proxy appends
+    /// the address that it heard from, so only what a trusted one has appended counts.
+    pub fn forwarded_for<'a>(
+        &self,
+        peer: IpAddr,
+        lists: impl DoubleEndedIterator<Item = &'a [u8]>,
+    ) -> Option<IpAddr> {
+        let is_trusted = |ip: &IpAddr| self.trusted_proxies.contains(&ip.to_canonical());
+        let hops = lists.flat_map(|list| str::from_utf8(list).unwrap_or("").split(','));
+        let client = hops.rev().map_while(|hop| hop.trim().parse().ok()).find(|hop| !is_trusted(hop));
+        client.filter(|_| is_trusted(&peer))
+    }
+
     /// Tries them on a socket, so that a mistake shows before a client needs one.
     pub(crate) fn check(&self) -> io::Result<()> {
         self.prepare((&Socket::new(Domain::IPV4, Type::STREAM, None)?).into())

@@ -27,18 +27,6 @@ struct Gate {
     client: Arc<OnceLock<IpAddr>>,
 }
 
-impl Gate {
-    /// Each proxy appends the address that it heard from, so only what a trusted one has appended counts.
-    fn forwarded_for(&self, request: &Request) -> Option<IpAddr> {
-        let is_trusted = |ip: &IpAddr| self.setup.options.trusted_proxies.contains(&ip.to_canonical());
-        self.peer.filter(is_trusted)?;
-        let lists =
-            request.headers().get_all("x-forwarded-for").into_iter().map(|list| list.to_str().unwrap_or(""));
-        let mut hops = lists.flat_map(|list| list.split(',')).rev().map_while(|hop| hop.trim().parse().ok());
-        hops.find(|hop| !is_trusted(hop))
-    }
-}
-
 impl Callback for Gate {
     fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
         let mut origins = request.headers().get_all("origin").into_iter();
@@ -49,7 +37,9 @@ impl Callback for Gate {
             *refusal.status_mut() = StatusCode::FORBIDDEN;
             return Err(refusal);
         }
-        self.forwarded_for(request).inspect(|client| _ = self.client.set(*client));
+        let lists = request.headers().get_all("x-forwarded-for").into_iter().map(|list| list.as_bytes());
+        let client = self.peer.and_then(|peer| self.setup.options.forwarded_for(peer, lists));
+        client.inspect(|client| _ = self.client.set(*client));
         Ok(response)
     }
 }

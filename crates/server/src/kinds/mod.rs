@@ -10,7 +10,7 @@ use tickwire_sync::{Header, Refusal};
 
 pub use self::hosted::Hosted;
 pub(crate) use self::relayed::Relayed;
-pub(crate) use self::verdict::Bench;
+pub(crate) use self::verdict::{Bench, prune_replays};
 use crate::{App, Context, MemberId, Plan, Room};
 
 impl App {

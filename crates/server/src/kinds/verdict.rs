@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use serde_json::json;
 use tickwire_client::protocol::{Report, RoomId, Verdict};
@@ -143,6 +143,27 @@ impl Case {
             "verifier_error": verifier_error,
         });
         format!("{record:#}\n").into()
+    }
+}
+
+/// Deletes the files of matches that are older than the settings keep, once an hour.
+pub(crate) async fn prune_replays(hub: Hub) {
+    while hub.settings().replays && hub.settings().replay_days > 0 {
+        let folder = hub.settings().data.join("replays");
+        let oldest =
+            UNIX_EPOCH + hub.date().saturating_sub(Duration::from_hours(24) * hub.settings().replay_days);
+        let prune_one = move |path: PathBuf| {
+            let is_ours = path.extension().is_some_and(|it| it == "replay" || it == "json" || it == "part");
+            if is_ours && path.metadata()?.modified()? < oldest { fs::remove_file(path) } else { Ok(()) }
+        };
+        let prune = move || {
+            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+            entries.filter_map(|entry| prune_one(entry.path()).err()).last()
+        };
+        if let Ok(Some(error)) = hub.work(prune).await {
+            tracing::warn!(%error, "old replays could not be deleted");
+        }
+        tokio::time::sleep(Duration::from_hours(1)).await;
     }
 }
 

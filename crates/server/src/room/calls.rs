@@ -33,9 +33,9 @@ pub(crate) fn add_calls(app: App) -> App {
             caller.hub.count_opening(&caller.player)?;
             Ok(caller.hub.create_room(&recipe, is_private)?)
         })
-        .call(async |Caller { player, hub }, join: Join| Ok(hub.join(&player, &join).await?))
+        .call(async |Caller { player, hub, .. }, join: Join| Ok(hub.join(&player, &join).await?))
         .call(async |caller: Caller, List { kind, after }| Ok(Rooms(caller.hub.rooms(&kind, after))))
-        .call(async |Caller { player, hub }, reserve: Reserve| {
+        .call(async |Caller { player, hub, .. }, reserve: Reserve| {
             let mut directory = hub.0.directory.lock();
             let place = directory.place_of(&player)?;
             match directory.has_seat(place) {
@@ -45,7 +45,7 @@ pub(crate) fn add_calls(app: App) -> App {
                 false => Err(Failure::new(Code::FORBIDDEN, "a spectator cannot reserve a seat").into()),
             }
         })
-        .call(async |Caller { player, hub }, Leave| {
+        .call(async |Caller { player, hub, .. }, Leave| {
             hub.leave(&player);
             Ok(())
         })

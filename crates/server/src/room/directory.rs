@@ -145,7 +145,7 @@ impl Directory {
             .ok_or_else(|| Failure::new(Code::NOT_FOUND, "the player is in no room"))
     }
 
-    pub(super) fn has_seat(&self, (room, member): (RoomId, MemberId)) -> bool {
+    pub(crate) fn has_seat(&self, (room, member): (RoomId, MemberId)) -> bool {
         self.rooms[&room].members[&member].1.is_some()
     }
 

@@ -100,7 +100,7 @@ impl Stage {
                 kind = self.context.handle.kind.name,
                 "a room has panicked"
             );
-            self.context.hub.0.meters.count("rooms_failed", "panic", 1);
+            self.context.hub.count("rooms_failed", "panic", 1);
             Left::Failed(Failure::new(Code::INTERNAL, "the room has panicked"))
         }));
     }
@@ -176,7 +176,7 @@ impl Stage {
         let context = &mut self.context;
         let Some(Member { seat: Some(seat), voice, .. }) = context.members.get_mut(&from) else { return };
         if !(2..=2 + MAX_VOICE_LEN).contains(&data.len()) || !voice.take(context.now, VOICE_RATE, 1) {
-            return context.hub.0.meters.count("dropped", "voice", 1);
+            return context.hub.count("dropped", "voice", 1);
         }
         let (seat, start) = (*seat, context.bytes.len());
         context.bytes.extend(seat.to_le_bytes().iter().chain(data));

@@ -22,6 +22,16 @@ const MEMORY: Duration = Duration::from_secs(600);
 const MAX_KEYS_EACH: usize = 1000;
 const MAX_KEYS: usize = 1 << 20;
 
+/// What tells a retry of a critical request from a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CallKey {
+    /// The client's choice, which is its own among that player's.
+    pub id: u128,
+    /// A hash of the request, so that a key is not answered with another's result.
+    pub digest: [u8; 32],
+}
+
 /// Checks the critical requests of one line of the plain door.
 pub(crate) struct Signer {
     key: hmac::Key,
@@ -51,9 +61,19 @@ impl Signer {
 }
 
 struct Record {
-    /// Of the request, so that a key is not answered with another's result.
-    digest: digest::Digest,
+    digest: [u8; 32],
     outcome: Shared<oneshot::Receiver<Outcome>>,
+    may_rerun: bool,
+}
+
+impl Caller {
+    /// Says that this critical request stores its key with its effect. If it then fails as `BUSY` or `UNAVAILABLE`, a retry runs its handler
+    /// again, and does not get the same answer.
+    pub fn allow_rerun(&self) {
+        let mut ledger = self.hub.0.ledger.lock();
+        let record = self.key.and_then(|key| ledger.records.get_mut(self.player.id())?.get_mut(&key.id));
+        record.into_iter().for_each(|record| record.may_rerun = true);
+    }
 }
 
 /// The keys that have been seen. None is forgotten early: past the limits, new ones are refused.
@@ -67,12 +87,16 @@ pub(crate) struct Ledger {
 impl Ledger {
     pub(crate) fn expire(&mut self, now: Time) {
         while let Some((_, player, key)) = self.answered.pop_front_if(|(at, ..)| *at + MEMORY <= now) {
-            let records = self.records.get_mut(&player).expect("an answer has its record");
-            records.remove(&key);
-            self.len -= 1;
-            if records.is_empty() {
-                self.records.remove(&player);
-            }
+            self.forget(&player, key);
+        }
+    }
+
+    fn forget(&mut self, player: &str, key: u128) {
+        let records = self.records.get_mut(player).expect("an answer has its record");
+        records.remove(&key);
+        self.len -= 1;
+        if records.is_empty() {
+            self.records.remove(player);
         }
     }
 }
@@ -83,7 +107,7 @@ pub(super) fn start(
     body: &[u8],
     handler: &Handler,
 ) -> Result<BoxFuture<'static, Outcome>, Failure> {
-    let (Caller { player, hub }, dialect) = (caller, &caller.player.0.dialect);
+    let (Caller { player, hub, .. }, dialect) = (caller, &caller.player.0.dialect);
     let (key, message) = body
         .split_first_chunk()
         .ok_or_else(|| malformed("a critical request begins with a key of 16 bytes"))?;
@@ -96,7 +120,10 @@ pub(super) fn start(
     };
     let form = [&route.0.to_be_bytes()[..], &dialect.version.to_be_bytes(), &[dialect.format as u8], message]
         .concat();
-    let (key, digest) = (u128::from_be_bytes(*key), digest::digest(&digest::SHA256, &form));
+    let (key, digest) = (
+        u128::from_be_bytes(*key),
+        *digest::digest(&digest::SHA256, &form).as_ref().first_chunk().expect("it has 32 bytes"),
+    );
     let awaited = |outcome: Shared<_>| {
         outcome.map(|it: Result<Outcome, _>| it.unwrap_or_else(|lost| Err(panicked(lost)))).boxed()
     };
@@ -104,7 +131,7 @@ pub(super) fn start(
     let mut ledger = hub.0.ledger.lock();
     let own = ledger.records.get(player.id());
     match own.and_then(|records| records.get(&key)) {
-        Some(record) if record.digest.as_ref() == digest.as_ref() => {
+        Some(record) if record.digest == digest => {
             return Ok(awaited(record.outcome.clone()));
         }
         Some(_) => return Err(malformed("that key was used for another request")),
@@ -122,17 +149,27 @@ pub(super) fn start(
         .records
         .entry(player.0.id.clone())
         .or_default()
-        .insert(key, Record { digest, outcome: outcome.clone() });
+        .insert(key, Record { digest, outcome: outcome.clone(), may_rerun: false });
     ledger.len += 1;
     drop(ledger);
 
-    let work = std::panic::catch_unwind(AssertUnwindSafe(|| handler(caller.clone(), message)));
-    let Caller { player, hub: shared } = caller.clone();
+    let keyed = Caller { key: Some(CallKey { id: key, digest }), ..caller.clone() };
+    let work = std::panic::catch_unwind(AssertUnwindSafe(|| handler(keyed, message)));
+    let Caller { player, hub: shared, .. } = caller.clone();
     // No deadline, cancellation or lost session stops it half way.
     let mut task = Box::pin(async move {
         let work = AssertUnwindSafe(async { work.map_err(panicked)??.await });
-        _ = answer.send(work.catch_unwind().await.unwrap_or_else(|panic| Err(panicked(panic))));
-        shared.0.ledger.lock().answered.push_back((shared.now(), player.0.id.clone(), key));
+        let outcome = work.catch_unwind().await.unwrap_or_else(|panic| Err(panicked(panic)));
+        let mut ledger = shared.0.ledger.lock();
+        match &outcome {
+            Err(Failure { code: Code::UNAVAILABLE | Code::BUSY, .. })
+                if ledger.records[player.id()][&key].may_rerun =>
+            {
+                ledger.forget(player.id(), key)
+            }
+            _ => ledger.answered.push_back((shared.now(), player.0.id.clone(), key)),
+        }
+        _ = answer.send(outcome);
     });
     if (&mut task).now_or_never().is_none() {
         hub.spawn_chore(task);

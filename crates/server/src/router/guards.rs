@@ -1,15 +1,12 @@
 //! What a message passes before its handler.
 
-use std::collections::HashMap;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use tickwire_client::{Code, Failure};
+use tickwire_client::Failure;
 use tickwire_wire::Route;
 
-use crate::rate::Bucket;
-use crate::{Caller, Rate};
+use crate::{Caller, Limiter, Rate, network_of};
 
 pub(crate) type Guard = Arc<dyn Fn(&Caller, Route) -> Result<(), Failure> + Send + Sync>;
 
@@ -61,26 +58,13 @@ enum Party {
 }
 
 pub(crate) fn limit(per: Per, rate: Rate) -> Guard {
-    // With the size at which whole allowances are next forgotten.
-    let table = Mutex::new((HashMap::<Party, Bucket>::new(), 0));
-    Arc::new(move |Caller { player, hub }, route| {
-        let party = match (per, player.address().ip()) {
-            (Per::Player, _) => Party::Player(player.0.id.clone()),
-            (Per::Address, IpAddr::V6(ip)) => {
-                Party::Address(Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into())
-            }
-            (Per::Address, ip) => Party::Address(ip),
-            (Per::Route, _) => Party::Route(route),
+    let limiter = Limiter::new(rate);
+    Arc::new(move |Caller { player, hub, .. }, route| {
+        let party = match per {
+            Per::Player => Party::Player(player.0.id.clone()),
+            Per::Address => Party::Address(network_of(player.address().ip())),
+            Per::Route => Party::Route(route),
         };
-        let (now, (buckets, sweep_at)) = (hub.now(), &mut *table.lock());
-        if buckets.len() >= *sweep_at {
-            buckets.retain(|_, bucket| !bucket.is_whole(now));
-            *sweep_at = buckets.len() * 2 + 256;
-            buckets.shrink_to(*sweep_at);
-        }
-        match buckets.entry(party).or_default().take(now, rate, 1) {
-            true => Ok(()),
-            false => Err(Failure::new(Code::RATE_LIMITED, "that has been sent too often; try again later")),
-        }
+        limiter.take(hub.now(), party)
     })
 }

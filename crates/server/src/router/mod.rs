@@ -18,6 +18,7 @@ use tickwire_wire::{Envelope, Kind, Message, Route, Time, Version};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
+pub use self::critical::CallKey;
 pub(crate) use self::critical::{Ledger, Signer};
 pub(crate) use self::guards::{Guard, limit};
 pub use self::guards::{Per, Scope};
@@ -38,6 +39,14 @@ pub struct Caller {
     pub player: Player,
     /// For all else.
     pub hub: Hub,
+    /// That of a critical request.
+    pub key: Option<CallKey>,
+}
+
+impl Caller {
+    fn new(hub: &Hub, player: &Player) -> Self {
+        Self { player: player.clone(), hub: hub.clone(), key: None }
+    }
 }
 
 /// A handler's answer, in its caller's format.
@@ -133,14 +142,13 @@ pub(crate) fn busy() -> Failure {
 
 impl Debt {
     pub(crate) fn new(hub: &Hub, player: &Player, len: usize) -> Self {
-        let mut debt =
-            Self { caller: Caller { player: player.clone(), hub: hub.clone() }, bytes: 0, is_allowed: true };
+        let mut debt = Self { caller: Caller::new(hub, player), bytes: 0, is_allowed: true };
         debt.add(len + MESSAGE_BYTES);
         debt
     }
 
     fn add(&mut self, bytes: usize) {
-        let Caller { player, hub } = &self.caller;
+        let Caller { player, hub, .. } = &self.caller;
         let [own, all] = [&player.0.owed, &hub.0.owed].map(|owed| owed.fetch_add(bytes, Ordering::Relaxed));
         (self.bytes, self.is_allowed) = (self.bytes + bytes, own < OWED_EACH && all < OWED_IN_ALL);
     }
@@ -173,7 +181,7 @@ pub(crate) async fn dispatch(hub: Hub, mut queue: UnboundedReceiver<Vec<Job>>) {
                 }
             };
             for hook in hooks {
-                let (hook, caller) = (hook.clone(), Caller { player: player.clone(), hub: hub.clone() });
+                let (hook, caller) = (hook.clone(), Caller::new(&hub, &player));
                 let mut task =
                     AssertUnwindSafe(async move { hook(caller).await }).catch_unwind().map(drop).boxed();
                 if (&mut task).now_or_never().is_none() {
@@ -262,7 +270,7 @@ struct Running {
 
 impl Running {
     fn go_on(self, entry: &Entry, work: BoxFuture<'static, Outcome>) {
-        let (Caller { player, hub }, kind) = (self.debt.caller.clone(), self.kind);
+        let (Caller { player, hub, .. }, kind) = (self.debt.caller.clone(), self.kind);
         let deadline = entry.deadline.unwrap_or(hub.settings().deadline());
         // Held until the handle is in, so that the task cannot look for it sooner.
         let mut calls = player.0.calls.lock();
@@ -282,7 +290,7 @@ impl Running {
     }
 
     fn finish(self, outcome: Outcome) {
-        let (Caller { player, hub }, route) = (&self.debt.caller, self.route);
+        let (Caller { player, hub, .. }, route) = (&self.debt.caller, self.route);
         let (entry, dialect, took) = (&hub.0.app.routes[&route], &player.0.dialect, hub.now() - self.at);
         let envelope = match (&outcome, self.kind) {
             (Ok(Reply { is_error: false, body }), Kind::Request(call)) => {
@@ -297,7 +305,7 @@ impl Running {
         let failure = outcome.err().map(|failure| failure.code.name());
         entry.timing.record(self.at, took);
         hub.0.meters.count_bytes(route, entry.name, [self.len, envelope.as_ref().map_or(0, Bytes::len)]);
-        failure.inspect(|code| hub.0.meters.count("failures", code, 1));
+        failure.inspect(|code| hub.count("failures", code, 1));
         if entry.is_logged {
             tracing::info!(
                 route = entry.name,

@@ -5,7 +5,7 @@ use std::{fmt, fs};
 use socket2::{Domain, Socket, Type};
 use tickwire_net::{LineOptions, Options};
 
-use crate::{Settings, StartError};
+use crate::{App, Settings, StartError};
 
 /// Beside one for each client of a stream.
 const SPARE_DESCRIPTORS: u64 = 1024;
@@ -46,10 +46,17 @@ pub(super) fn descriptors_wanted(settings: &Settings) -> u64 {
         + if has_streams { u64::from(settings.max_players) + u64::from(settings.max_queue) } else { 0 }
 }
 
-/// Checks settings as a start would, short of listening and making keys. Then it asks the system for what that server would, and reads
-/// back what it gives.
-pub fn doctor(settings: &Settings) -> Result<Vec<Check>, StartError> {
-    settings.check().map_err(super::unworkable).and_then(|()| settings.lines())?;
+impl App {
+    /// Checks settings as a start would, short of listening, making keys and opening the database. Then it asks the system for what that
+    /// server would, and reads back what it gives.
+    pub fn doctor(&self, settings: &Settings) -> Result<Vec<Check>, StartError> {
+        settings.check().map_err(super::unworkable).and_then(|()| settings.lines())?;
+        self.hooks.check(settings)?;
+        grants(settings)
+    }
+}
+
+pub(super) fn grants(settings: &Settings) -> Result<Vec<Check>, StartError> {
     let check = |name, wanted, granted, remedy: String| Check {
         name,
         wanted,

@@ -1,10 +1,12 @@
 //! The two sides of HTTP: the players', and the operators'.
 
-use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, StatusCode};
 use axum::routing::get;
@@ -13,20 +15,25 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use serde_json::json;
-use tickwire_net::{HostError, LineOptions, LocalAddress, whole_address};
+use tickwire_net::{HostError, LineOptions, whole_address};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
+use tower::ServiceExt;
+use tower::util::MapRequestLayer;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::{Server, StartError, doctor, unworkable};
-use crate::Hub;
+use crate::axum::ClientAddress;
+use crate::{Contact, Hub};
 
 const MAX_CONNECTIONS: usize = 4096;
 /// For the handshake of TLS, and for each request's head.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// After this a connection takes no more requests, and has a while to finish the last.
 const MAX_LIFETIME: Duration = Duration::from_secs(300);
+const LAST_REQUEST: Duration = Duration::from_secs(60);
 /// A shard reports ten times a second. Past so many lost threads, those that spin leave the rest no time.
 const MAX_SILENCE: Duration = Duration::from_secs(5);
 const MAX_LOST_THREADS: usize = 3;
@@ -47,30 +54,34 @@ pub(super) fn for_players(server: &Server, lines: LineOptions) -> Result<Option<
     let settings = server.hub.settings();
     let Some(address) = resolve(server, &settings.http, 7778)? else { return Ok(None) };
     let has_cert = !settings.cert.as_os_str().is_empty();
-    let texts = |places: &[LocalAddress]| Vec::from_iter(places.iter().map(ToString::to_string));
-    let advertised = settings
-        .advertise
-        .iter()
-        .map(|address| whole_address(address).map_err(unworkable))
-        .collect::<Result<Vec<_>, _>>()?;
-    let addresses = if advertised.is_empty() { texts(&server.listening) } else { advertised };
     let (versions, kinds) =
         (server.hub.0.app.protocol.versions(), Vec::from_iter(server.hub.0.app.kinds.keys()));
-    let mut about = json!({ "addresses": addresses, "key": server.public_key().to_string(), "versions": [versions.start(), versions.end()], "kinds": kinds });
-    let tls = lines.tls.clone();
-    let acceptor =
-        has_cert.then(|| TlsAcceptor::from(Arc::new(tickwire_net::rustls::server_config(&tls, "http/1.1"))));
+    let mut about = json!({ "key": server.public_key().to_string(), "versions": [versions.start(), versions.end()], "kinds": kinds });
+    let acceptor = has_cert
+        .then(|| TlsAcceptor::from(Arc::new(tickwire_net::rustls::server_config(&lines.tls, "http/1.1"))));
+    let (hub, proxied) = (server.hub.clone(), lines.clone());
     let describe = async move || {
-        about["certificates"] = tls.hashes().iter().map(ToString::to_string).collect();
+        let Contact { addresses, certificates, .. } = hub.contact();
+        (about["addresses"], about["certificates"]) = (addresses.into(), certificates.into());
         Json(about)
+    };
+    let look_behind_proxies = move |mut request: Request| {
+        let lists = request.headers().get_all("x-forwarded-for").into_iter().map(|list| list.as_bytes());
+        let client =
+            request.extensions().get().and_then(|ClientAddress(peer)| proxied.forwarded_for(*peer, lists));
+        client.map(|client| request.extensions_mut().insert(ClientAddress(client)));
+        request
     };
     let origins = AllowOrigin::predicate(move |origin, _| lines.allows(origin.as_bytes()));
     let cors = CorsLayer::new()
         .allow_origin(origins)
-        .allow_methods([Method::GET, Method::POST])
+        .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
         .allow_headers(AllowHeaders::mirror_request());
-    let (routes, proxies) =
-        (Router::new().route("/v1/server", get(describe)).layer(cors), settings.trusted_proxies.clone());
+    let routes = server.hub.routes().route("/v1/server", get(describe));
+    let (routes, proxies) = (
+        routes.layer(MapRequestLayer::new(look_behind_proxies)).layer(cors),
+        settings.trusted_proxies.clone(),
+    );
     serve(&server.hub, address, routes, acceptor, move |from| {
         has_cert || from.is_loopback() || proxies.contains(&from)
     })
@@ -121,7 +132,7 @@ fn serve(
     address: SocketAddr,
     routes: Router,
     acceptor: Option<TlsAcceptor>,
-    admits: impl Fn(std::net::IpAddr) -> bool + Send + 'static,
+    admits: impl Fn(IpAddr) -> bool + Send + 'static,
 ) -> Result<Option<SocketAddr>, StartError> {
     let listener = TcpListener::bind(address).map_err(|error| HostError::Bind(address, error))?;
     listener.set_nonblocking(true)?;
@@ -130,8 +141,8 @@ fn serve(
         (tokio::net::TcpListener::from_std(listener)?, Arc::new(Semaphore::new(MAX_CONNECTIONS)));
     hub.spawn(async move {
         while let Ok(place) = places.clone().acquire_owned().await {
-            let stream = match listener.accept().await {
-                Ok((stream, from)) if admits(from.ip().to_canonical()) => stream,
+            let (stream, from) = match listener.accept().await {
+                Ok((stream, from)) if admits(from.ip().to_canonical()) => (stream, from.ip().to_canonical()),
                 Ok(_) => continue,
                 // Descriptors have run out.
                 Err(_) => {
@@ -140,22 +151,31 @@ fn serve(
                 }
             };
             let (routes, acceptor) = (routes.clone(), acceptor.clone());
-            tokio::spawn(timeout(MAX_LIFETIME, async move {
+            tokio::spawn(async move {
                 let _place = place;
+                stream.set_nodelay(true).ok()?;
                 match acceptor {
                     Some(acceptor) => {
-                        converse(timeout(PATIENCE, acceptor.accept(stream)).await.ok()?.ok()?, routes).await
+                        converse(timeout(PATIENCE, acceptor.accept(stream)).await.ok()?.ok()?, from, routes)
+                            .await
                     }
-                    None => converse(stream, routes).await,
+                    None => converse(stream, from, routes).await,
                 }
-            }));
+            });
         }
     });
     Ok(Some(address))
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> Option<()> {
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, from: IpAddr, routes: Router) -> Option<()> {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(32 << 10);
-    builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await.ok()
+    let service = routes.map_request(move |mut request: Request<hyper::body::Incoming>| {
+        request.extensions_mut().insert(ClientAddress(from));
+        request
+    });
+    let mut talk = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service)));
+    timeout(MAX_LIFETIME, &mut talk).await.err()?;
+    talk.as_mut().graceful_shutdown();
+    timeout(LAST_REQUEST, talk).await.ok()?.ok()
 }

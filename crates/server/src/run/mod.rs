@@ -13,12 +13,12 @@ use std::{fmt, io};
 
 use tickwire_net::{
     Door, DoorOptions, Driver, Host, HostError, LineOptions, LocalAddress, Options, Tls, generate_key,
-    mint_token, whole_address,
+    whole_address,
 };
-use tickwire_transport::{Claims, Config, ConfigError, PublicKey, Token, TokenPolicy, VerifyingKey};
+use tickwire_transport::{Config, ConfigError, PublicKey, Token, TokenPolicy, VerifyingKey};
 use tokio::runtime::{Builder, Runtime};
 
-pub use self::doctor::{Check, doctor};
+pub use self::doctor::Check;
 pub(crate) use self::process::log_filter;
 use self::threads::Threads;
 use crate::app::MAX_MESSAGE_LEN;
@@ -45,6 +45,9 @@ pub enum StartError {
     /// It cannot listen, or the system has no thread or descriptor to spare.
     #[error(transparent)]
     Host(#[from] HostError),
+    /// A module cannot start, for this reason.
+    #[error(transparent)]
+    Module(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl From<io::Error> for StartError {
@@ -112,18 +115,13 @@ impl Settings {
     }
 }
 
-fn joined(addresses: &[String]) -> Result<String, StartError> {
-    addresses
-        .iter()
-        .map(|address| whole_address(address).map_err(unworkable))
-        .collect::<Result<Vec<_>, _>>()
-        .map(|all| all.join(","))
+fn whole(addresses: &[String]) -> Result<Vec<String>, StartError> {
+    addresses.iter().map(|address| whole_address(address).map_err(unworkable)).collect()
 }
 
 /// A server that is running on threads of its own. Dropping it [stops](Self::stop) it with no wait for matches. Do neither in async code.
 pub struct Server {
     hub: Hub,
-    keys: Keys,
     listening: Vec<LocalAddress>,
     door: Vec<LocalAddress>,
     http: Option<SocketAddr>,
@@ -136,7 +134,7 @@ impl App {
     /// Starts a server, and returns. It leaves logs and signals to the program, which [`main`](Self::main) does not.
     pub fn start(self, settings: Settings) -> Result<Server, StartError> {
         settings.check().map_err(unworkable)?;
-        let (app, lines, keys) = (self.finish()?, settings.lines()?, Keys::open(&settings.data)?);
+        let (app, lines, keys) = (self.finish(&settings)?, settings.lines()?, Keys::open(&settings.data)?);
         // What the system has granted instead is for the doctor to say.
         _ = rlimit::increase_nofile_limit(doctor::descriptors_wanted(&settings));
         let mut options = Options::default();
@@ -144,14 +142,14 @@ impl App {
         // So that no tick waits longer for a burst of packets.
         options.flush_limit = Duration::from_millis(2);
         options.transport = settings.transport(keys.signing.public_key())?;
-        let host = Host::server(joined(&settings.listen)?, keys.server.clone(), options)?;
+        let host = Host::server(whole(&settings.listen)?.join(","), keys.server.clone(), options)?;
 
         let mut options = DoorOptions::default();
         (options.lines, options.max_lines, options.max_message_len) =
             (lines.clone(), settings.max_connections(), 16 * MAX_MESSAGE_LEN);
         options.kcp.fec = settings.kcp_fec.parse().map_err(unworkable)?;
         let door = (!settings.door.is_empty())
-            .then(|| Ok::<_, StartError>(Door::open(joined(&settings.door)?, options)?))
+            .then(|| Ok::<_, StartError>(Door::open(whole(&settings.door)?.join(","), options)?))
             .transpose()?;
         let (listening, door_addresses) =
             (host.listening().to_vec(), door.iter().flat_map(Door::listening).copied().collect());
@@ -168,14 +166,21 @@ impl App {
             runtime: runtime.handle().clone(),
             origin: host.origin().into(),
             seed: generate_key().to_secret_text().into(),
-            door_key: keys.door.clone(),
-            has_workers: true,
+            door_key: keys.door,
+            signing_key: keys.signing,
+            public_key: keys.server.public_key(),
+            addresses: match whole(&settings.advertise)? {
+                none if none.is_empty() => listening.iter().map(ToString::to_string).collect(),
+                advertised => advertised,
+            },
+            tls: Some(lines.tls.clone()),
+            simulated_date: None,
         };
         let hub = Hub::start(app, settings, shards, ground);
+        hub.start_modules()?;
         let threads = Threads::start(&hub, host, door)?;
         let mut server = Server {
             hub,
-            keys,
             listening,
             door: door_addresses,
             http: None,
@@ -196,16 +201,12 @@ impl Server {
 
     /// What clients pin.
     pub fn public_key(&self) -> PublicKey {
-        self.keys.server.public_key()
+        self.hub.0.ground.public_key
     }
 
     /// A token with which this player can log in here once, within `lifetime`.
     pub fn token(&self, player: &str, lifetime: Duration) -> Result<Token, ConfigError> {
-        mint_token(
-            &self.keys.signing,
-            Claims::new(&self.hub.settings().audience, player, self.public_key()),
-            lifetime,
-        )
+        self.hub.token(player, &[], lifetime)
     }
 
     /// Where clients connect, in the order of the settings.
@@ -246,7 +247,11 @@ impl Drop for Server {
             self.threads.stop();
             self.hub.stop_actors().await;
         });
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        self.runtime
+            .take()
+            .into_iter()
+            .for_each(|runtime| runtime.shutdown_timeout(Duration::from_millis(100)));
+        self.hub.drop_kept();
     }
 }
 

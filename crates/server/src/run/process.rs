@@ -85,7 +85,7 @@ impl App {
         let (_log, server) = (start_log(&settings)?, self.start(settings)?);
         let (hub, mut signal) = (server.hub.clone(), server.block_on(async { signals() })?);
         server.announce();
-        for check in doctor(hub.settings())?.iter().filter(|check| check.remedy.is_some()) {
+        for check in doctor::grants(hub.settings())?.iter().filter(|check| check.remedy.is_some()) {
             tracing::warn!("{check}");
         }
         server.block_on(async {

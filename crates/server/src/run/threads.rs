@@ -84,7 +84,7 @@ impl Runner {
             Sockets::Branch(endpoint, outlet) => {
                 match outlet.flush(endpoint, now) {
                     0 => {}
-                    failures => hub.0.meters.count("dropped", "send_error", failures),
+                    failures => hub.count("dropped", "send_error", failures),
                 }
                 at(endpoint.poll_deadline())
             }
@@ -250,7 +250,7 @@ impl Threads {
                     runner.turn = None;
                     self.hub.0.lost_threads.fetch_add(1, Ordering::SeqCst);
                     self.lost[number].fetch_add(1, Ordering::SeqCst);
-                    self.hub.0.meters.count("rooms_failed", "stuck", 1);
+                    self.hub.count("rooms_failed", "stuck", 1);
                     // If this fails the shard stands still, and the health check says so.
                     _ = self
                         .spawn(number)

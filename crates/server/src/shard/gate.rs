@@ -111,7 +111,7 @@ impl Gate {
         greeting.map(|it| wires.send(link, CALLS, &dialect.refusal(Kind::Request(it.call), it.route, why)));
         wires.close(link, &dialect, why);
         tracing::debug!(cause = why.text, "a login is refused");
-        self.hub.0.meters.count("logins_refused", why.code.name(), 1);
+        self.hub.count("logins_refused", why.code.name(), 1);
     }
 
     pub(super) fn take(
@@ -198,6 +198,10 @@ impl Gate {
     }
 
     fn admit(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link) {
+        let claims = self.visitors.get(&link).and_then(|visitor| visitor.claims.as_deref());
+        if let Some(Err(why)) = claims.map(|claims| self.hub.admits(claims)) {
+            return self.refuse(wires, link, &why);
+        }
         let Some(Visitor { claims, origin, dialect, greeting: Some(greeting), .. }) = self.remove(link)
         else {
             return;

@@ -57,7 +57,7 @@ impl Meter {
         self.late_ticks += u32::from(lateness > Duration::from_millis(hub.settings().late_ms.into()));
         hub.0.meters.lateness.record(now, lateness);
         if let Some(missed @ 1..) = rate.map(|rate| rate.ticks_in(lateness)) {
-            hub.0.meters.count("ticks_missed", "", missed);
+            hub.count("ticks_missed", "", missed);
         }
     }
 

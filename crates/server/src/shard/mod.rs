@@ -235,7 +235,7 @@ impl Shard {
         while let Some((to, crossing)) = endpoint.poll_crossing() {
             match self.hub.0.posts[usize::from(to)].send_crossing(crossing) {
                 0 => {}
-                lost => self.hub.0.meters.count("dropped", "between_shards", lost as u64),
+                lost => self.hub.count("dropped", "between_shards", lost as u64),
             }
         }
     }

@@ -103,7 +103,7 @@ impl Sessions {
     pub(super) fn end(&mut self, link: Link, cause: &'static str, why: Left) {
         let Some(Session { player, .. }) = self.all.remove(&link).map(|session| *session) else { return };
         self.hub.log_out(&player, why);
-        self.hub.0.meters.count("sessions_ended", cause, 1);
+        self.hub.count("sessions_ended", cause, 1);
         tracing::debug!(player = player.id(), cause, "logged out");
         self.queue(player.0.serial, Job::Logout(player));
     }
@@ -156,7 +156,7 @@ impl Sessions {
                 Err(Undelivered::Full) if channel.is_guaranteed() => {
                     player.kick(Failure::new(Code::BUSY, "the room's mailbox is full"))
                 }
-                Err(Undelivered::Full) => self.hub.0.meters.count("dropped", "room_mailbox", 1),
+                Err(Undelivered::Full) => self.hub.count("dropped", "room_mailbox", 1),
                 _ => {}
             }
         }
@@ -272,8 +272,8 @@ impl Sessions {
 
     pub(super) fn report(&mut self) {
         let [inward, outward] = std::mem::take(&mut self.play_bytes);
-        self.hub.0.meters.count("play_bytes", "in", inward);
-        self.hub.0.meters.count("play_bytes", "out", outward);
+        self.hub.count("play_bytes", "in", inward);
+        self.hub.count("play_bytes", "out", outward);
     }
 
     pub(super) fn shut(&mut self, wires: &mut Wires<'_>) {

@@ -7,4 +7,5 @@ mod envelope;
 mod evolution;
 mod play;
 mod server;
+mod services;
 mod testing;

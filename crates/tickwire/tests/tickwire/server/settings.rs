@@ -5,10 +5,6 @@ fn a_mistake_gives_its_line_and_the_nearest_key() {
     let cases = [
         ("# mine\n\nmax_player = 5", r#"line 3: there is no key "max_player"; the nearest is "max_players""#),
         (
-            "shards = 2\n[limits]\nmax_rooms = 1",
-            r#"line 2: there is no key "limits", and the file has no sections"#,
-        ),
-        (
             "log = 'info'\nmax_rooms = 'many'",
             r#"line 2: max_rooms: invalid type: string "many", expected u32"#,
         ),
@@ -57,7 +53,7 @@ fn settings_that_cannot_work_together_stop_the_start() {
     for (text, words) in cases {
         let mut settings = settings(&format!("listen = 0\n{text}"));
         settings.data = folder.path().into();
-        assert!(doctor(&settings).unwrap_err().to_string().contains(words));
+        assert!(App::new().doctor(&settings).unwrap_err().to_string().contains(words));
         let error = App::new().start(settings).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }

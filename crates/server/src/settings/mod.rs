@@ -1,20 +1,20 @@
 //! A server's settings, from a TOML file and the environment.
 
-use std::collections::BTreeMap;
-use std::io::{self, Read};
+mod reading;
+mod sections;
+
 use std::net::{IpAddr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tickwire_net::{Carrier, KcpFec, whole_address};
 use tickwire_transport::VerifyingKey;
-use toml::Spanned;
+
+pub(crate) use self::sections::Leaf;
+use self::sections::Sections;
 
 const VERSION: u32 = 1;
-const PREFIX: &str = "TICKWIRE_SERVE_";
-const MAX_FILE_LEN: u64 = 1 << 20;
 
 /// Who may come in with no token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ impl Anonymous {
     }
 }
 
-/// Each field is a key of the file, and in capitals after `TICKWIRE_SERVE_` a variable that overrides it.
+/// Each field is a key of the file, and in capitals after `TICKWIRE_SERVE_` a variable that overrides it. Services have [sections](Self::section).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Settings {
@@ -53,7 +53,7 @@ pub struct Settings {
     pub http: String,
     /// Metrics and health, or `off`. Default: port 7779 on loopback, or any free one likewise.
     pub admin: String,
-    /// The folder for keys and replays. Default `tickwire-data`.
+    /// The folder for keys, replays and the database. Default `tickwire-data`.
     pub data: PathBuf,
     /// The threads that run rooms, up to 256. Default 0, for one on each core.
     pub shards: u16,
@@ -101,12 +101,16 @@ pub struct Settings {
     pub labels: Vec<String>,
     /// Whether lockstep and rollback matches are saved, with their verdicts. Default true.
     pub replays: bool,
+    /// For how long, or 0 for ever. Default 30.
+    pub replay_days: u32,
     /// A program and its first arguments. It is given a replay's path, and prints the match's result.
     pub verifier: Vec<String>,
     /// `error`, `warn`, `info`, `debug`, or a list such as `warn,mygame=debug`. Default `info`.
     pub log: String,
     /// Whether each line of the log is JSON. Default false.
     pub log_json: bool,
+    #[serde(skip)]
+    pub(crate) sections: Sections,
 }
 
 impl Default for Settings {
@@ -142,9 +146,11 @@ impl Default for Settings {
             kcp_fec: "off".into(),
             labels: Vec::new(),
             replays: true,
+            replay_days: 30,
             verifier: Vec::new(),
             log: "info".into(),
             log_json: false,
+            sections: Sections::default(),
         }
     }
 }
@@ -164,60 +170,6 @@ impl SettingsError {
 }
 
 impl Settings {
-    /// The defaults, under the file's values if there is one, under the environment's. A path in the file counts from the working folder.
-    pub fn load(file: Option<&Path>) -> Result<Self, SettingsError> {
-        let mut settings = Self::default();
-        if let Some(path) = file {
-            let read =
-                std::fs::File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE_LEN + 1)));
-            let text = read.map_err(|error| SettingsError::new(path.display(), error))?;
-            settings = text.parse().map_err(|SettingsError { place, cause }| {
-                SettingsError::new(format!("{}, {place}", path.display()), cause)
-            })?;
-        }
-        for (name, value) in BTreeMap::from_iter(std::env::vars_os()) {
-            let name = name.to_string_lossy();
-            if let Some(key) = name.strip_prefix(PREFIX) {
-                settings
-                    .set(key, value.to_string_lossy().into())
-                    .map_err(|cause| SettingsError::new(&name, cause))?;
-            }
-        }
-        Ok(settings)
-    }
-
-    /// A value may be text whatever its key's type is, as it must be in the environment.
-    fn set(&mut self, key: &str, value: Value) -> Result<(), String> {
-        let (key, mut all) =
-            (usual_spelling(key), serde_json::to_value(&*self).map_err(|it| it.to_string())?);
-        let keys = all.as_object_mut().expect("it is a struct");
-        let Some(old) = keys.get_mut(&key) else {
-            let likeness = |known: &&String| (strsim::jaro_winkler(known, &key) * 1e6) as u32;
-            let nearest = keys.keys().max_by_key(likeness).expect("there are keys");
-            return Err(match value.is_object() {
-                true => format!("there is no key {key:?}, and the file has no sections"),
-                false => format!("there is no key {key:?}; the nearest is {nearest:?}"),
-            });
-        };
-        *old = match (&*old, value) {
-            (Value::Array(_), Value::String(text)) => {
-                text.split(',').map(str::trim).filter(|part| !part.is_empty()).collect()
-            }
-            (Value::Bool(_), Value::String(text)) if text == "0" || text == "1" => (text == "1").into(),
-            (_, value @ Value::Bool(_)) if key == "anonymous" => value.to_string().into(),
-            (Value::Bool(_) | Value::Number(_), Value::String(text)) => {
-                text.to_lowercase().parse().unwrap_or(text.into())
-            }
-            (_, Value::String(text)) if key == "anonymous" => text.to_lowercase().into(),
-            // A bare port.
-            (Value::String(_), Value::Number(number)) => number.to_string().into(),
-            (Value::Array(_), Value::Number(number)) => [number.to_string()].into(),
-            (_, value) => value,
-        };
-        *self = serde_json::from_value(all).map_err(|error| format!("{key}: {error}"))?;
-        self.check()
-    }
-
     pub(crate) fn check(&self) -> Result<(), String> {
         if self.version != VERSION {
             return Err(format!(
@@ -288,38 +240,6 @@ impl Settings {
 
     pub(crate) fn max_load(&self) -> f64 {
         f64::from(self.max_load_percent) / 100.0
-    }
-}
-
-fn usual_spelling(key: &str) -> String {
-    key.to_lowercase().replace('-', "_")
-}
-
-/// Reads the text of a file.
-impl std::str::FromStr for Settings {
-    type Err = SettingsError;
-
-    fn from_str(text: &str) -> Result<Self, SettingsError> {
-        let line =
-            |at: usize| format!("line {}", text.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1);
-        if text.len() as u64 > MAX_FILE_LEN {
-            return Err(SettingsError::new(line(text.len()), "the file is over 1 MiB"));
-        }
-        let table: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
-            SettingsError::new(line(error.span().unwrap_or_default().start), error.message())
-        })?;
-        let (mut entries, mut settings) = (Vec::from_iter(table), Self::default());
-        entries.sort_by_key(|(key, _)| key.span().start);
-        let mut seen = std::collections::BTreeSet::new();
-        for (key, value) in entries {
-            if let Some(twice) = seen.replace(usual_spelling(key.get_ref())) {
-                return Err(SettingsError::new(line(key.span().start), format!("{twice} is set twice")));
-            }
-            settings
-                .set(key.get_ref(), value)
-                .map_err(|cause| SettingsError::new(line(key.span().start), cause))?;
-        }
-        Ok(settings)
     }
 }
 

@@ -1,0 +1,120 @@
+//! What a service needs to be part of a server: settings, a start and a stop, state, and a say in who comes in.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::error::Error;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tickwire_client::Failure;
+use tickwire_transport::Claims;
+
+use crate::{App, Hub, Settings, SettingsError, StartError};
+
+/// A part of a server that is added as a whole, such as accounts.
+pub trait Module {
+    /// Adds its handlers and hooks.
+    fn add_to(self, app: App) -> App;
+}
+
+type Cause = Box<dyn Error + Send + Sync>;
+type Start = Box<dyn Fn(&Hub) -> Result<(), Cause> + Send + Sync>;
+type Stop = Box<dyn Fn(Hub) -> BoxFuture<'static, ()> + Send + Sync>;
+type Admit = Box<dyn Fn(&Hub, &Claims) -> Result<(), Failure> + Send + Sync>;
+type Check = fn(&Settings, &str) -> Result<(), SettingsError>;
+pub(crate) type Routes = Box<dyn Fn(&Hub) -> axum::Router + Send + Sync>;
+pub(crate) type Kept = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
+
+#[derive(Default)]
+pub(crate) struct Hooks {
+    sections: Vec<(&'static str, Check)>,
+    start: Vec<Start>,
+    stop: Vec<Stop>,
+    admit: Vec<Admit>,
+    pub(crate) routes: Vec<Routes>,
+}
+
+impl Hooks {
+    pub(crate) fn check(&self, settings: &Settings) -> Result<(), SettingsError> {
+        settings.sections.check_names(&Vec::from_iter(self.sections.iter().map(|(name, _)| *name)))?;
+        self.sections.iter().try_for_each(|(name, check)| check(settings, name))
+    }
+}
+
+impl App {
+    /// Adds a module. They start in the order of their adding, and stop in the other.
+    pub fn with(self, module: impl Module) -> Self {
+        module.add_to(self)
+    }
+
+    /// Lets the settings have a [table](Settings::section) of this name and form. A mistake in it stops the start.
+    pub fn section<T: Default + Serialize + DeserializeOwned>(mut self, name: &'static str) -> Self {
+        self.hooks.sections.push((name, |settings, name| settings.section::<T>(name).map(drop)));
+        self
+    }
+
+    /// Runs before any player is served, and may block. An error stops the start.
+    pub fn on_start(mut self, hook: impl Fn(&Hub) -> Result<(), Cause> + Send + Sync + 'static) -> Self {
+        self.hooks.start.push(Box::new(hook));
+        self
+    }
+
+    /// Runs last of all, after rooms, sessions and actors have ended. Each has 10 s.
+    pub fn on_stop<F: Future<Output = ()> + Send + 'static>(
+        mut self,
+        hook: impl Fn(Hub) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.stop.push(Box::new(move |hub| hook(hub).boxed()));
+        self
+    }
+
+    /// May refuse a player who has a good token, at the moment of their login. It runs on a shard, so it must be quick.
+    pub fn admit(
+        mut self,
+        check: impl Fn(&Hub, &Claims) -> Result<(), Failure> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.admit.push(Box::new(check));
+        self
+    }
+}
+
+impl Hub {
+    /// Keeps a value until the server has stopped, in the place of any other of its type.
+    pub fn keep<T: Send + Sync + 'static>(&self, value: T) -> Arc<T> {
+        let value = Arc::new(value);
+        self.0.kept.write().insert(TypeId::of::<T>(), value.clone());
+        value
+    }
+
+    /// The value of this type that it [keeps](Self::keep).
+    pub fn kept<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        self.0.kept.read().get(&TypeId::of::<T>())?.clone().downcast().ok()
+    }
+
+    pub(crate) fn start_modules(&self) -> Result<(), StartError> {
+        let _entered = self.0.ground.runtime.enter();
+        let started = self.0.app.hooks.start.iter().try_for_each(|hook| hook(self));
+        started.inspect_err(|_| self.drop_kept()).map_err(StartError::Module)
+    }
+
+    pub(crate) async fn stop_modules(&self) {
+        for hook in self.0.app.hooks.stop.iter().rev() {
+            if tokio::time::timeout(crate::hub::LAST_WORDS, hook(self.clone())).await.is_err() {
+                tracing::warn!("stopping with a module's last work unfinished");
+            }
+        }
+    }
+
+    /// They may hold the hub, which would keep both alive.
+    pub(crate) fn drop_kept(&self) {
+        let kept = std::mem::take(&mut *self.0.kept.write());
+        drop(kept);
+    }
+
+    pub(crate) fn admits(&self, claims: &Claims) -> Result<(), Failure> {
+        self.0.app.hooks.admit.iter().try_for_each(|check| check(self, claims))
+    }
+}
