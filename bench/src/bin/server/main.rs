@@ -6,6 +6,7 @@ mod memory;
 #[path = "../../pads.rs"]
 mod pads;
 mod process;
+mod storage;
 mod versus;
 
 use clap::Parser;
@@ -43,6 +44,15 @@ enum Command {
     },
     /// Memory after 100,000 players have logged in, joined a room and gone
     Churn,
+    /// Durable logins of new devices, and saves, over HTTP, beside a bare loop on the same database
+    Storage {
+        /// How many players the database has at first, each with a session and a save
+        #[arg(long, default_value_t = 10_000)]
+        players: u64,
+        /// How many requests are on the way
+        #[arg(long, default_value_t = 128)]
+        connections: usize,
+    },
     #[command(hide = true)]
     Serve { settings: String },
     #[command(hide = true)]
@@ -53,7 +63,7 @@ fn main() -> anyhow::Result<()> {
     let command = Command::parse();
     rlimit::increase_nofile_limit(1 << 20)?;
     if !matches!(command, Command::Serve { .. } | Command::Idle { .. } | Command::Idlers { .. }) {
-        process::take_second_core()?;
+        process::take_core("1")?;
     }
     match command {
         Command::Requests => versus::requests(),
@@ -63,6 +73,7 @@ fn main() -> anyhow::Result<()> {
         Command::Overload { players, match_seconds } => capacity::overload(players, match_seconds),
         Command::Idle { udp, websocket } => memory::idle(udp, websocket),
         Command::Churn => memory::churn(),
+        Command::Storage { players, connections } => storage::run(players, connections),
         Command::Serve { settings } => process::serve(&settings),
         Command::Idlers { address, count, per_socket } => memory::idlers(&address, count, per_socket),
     }

@@ -10,6 +10,7 @@ use arena::Arena;
 use tickwire::authority::ServerOptions;
 use tickwire::client::Request;
 use tickwire::server::{App, Hosted, Settings};
+use tickwire::services::{Accounts, Payments, Storage};
 use tickwire::wire::Wire;
 
 /// What Linux counts a process's CPU in.
@@ -39,13 +40,13 @@ pub fn serve(settings: &str) -> anyhow::Result<()> {
     let mut settings: Settings =
         format!("listen = '0, ws://0'\ndoor = 'ws://0'\nlog = 'error'\n{settings}").parse()?;
     settings.data = concat!(env!("CARGO_MANIFEST_DIR"), "/target/server-data").into();
-    app().run(settings)?;
+    app().with(Storage).with(Accounts).with(Payments::new()).run(settings)?;
     Ok(())
 }
 
-pub fn take_second_core() -> anyhow::Result<()> {
+pub fn take_core(number: &str) -> anyhow::Result<()> {
     let taken = Command::new("taskset")
-        .args(["-pc", "1", &std::process::id().to_string()])
+        .args(["-pc", number, &std::process::id().to_string()])
         .output()
         .context("cannot run taskset")?;
     ensure!(taken.status.success(), "this needs two cores");
