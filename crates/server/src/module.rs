@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use tickwire_client::Failure;
 use tickwire_transport::Claims;
 
-use crate::{App, Hub, Settings, SettingsError, StartError};
+use crate::{App, Hub, Settings, StartError};
 
 /// A part of a server that is added as a whole, such as accounts.
 pub trait Module {
@@ -24,7 +24,7 @@ type Cause = Box<dyn Error + Send + Sync>;
 type Start = Box<dyn Fn(&Hub) -> Result<(), Cause> + Send + Sync>;
 type Stop = Box<dyn Fn(Hub) -> BoxFuture<'static, ()> + Send + Sync>;
 type Admit = Box<dyn Fn(&Hub, &Claims) -> Result<(), Failure> + Send + Sync>;
-type Check = fn(&Settings, &str) -> Result<(), SettingsError>;
+type Check = Box<dyn Fn(&Settings) -> Result<(), StartError> + Send + Sync>;
 pub(crate) type Routes = Box<dyn Fn(&Hub) -> axum::Router + Send + Sync>;
 pub(crate) type Kept = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 
@@ -38,9 +38,9 @@ pub(crate) struct Hooks {
 }
 
 impl Hooks {
-    pub(crate) fn check(&self, settings: &Settings) -> Result<(), SettingsError> {
+    pub(crate) fn check(&self, settings: &Settings) -> Result<(), StartError> {
         settings.sections.check_names(&Vec::from_iter(self.sections.iter().map(|(name, _)| *name)))?;
-        self.sections.iter().try_for_each(|(name, check)| check(settings, name))
+        self.sections.iter().try_for_each(|(_, check)| check(settings))
     }
 }
 
@@ -50,9 +50,15 @@ impl App {
         module.add_to(self)
     }
 
-    /// Lets the settings have a [table](Settings::section) of this name and form. A mistake in it stops the start.
-    pub fn section<T: Default + Serialize + DeserializeOwned>(mut self, name: &'static str) -> Self {
-        self.hooks.sections.push((name, |settings, name| settings.section::<T>(name).map(drop)));
+    /// Lets the settings have a [table](Settings::section) of this name and form. A mistake in it, or an error of `check`, stops the start
+    /// and fails the [doctor](Self::doctor).
+    pub fn section<T: Default + Serialize + DeserializeOwned + 'static>(
+        mut self,
+        name: &'static str,
+        check: fn(T) -> Result<(), Cause>,
+    ) -> Self {
+        let check = move |settings: &Settings| check(settings.section(name)?).map_err(StartError::Module);
+        self.hooks.sections.push((name, Box::new(check)));
         self
     }
 

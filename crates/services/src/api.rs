@@ -76,7 +76,7 @@ pub(crate) struct Done {}
 /// Why a request has failed.
 #[derive(Serialize, JsonSchema)]
 struct Problem {
-    /// For code, such as `CONFLICT`.
+    #[schemars(description = STATUSES.map(|(code, status)| format!("{} is {}", code.name(), status.as_u16())).join(", "))]
     code: &'static str,
     /// For people.
     text: String,
@@ -102,21 +102,28 @@ pub(crate) fn check_text(
     }
 }
 
+/// Any other code is 500.
+const STATUSES: [(Code, StatusCode); 14] = [
+    (Code::MALFORMED, StatusCode::BAD_REQUEST),
+    (Code::NOT_LOGGED_IN, StatusCode::UNAUTHORIZED),
+    (Code::TOO_POOR, StatusCode::PAYMENT_REQUIRED),
+    (Code::FORBIDDEN, StatusCode::FORBIDDEN),
+    (Code::BANNED, StatusCode::FORBIDDEN),
+    (Code::NOT_FOUND, StatusCode::NOT_FOUND),
+    (Code::UNKNOWN_ROUTE, StatusCode::NOT_FOUND),
+    (Code::DEADLINE, StatusCode::REQUEST_TIMEOUT),
+    (Code::CONFLICT, StatusCode::CONFLICT),
+    (Code::FULL, StatusCode::PAYLOAD_TOO_LARGE),
+    (Code::RATE_LIMITED, StatusCode::TOO_MANY_REQUESTS),
+    (Code::INTERNAL, StatusCode::INTERNAL_SERVER_ERROR),
+    (Code::BUSY, StatusCode::SERVICE_UNAVAILABLE),
+    (Code::UNAVAILABLE, StatusCode::SERVICE_UNAVAILABLE),
+];
+
 fn refusal(hub: &Hub, Failure { code, text, .. }: Failure) -> Response {
     hub.count("http_failures", code.name(), 1);
-    let status = match code {
-        Code::MALFORMED => StatusCode::BAD_REQUEST,
-        Code::NOT_LOGGED_IN => StatusCode::UNAUTHORIZED,
-        Code::TOO_POOR => StatusCode::PAYMENT_REQUIRED,
-        Code::FORBIDDEN | Code::BANNED => StatusCode::FORBIDDEN,
-        Code::NOT_FOUND | Code::UNKNOWN_ROUTE => StatusCode::NOT_FOUND,
-        Code::DEADLINE => StatusCode::REQUEST_TIMEOUT,
-        Code::CONFLICT => StatusCode::CONFLICT,
-        Code::FULL => StatusCode::PAYLOAD_TOO_LARGE,
-        Code::RATE_LIMITED => StatusCode::TOO_MANY_REQUESTS,
-        Code::BUSY | Code::UNAVAILABLE => StatusCode::SERVICE_UNAVAILABLE,
-        _ => StatusCode::INTERNAL_SERVER_ERROR,
-    };
+    let status =
+        STATUSES.iter().find(|(own, _)| *own == code).map_or(StatusCode::INTERNAL_SERVER_ERROR, |it| it.1);
     let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
     (status, challenge, Json(Problem { code: code.name(), text })).into_response()
 }
@@ -216,9 +223,11 @@ impl Api {
             .split('/')
             .filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'))
             .map(|name| (name, "path"));
-        let parameters = in_path.chain(query.split_terminator('&').map(|name| (name, "query"))).map(|(name, place)| {
-            json!({ "name": name, "in": place, "required": place == "path", "schema": { "type": "string" } })
-        });
+        let parameters =
+            in_path.chain(query.split_terminator('&').map(|name| (name, "query"))).map(|(name, place)| {
+                let kind = if ["after", "number", "version"].contains(&name) { "integer" } else { "string" };
+                json!({ "name": name, "in": place, "required": place == "path", "schema": { "type": kind } })
+            });
         let operation = &mut paths[path][method.to_lowercase()];
         *operation = json!({
             "operationId": line.to_lowercase().split('?').next().map(|it| it.replace(" /v1", "").replace('/', "_").replace(['{', '}'], "")),
@@ -226,7 +235,7 @@ impl Api {
             "parameters": Value::from_iter(parameters),
             "security": if E::NEEDS_TOKEN { json!([{ "access_token": [] }]) } else { json!([]) },
             "responses": {
-                "200": { "description": "It is done, and stored.", "content": content(schemas.subschema_for::<Out>()) },
+                "200": { "description": "It has worked, and any change is stored.", "content": content(schemas.subschema_for::<Out>()) },
                 "default": { "description": "It has failed.", "content": content(schemas.subschema_for::<Problem>()) },
             },
         });
@@ -238,9 +247,15 @@ impl Api {
 
         let porter = self.porter.clone();
         let handle = move |call: Call| {
+            let is_stray =
+                !has_body && E::NEEDS_TOKEN && !matches!(call.body.trim_ascii(), b"" | b"{}" | b"null");
             let body = if has_body { call.body.clone() } else { "null".into() };
             let (entrant, text) =
                 (E::enter(call)?, body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
+            // A condition that is put there would be ignored.
+            if is_stray {
+                return Err(malformed("that route takes no body; a parameter goes after ? in its path"));
+            }
             let unreadable =
                 |error| malformed(format_args!("the body is not the JSON that is expected: {error}"));
             Ok(handler(entrant, serde_json::from_slice(text).map_err(unreadable)?))
@@ -271,6 +286,11 @@ impl Api {
             .to_string(),
         );
         let describe = async move || ([(header::CONTENT_TYPE, "application/json")], description);
-        router.clone().route("/v1/openapi.json", routing::get(describe))
+        let hub = self.porter.hub.clone();
+        let unknown = async move || {
+            refusal(&hub, Failure::new(Code::UNKNOWN_ROUTE, "/v1/openapi.json has no such method and path"))
+        };
+        let router = router.clone().route("/v1/openapi.json", routing::get(describe));
+        router.method_not_allowed_fallback(unknown.clone()).route("/v1/{*other}", routing::any(unknown))
     }
 }

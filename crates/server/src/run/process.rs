@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use futures_util::future::select;
+use parking_lot::Mutex;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -24,10 +25,26 @@ pub(crate) fn log_filter(text: &str) -> Result<Targets, String> {
         .ok_or_else(|| "log is error, warn, info, debug or trace, or a list such as warn,mygame=debug".into())
 }
 
+/// Held until the server has said where it listens, which scripts read as its first lines.
+static FIRST_WORDS: Mutex<()> = Mutex::new(());
+
+struct Stderr;
+
+impl io::Write for Stderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        drop(FIRST_WORDS.lock());
+        io::stderr().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// A program that has set its own subscriber keeps it.
 fn start_log(settings: &Settings) -> Result<WorkerGuard, StartError> {
     let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(MAX_LINES).lossy(true).finish(io::stderr());
+        NonBlockingBuilder::default().buffered_lines_limit(MAX_LINES).lossy(true).finish(Stderr);
     let layer = tracing_subscriber::fmt::layer().with_writer(writer);
     let layer = if settings.log_json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
     let subscriber = tracing_subscriber::registry()
@@ -82,9 +99,11 @@ impl App {
 
     /// Logs to stderr, and serves until SIGTERM or Ctrl-C. Then it drains, until a second signal at most, and returns its last figures.
     pub fn run(self, settings: Settings) -> Result<Metrics, StartError> {
-        let (_log, server) = (start_log(&settings)?, self.start(settings)?);
+        let _log = start_log(&settings)?;
+        let (first_words, server) = (FIRST_WORDS.lock(), self.start(settings)?);
         let (hub, mut signal) = (server.hub.clone(), server.block_on(async { signals() })?);
         server.announce();
+        drop(first_words);
         for check in doctor::grants(hub.settings())?.iter().filter(|check| check.remedy.is_some()) {
             tracing::warn!("{check}");
         }

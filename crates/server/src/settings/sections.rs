@@ -63,21 +63,41 @@ impl Settings {
             }
             places.push((path, &*leaf.place));
         }
-        serde_path_to_error::deserialize(all).map_err(|error| {
+        loop {
+            let error = match serde_path_to_error::deserialize(&all) {
+                Ok(section) => return Ok(section),
+                Err(error) => error,
+            };
             let path = Vec::from_iter(error.path().iter().map(ToString::to_string));
+            // The default cannot show that a key under a name of the user's wants a number, which may be given as text.
+            if let Some(slot) = path.iter().try_fold(&mut all, |table, key| table.get_mut(key))
+                && let Some(value @ (Value::Number(_) | Value::Bool(_))) =
+                    slot.is_string().then(|| like(&0.into(), slot.clone()))
+            {
+                *slot = value;
+                continue;
+            }
             let shared = |own: &[String]| own.iter().zip(&path).take_while(|(a, b)| a == b).count();
             let place = places.iter().max_by_key(|(own, _)| shared(own)).map_or(name, |(_, place)| place);
-            let cause = error.inner().to_string();
-            let mut quoted = cause.split('`').skip(1).step_by(2);
-            let cause = match quoted.next() {
-                Some(key) if cause.starts_with("unknown field") => unknown("key", key, quoted),
-                // The text may be a secret.
-                _ => match cause.split_once("string \"").zip(cause.rsplit_once("\", expected")) {
-                    Some(((before, _), (_, after))) => format!("{before}text, expected{after}"),
-                    None => cause,
-                },
+            let (key, cause) = ([&[name.into()], &path[..]].concat().join("."), error.inner().to_string());
+            let is_table =
+                path.iter().try_fold(&all, |table, key| table.get(key)).is_some_and(Value::is_object);
+            let hint = if is_table && cause.starts_with("unknown field") {
+                ". A name with dots needs quotes"
+            } else {
+                ""
             };
-            SettingsError::new(place, format!("{}: {cause}", [&[name.into()], &path[..]].concat().join(".")))
-        })
+            return Err(SettingsError::new(place, format!("{key}: {}{hint}", reword(cause))));
+        }
+    }
+}
+
+/// serde's words, with the nearest key in the place of all, and without any text that it quotes, which may be a secret.
+fn reword(cause: String) -> String {
+    let mut keys = cause.split('`').skip(1).step_by(2);
+    match (keys.next(), cause.split_once("string \"").zip(cause.rsplit_once("\", expected"))) {
+        (Some(key), _) if cause.starts_with("unknown field") => unknown("key", key, keys),
+        (_, Some(((before, _), (_, after)))) => format!("{before}text, expected{after}"),
+        _ => cause,
     }
 }

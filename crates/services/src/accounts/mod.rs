@@ -66,6 +66,17 @@ impl Default for Section {
     }
 }
 
+impl Section {
+    fn open(&self) -> Result<(BTreeMap<String, Issuer>, Option<Post>), String> {
+        let issuers =
+            self.issuers.iter().map(|(name, section)| Ok((name.clone(), Issuer::new(name, section)?)));
+        Ok((
+            issuers.collect::<Result<_, String>>()?,
+            (!self.smtp.0.is_empty()).then(|| Post::new(self)).transpose()?,
+        ))
+    }
+}
+
 struct Shared {
     hub: Hub,
     store: Store,
@@ -133,7 +144,7 @@ fn schema() -> Schema {
 
 impl Module for Accounts {
     fn add_to(self, app: App) -> App {
-        app.section::<Section>("accounts")
+        app.section("accounts", |section: Section| Ok(section.open().map(drop)?))
             .with(schema())
             .on_start(start)
             .admit(|hub, claims| shared(hub)?.bars.admit(hub, claims))
@@ -144,14 +155,13 @@ impl Module for Accounts {
 
 fn start(hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let section: Section = hub.settings().section("accounts")?;
-    let issuers =
-        section.issuers.iter().map(|(name, section)| Ok((name.clone(), Issuer::new(name, section)?)));
+    let (issuers, post) = section.open()?;
     let api = hub.keep(Api::new(hub, section.requests_per_second.get()));
     let shared = hub.keep(Shared {
         hub: hub.clone(),
         store: Store::of(hub)?,
-        issuers: issuers.collect::<Result<_, String>>()?,
-        post: (!section.smtp.0.is_empty()).then(|| Post::new(&section)).transpose()?,
+        issuers,
+        post,
         bars: Bars::default(),
         hashing: Turns::new("a password's hash", section.hashes.get().into(), 128),
         newcomers: Limiter::new(Rate::new(section.accounts_per_hour, Duration::from_hours(1))),

@@ -24,7 +24,7 @@ pub struct Product {
     pub currency: Option<String>,
     /// What a checkout shows, in the place of its name.
     pub title: Option<String>,
-    /// Whether an app store should let it be bought only once.
+    /// Whether Google Play is told to keep it as owned, and so sells it only once. The server itself counts no purchases.
     #[serde(default)]
     pub permanent: bool,
 }
@@ -41,6 +41,7 @@ impl Product {
             }
             (Some(_), None) | (None, Some(_)) => "price and currency go together",
             (Some(_), _) if !self.cost.is_empty() => "it has a cost or a price, and not both",
+            _ if self.permanent && !self.cost.is_empty() => "permanent is only for what an app store sells",
             (Some(0), _) => "its price must be over 0",
             (_, Some(currency)) if !is_currency(currency) => "a currency is three letters, such as usd",
             _ => return Ok(()),
@@ -60,9 +61,14 @@ impl Product {
 
 /// The product that the settings have under this name.
 pub fn product(hub: &Hub, name: &str) -> Result<Product, Failure> {
-    super::shared(hub)?
-        .products
+    let products = &super::shared(hub)?.products;
+    let hint = if products.is_empty() {
+        ": the settings have none. --sandbox-payments adds some to try"
+    } else {
+        ""
+    };
+    products
         .get(name)
         .cloned()
-        .ok_or_else(|| Failure::new(Code::NOT_FOUND, "there is no such product"))
+        .ok_or_else(|| Failure::new(Code::NOT_FOUND, format!("there is no such product{hint}")))
 }

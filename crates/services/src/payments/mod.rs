@@ -13,6 +13,7 @@ mod wallet;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::mem::take;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,6 +47,29 @@ impl Default for Section {
         let (products, testers, stripe, app_store, google_play) = Default::default();
         let ledger_days = const { NonZeroU32::new(3653).unwrap() };
         Self { products, sandbox: false, testers, ledger_days, stripe, app_store, google_play }
+    }
+}
+
+type Providers = BTreeMap<String, Arc<dyn Provider>>;
+
+impl Section {
+    /// Checks it, and takes its providers.
+    fn open(&mut self) -> Result<Providers, String> {
+        self.products.iter().try_for_each(|(name, it)| {
+            it.check(name).map_err(|cause| format!("payments.products.{name}: {cause}"))
+        })?;
+        let built_in = [
+            ("stripe", take(&mut self.stripe).open()),
+            ("app_store", take(&mut self.app_store).open()),
+            ("google_play", take(&mut self.google_play).open()),
+        ];
+        let mut providers = Providers::new();
+        for (name, opened) in built_in {
+            providers.extend(
+                opened.map_err(|cause| format!("payments.{name}: {cause}"))?.map(|it| (name.into(), it)),
+            );
+        }
+        Ok(providers)
     }
 }
 
@@ -89,7 +113,7 @@ impl Shared {
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Payments {
-    providers: BTreeMap<String, Arc<dyn Provider>>,
+    providers: Providers,
 }
 
 fn schema() -> Schema {
@@ -132,24 +156,15 @@ impl Payments {
     }
 
     fn start(mut self, hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let Section { mut products, sandbox, testers, ledger_days, stripe, app_store, google_play } =
-            hub.settings().section("payments")?;
+        let mut section: Section = hub.settings().section("payments")?;
+        self.providers.extend(section.open()?);
+        self.providers.keys().try_for_each(|name| check_text("a provider's name", name, 1..=32))?;
+        let Section { mut products, sandbox, testers, ledger_days, .. } = section;
         if sandbox {
-            hub.spawn(sandbox::warn());
+            tracing::warn!("sandbox payments are on: anyone can have any product for nothing");
             products = if products.is_empty() { sandbox::products() } else { products };
             self = self.provider("sandbox", sandbox::Sandbox);
         }
-        let built_in =
-            [("stripe", stripe.open()), ("app_store", app_store.open()), ("google_play", google_play.open())];
-        for (name, opened) in built_in {
-            self.providers.extend(
-                opened.map_err(|cause| format!("payments.{name}: {cause}"))?.map(|it| (name.into(), it)),
-            );
-        }
-        self.providers.keys().try_for_each(|name| check_text("a provider's name", name, 1..=32))?;
-        products.iter().try_for_each(|(name, it)| {
-            it.check(name).map_err(|cause| format!("payments.products.{name}: {cause}"))
-        })?;
         let source =
             |(name, provider)| (name, Source { provider, turns: Turns::new("a payment provider", 8, 256) });
         let sources = self.providers.into_iter().map(source).collect();
@@ -166,7 +181,7 @@ impl Payments {
 
 impl Module for Payments {
     fn add_to(self, app: App) -> App {
-        app.section::<Section>("payments")
+        app.section("payments", |mut section: Section| Ok(section.open().map(drop)?))
             .with(schema())
             .on_start(move |hub| self.clone().start(hub))
             .on_login(wallet::push_news)

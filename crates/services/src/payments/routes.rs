@@ -88,7 +88,7 @@ async fn open(visit: Visit, NewOrder { provider, product: name }: NewOrder) -> R
     };
     let order = Order {
         id: shared.store.new_id(),
-        title: title.unwrap_or(name.clone()),
+        title: title.filter(|title| !title.is_empty()).unwrap_or(name.clone()),
         price,
         currency: currency.to_lowercase(),
     };

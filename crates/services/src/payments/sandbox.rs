@@ -11,15 +11,6 @@ use crate::api::{check_text, malformed};
 
 pub(super) struct Sandbox;
 
-/// After the server's first words, and then each hour.
-pub(super) async fn warn() {
-    tokio::time::sleep(Duration::from_secs(1)).await;
-    loop {
-        tracing::warn!("sandbox payments are on: anyone can have any product for nothing");
-        tokio::time::sleep(Duration::from_hours(1)).await;
-    }
-}
-
 /// For a server whose settings have none.
 pub(super) fn products() -> BTreeMap<String, Product> {
     let some = |item: &str, amount| [(item.into(), amount)].into();

@@ -81,6 +81,11 @@ impl Redis {
     }
 }
 
+pub(super) fn client(url: &str) -> Result<Option<redis::Client>, Failure> {
+    let client = (!url.is_empty()).then(|| redis::Client::open(url)).transpose();
+    client.map_err(|_| malformed("Redis's address is redis://:PASSWORD@HOST:PORT, or rediss://"))
+}
+
 struct Shared {
     hub: Hub,
     redis: Option<Arc<Redis>>,
@@ -95,13 +100,15 @@ pub struct Cache(Arc<Shared>);
 
 impl Cache {
     pub(super) fn start(hub: &Hub, url: &str) -> Result<(), Failure> {
-        let open = || {
-            let client = redis::Client::open(url)
-                .map_err(|_| malformed("Redis's address is redis://:PASSWORD@HOST:PORT, or rediss://"))?;
-            let turns = Turns::new("Redis", 8, 1024);
-            Ok::<_, Failure>(Arc::new(Redis { client, idle: Mutex::default(), outage: None.into(), turns }))
+        let open = |client| {
+            Arc::new(Redis {
+                client,
+                idle: Mutex::default(),
+                outage: None.into(),
+                turns: Turns::new("Redis", 8, 1024),
+            })
         };
-        let redis = (!url.is_empty()).then(open).transpose()?;
+        let redis = client(url)?.map(open);
         let shared =
             hub.keep(Shared { hub: hub.clone(), redis, values: Mutex::default(), counts: Mutex::default() });
         every(hub, SWEEP_EVERY, "sweeping the cache", move || {

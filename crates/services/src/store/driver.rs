@@ -79,10 +79,31 @@ impl Place {
             Some((scheme, rest)) if scheme == "sqlite" => {
                 Ok(Self::Sqlite(rest.strip_prefix("//").unwrap_or(rest).into()))
             }
-            _ if url.contains("://") || url.contains('@') => {
+            // An address that has lost its scheme would otherwise make a new, empty file.
+            Some((_, rest))
+                if rest.starts_with("//")
+                    || rest.starts_with(|it: char| it.is_ascii_digit())
+                    || url.contains('@') =>
+            {
                 Err(Failure::new(Code::MALFORMED, "a database is a file, or mysql://USER:PASSWORD@HOST/NAME"))
             }
             _ => Ok(Self::Sqlite(url.into())),
+        }
+    }
+}
+
+/// Without a password.
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Sqlite(path) => path.display().fmt(f),
+            Self::MySql(it) => write!(
+                f,
+                "mysql://{}:{}/{}",
+                it.get_ip_or_hostname(),
+                it.get_tcp_port(),
+                it.get_db_name().unwrap_or("")
+            ),
         }
     }
 }

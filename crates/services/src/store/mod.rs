@@ -92,26 +92,28 @@ pub struct Storage;
 
 impl Module for Storage {
     fn add_to(self, app: App) -> App {
-        app.section::<Section>("storage")
-            .on_start(|hub| Ok(start(hub, &hub.settings().section("storage")?)?))
-            .on_logout(async |Caller { player, hub, .. }| {
-                if let Ok(store) = Store::of(&hub) {
-                    _ = store.flush(&[player.id().into()]).await;
-                }
-            })
-            .on_stop(async |hub| {
-                while let Ok(store) = Store::of(&hub)
-                    && let Err(failure) = store.clone().settle().await
-                {
-                    let records = store.0.behind.lock().len();
-                    tracing::error!(
-                        records,
-                        cause = failure.text,
-                        "these are lost unless the database is back within the stop's 10 s"
-                    );
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
-            })
+        app.section("storage", |it: Section| {
+            Ok(Place::parse(&it.url.0).and(cache::client(&it.redis.0)).map(drop)?)
+        })
+        .on_start(|hub| Ok(start(hub, &hub.settings().section("storage")?)?))
+        .on_logout(async |Caller { player, hub, .. }| {
+            if let Ok(store) = Store::of(&hub) {
+                _ = store.flush(&[player.id().into()]).await;
+            }
+        })
+        .on_stop(async |hub| {
+            while let Ok(store) = Store::of(&hub)
+                && let Err(failure) = store.clone().settle().await
+            {
+                let records = store.0.behind.lock().len();
+                tracing::error!(
+                    records,
+                    cause = failure.text,
+                    "these are lost unless the database is back within the stop's 10 s"
+                );
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        })
     }
 }
 
@@ -130,7 +132,10 @@ fn start(hub: &Hub, section: &Section) -> Result<(), Failure> {
         Place::MySql(_) => {}
     }
     // A tool's connection waits for other nodes that are starting. In memory, it also keeps the database until a lane has it.
-    let mut first = database.connect(Role::Tool)?;
+    let named =
+        |trouble| internal(format_args!("{}; storage.url names {}", Failure::from(trouble), database.place));
+    let mut first = database.connect(Role::Tool).map_err(named)?;
+    tracing::info!(database = database.place.to_string(), "storage is open");
     if first.command(&format!("SELECT 1 FROM {}", tools::MARK)).is_ok() {
         return Err(Failure::new(
             Code::CONFLICT,
@@ -307,7 +312,9 @@ impl Tx<'_> {
             "SELECT digest, json FROM answers WHERE player = ? AND request = ?",
             (player, &key),
         )? {
-            Some((own, _)) if own != digest => Err(malformed("that key was used for another request")),
+            Some((own, _)) if own != digest => {
+                Err(malformed("that key, or request_id, was used for another request"))
+            }
             Some((_, json)) => serde_json::from_str(&json).map_err(|_| {
                 Failure::new(Code::VERSION, "it has been done, and its result is in another form")
             }),

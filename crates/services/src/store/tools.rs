@@ -50,6 +50,9 @@ fn tool(place: Place) -> Database {
 /// Opens a file that a server has made, and gives its steps.
 fn open(path: &Path) -> Result<(Sqlite, Vec<Step>), Failure> {
     fs::metadata(path).map_err(|error| about(path)(&error))?;
+    if path.is_dir() {
+        return Err(about(path)(&"it is a folder; the database in one is tickwire.db"));
+    }
     // Looked at first, so that a stranger's file is not turned to WAL.
     let look = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
         .and_then(|it| it.execute_batch("SELECT 1 FROM migrations_1 LIMIT 0"));
@@ -144,12 +147,16 @@ pub fn migrate(
         return Err(malformed("it copies from a SQLite file to mysql://USER:PASSWORD@HOST/NAME"));
     };
     let ((mut sqlite, steps), target) = (open(&path)?, tool(target));
+    // Each open connection holds a shared lock, so this fails beside a server. None can start while it is held.
+    let alone = sqlite
+        .connection
+        .execute_batch("PRAGMA busy_timeout = 0; PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
+    alone.map_err(|_| about(&path)(&"it is in use; stop its server first"))?;
     let mysql = &mut *target.connect(Role::Tool)?;
     take_empty(&mut Tx::new(mysql, Duration::ZERO))?;
     take_steps(&target, &steps)?;
     mysql.command("SET foreign_key_checks = 0").and_then(|()| mysql.begin())?;
     let (source, target) = (&mut Tx::new(&mut sqlite, Duration::ZERO), &mut Tx::new(mysql, Duration::ZERO));
-    let changes = source.first::<(i64,)>("PRAGMA data_version", ())?;
     let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name != 'migrations_1'";
     let mut counts = BTreeMap::new();
     for (table,) in source.query::<(String,)>(tables, ())? {
@@ -159,12 +166,7 @@ pub fn migrate(
             copied.map_err(|failure| Failure::new(failure.code, format!("table {table:?}: {failure}")))?,
         );
     }
-    if source.first("PRAGMA data_version", ())? != changes {
-        return Err(Failure::new(
-            Code::CONFLICT,
-            "the file has changed during the copy; stop its server first",
-        ));
-    } else if steps.iter().any(|(name, ..)| name == "payments") {
+    if steps.iter().any(|(name, ..)| name == "payments") {
         check_ledger(target)?;
     }
     target.command("COMMIT")?;
@@ -221,9 +223,8 @@ fn copy_table(
     insert(rows)?;
     match [count(source)?, count(target)?] {
         [before, after] if before == after => Ok(after),
-        [before, after] => Err(Failure::new(
-            Code::CONFLICT,
-            format!("{after} of its {before} rows have arrived; is its server stopped?"),
-        )),
+        [before, after] => {
+            Err(Failure::new(Code::CONFLICT, format!("{after} of its {before} rows have arrived")))
+        }
     }
 }

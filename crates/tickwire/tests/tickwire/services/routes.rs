@@ -23,6 +23,7 @@ fn routes(game: &mut Game, number: &Value) -> Vec<(String, bool)> {
 /// A body that the route takes, and that names what is the victim's wherever it can.
 fn body(line: &str, victim: &Value) -> Value {
     match line.rsplit('/').next().unwrap() {
+        _ if line.starts_with("GET") || line.starts_with("DELETE") => json!({}),
         "link" | "login" => device("victim"),
         "register" => json!({ "email": "a@game.example", "password": "correct horse" }),
         "forgotten" => json!({ "email": "a@game.example" }),
@@ -172,6 +173,10 @@ fn saves_keep_their_text_and_their_limits() {
     game.fails(&ann, "PUT /v1/saves/100", json!({ "value": 1 }), "100 saves already");
     let version = game.ok(&ann, "PUT /v1/saves/1", json!({ "value": 2 }))["version"].take();
     game.fails(&ann, "DELETE /v1/saves/1?version=1", json!({}), "409");
+    game.fails(&ann, "DELETE /v1/saves/1", json!({ "version": 1 }), "takes no body");
+    for line in ["GET /v1/login", "GET /v1/nothing", "GET /v1/saves/"] {
+        game.fails(&ann, line, json!({}), "404 UNKNOWN_ROUTE");
+    }
     game.ok(&ann, &format!("DELETE /v1/saves/1?version={version}"), json!({}));
     game.fails(&ann, "GET /v1/saves/1", json!({}), "404");
     assert_eq!(game.get(&ann, "/v1/saves")["saves"].as_array().unwrap().len(), 99);

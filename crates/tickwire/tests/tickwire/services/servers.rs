@@ -214,14 +214,15 @@ fn a_migration_carries_every_table_to_mysql_or_nothing() {
     let (before, file) =
         (game.get(&ann, "/v1/account/export"), home.folder.path().join("tickwire.db").display().to_string());
 
-    let (url, change) = (new_database(&server.mysql()), |game: &mut Game, by: i64| {
+    let url = new_database(&server.mysql());
+    let change = |mut game: Game, by: i64| {
         game.tx("", move |tx| tx.execute("UPDATE holdings SET amount = amount + ? WHERE player > ''", by))
-    });
-    change(&mut game, 1).unwrap();
+            .unwrap()
+    };
+    assert!(migrate(&file, &url, |_, _| {}).unwrap_err().text.contains("stop its server first"));
+    change(game, 1);
     assert!(migrate(&file, &url, |_, _| {}).unwrap_err().text.contains("off its ledger"));
-    let meanwhile =
-        migrate(&file, &url, |table, _| drop((table == "accounts").then(|| change(&mut game, -1))));
-    assert!(meanwhile.unwrap_err().text.contains("stop its server first"));
+    change(home.serve(app(), ""), -1);
     home.url = url.clone();
     assert!(app().start(home.settings("")).unwrap_err().to_string().contains("has not finished"));
     let counts = migrate(&file, &url, |_, _| {}).unwrap();

@@ -475,6 +475,8 @@ fn a_mistake_in_a_section_gives_its_line_and_no_secret() {
         ("[storage]\nurl = 'postgres://a:hunter2@b/c'", "a database is a file, or mysql://"),
         ("[storage]\nurl = 'mysql://a:hunter2@b:x/c'", "MySQL's address is mysql://"),
         ("[payments]\nstripe = 'hunter2'", "line 3: payments.stripe: invalid type: text, expected struct"),
+        ("[storage]\nurl = 'db.example:3306/game'", "a database is a file, or mysql://"),
+        ("[payments.products.com.example]\ngrants = { a = 1 }", "A name with dots needs quotes"),
         ("[storage]\nredis = 'hunter2'", "Redis's address is redis://"),
         ("[accounts]\nsmtp = 'mail://a:hunter2@b'", "accounts.smtp is smtps://"),
         (
@@ -488,7 +490,10 @@ fn a_mistake_in_a_section_gives_its_line_and_no_secret() {
             |mut settings| {
                 assert!(!format!("{settings:?}").contains("hunter2"));
                 settings.data = folder.path().into();
-                app().start(settings).map_err(|it| it.to_string())
+                let said = [app().doctor(&settings).err(), app().start(settings).err()]
+                    .map(|it| it.unwrap().to_string());
+                assert_eq!(said[0], said[1]);
+                Err::<(), _>(said[0].clone())
             },
         );
         let error = error.unwrap_err();
@@ -512,7 +517,7 @@ fn with_data(mut settings: Settings, home: &Home) -> Settings {
 
 #[test]
 fn sections_as_editors_save_them_give_the_clean_ones_result() {
-    let saved = "\u{feff}[Payments]\r\nSandbox = \"TRUE\"\r\nledger-days = \"30\"\r\n\r\n[Payments.Products.\"Gem-Pack\"]\r\ngrants = { Gems = 5 }\r\n[storage]\r\n";
+    let saved = "\u{feff}[Payments]\r\nSandbox = \"TRUE\"\r\nledger-days = \"30\"\r\n\r\n[Payments.Products.\"Gem-Pack\"]\r\ngrants = { Gems = '5' }\r\npermanent = 'True'\r\n[storage]\r\n";
     let mut game = Game(TestServer::with_settings(app(), saved.parse().unwrap(), 1));
     let shop = game.get(NOBODY, "/v1/products");
     assert_eq!(
