@@ -8,17 +8,17 @@ use tickwire::services;
 use crate::report::Report;
 
 #[derive(Args)]
-struct Place {
+pub(crate) struct Place {
     /// The server's file of settings
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", global = true)]
     config: Option<PathBuf>,
     /// The server's folder of data [default: tickwire-data]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", global = true)]
     data: Option<PathBuf>,
 }
 
 impl Place {
-    fn settings(self) -> anyhow::Result<Settings> {
+    pub(crate) fn settings(self) -> anyhow::Result<Settings> {
         let mut settings = Settings::load(self.config.as_deref())?;
         settings.data = self.data.unwrap_or(settings.data);
         Ok(settings)

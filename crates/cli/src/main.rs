@@ -10,6 +10,7 @@ mod follower;
 mod keygen;
 mod lab;
 mod measure;
+mod operator;
 mod ping;
 mod plain_delta;
 mod proxy;
@@ -22,6 +23,7 @@ mod serving;
 mod source;
 mod stream;
 mod stun;
+mod tables;
 mod terminal;
 mod token;
 mod watch;
@@ -48,6 +50,8 @@ enum Command {
     Serve(serve::Serve),
     Bots(bots::Bots),
     Doctor(serve::Doctor),
+    Operator(operator::Operator),
+    Tables(tables::Tables),
     Backup(database::Backup),
     Restore(database::Restore),
     Migrate(database::Migrate),
@@ -72,6 +76,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Serve(command) => command.run(),
         Command::Bots(command) => command.run(),
         Command::Doctor(command) => command.run(),
+        Command::Operator(command) => command.run(),
+        Command::Tables(command) => command.run(),
         Command::Backup(command) => command.run(),
         Command::Restore(command) => command.run(),
         Command::Migrate(command) => command.run(),

@@ -4,18 +4,29 @@ use serde_json::{Value, json};
 use tickwire::authority::ServerOptions;
 use tickwire::server::clap::Flags;
 use tickwire::server::{App, Hosted, Settings};
-use tickwire::services::{Accounts, Payments, Storage};
+use tickwire::services::matchmaking::Mode;
+use tickwire::services::{Accounts, Admin, Chat, Matchmaking, Payments, Results, Storage, Tables};
+use tickwire::wire::Wire;
 
 use crate::report::Report;
 
 fn app() -> App {
-    let app = App::new().relays().with(Storage).with(Accounts).with(Payments::new());
+    let (mut arena, mut duel) = (Mode::new("arena", 2, 5), Mode::new("rollback", 2, 1));
+    (arena.backfill, arena.least_players) = (true, 1);
+    duel.setup =
+        duel::header(0).to_bytes().expect("it is small").iter().map(|byte| format!("{byte:02x}")).collect();
+    let app = App::new().relays().with(Storage).with(Accounts).with(Payments::new()).with(Results);
+    let app = app
+        .with(Matchmaking::new().mode("arena", arena).mode("duel", duel))
+        .with(Chat::new())
+        .with(Tables::new())
+        .with(Admin::new());
     app.room("arena", |setup| {
         Ok(Hosted::<Arena>::new(arena::header(setup.seed), ServerOptions::default())?.plan())
     })
 }
 
-/// Run a game server: accounts, saves and a shop; the bundled arena; and lockstep, rollback and plain messages for any game
+/// Run a game server: accounts, a shop, matchmaking and an admin page; the bundled arena; and lockstep, rollback and plain messages for any game
 #[derive(Args)]
 #[command(after_help = "Example:\n  tickwire serve\n  tickwire bots 7777 --count 50")]
 pub(crate) struct Serve {

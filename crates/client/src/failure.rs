@@ -69,6 +69,8 @@ codes! {
     BANNED = 19,
     /// The player does not have enough of something.
     TOO_POOR = 20,
+    /// An operator has closed that for now. The text is theirs.
+    SWITCHED_OFF = 21,
 }
 
 /// An error that any call can have.

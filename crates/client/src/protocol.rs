@@ -48,6 +48,8 @@ macro_rules! requests {
     )*};
 }
 
+pub(crate) use requests;
+
 requests! {
     Hello => Welcome;
     Ping => ();
@@ -332,7 +334,7 @@ pub struct Report {
     pub result: String,
 }
 
-/// Pushed to each who played such a match, after its room has closed.
+/// Pushed to each who played such a match, or one whose room has given a result, after the room has closed.
 #[derive(Wire, Clone, Debug, PartialEq, Eq)]
 #[wire(crate = tickwire_wire, id = 0x00_01_0009)]
 pub struct Verdict {

@@ -1,4 +1,4 @@
-//! Routes of your own on the players' side of HTTP, with axum 0.8.
+//! Routes of your own on either side of HTTP, with axum 0.8.
 
 use std::net::IpAddr;
 
@@ -16,10 +16,18 @@ impl App {
         self.hooks.routes.push(Box::new(routes));
         self
     }
+
+    /// The same on the operators' side.
+    pub fn admin_http(mut self, routes: impl Fn(&Hub) -> Router + Send + Sync + 'static) -> Self {
+        self.hooks.admin_routes.push(Box::new(routes));
+        self
+    }
 }
 
 impl Hub {
-    pub(crate) fn routes(&self) -> Router {
-        self.0.app.hooks.routes.iter().fold(Router::new(), |all, routes| all.merge(routes(self)))
+    pub(crate) fn routes(&self, for_admins: bool) -> Router {
+        let hooks = &self.0.app.hooks;
+        let all = if for_admins { &hooks.admin_routes } else { &hooks.routes };
+        all.iter().fold(Router::new(), |all, routes| all.merge(routes(self)))
     }
 }

@@ -99,6 +99,11 @@ impl Metrics {
             .fold(0.0, |sum, sample| sum + sample.value)
     }
 
+    /// Each series' name, labels and value.
+    pub fn series(&self) -> impl Iterator<Item = (&str, &[(&'static str, String)], f64)> {
+        self.families.values().flatten().map(|sample| (&*sample.name, &sample.labels[..], sample.value))
+    }
+
     pub(crate) fn add(&mut self, name: &str, labels: &[(&'static str, &str)], value: f64) {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         self.add_to((name, kind), "", labels, value);

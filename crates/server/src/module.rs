@@ -10,7 +10,9 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tickwire_client::Failure;
+use tickwire_client::protocol::Verdict;
 use tickwire_transport::Claims;
+use tickwire_wire::{Route, Version};
 
 use crate::{App, Hub, Settings, StartError};
 
@@ -20,10 +22,21 @@ pub trait Module {
     fn add_to(self, app: App) -> App;
 }
 
+/// A client whose turn it is to log in.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Applicant<'a> {
+    /// What its token says, unless it is anonymous.
+    pub claims: Option<&'a Claims>,
+    /// The version of the game's protocol that has been agreed.
+    pub version: Version,
+}
+
 type Cause = Box<dyn Error + Send + Sync>;
 type Start = Box<dyn Fn(&Hub) -> Result<(), Cause> + Send + Sync>;
 type Stop = Box<dyn Fn(Hub) -> BoxFuture<'static, ()> + Send + Sync>;
-type Admit = Box<dyn Fn(&Hub, &Claims) -> Result<(), Failure> + Send + Sync>;
+type Admit = Box<dyn Fn(&Hub, &Applicant<'_>) -> Result<(), Failure> + Send + Sync>;
+type OnVerdict = Box<dyn Fn(Hub, Verdict) -> BoxFuture<'static, ()> + Send + Sync>;
 type Check = Box<dyn Fn(&Settings) -> Result<(), StartError> + Send + Sync>;
 pub(crate) type Routes = Box<dyn Fn(&Hub) -> axum::Router + Send + Sync>;
 pub(crate) type Kept = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
@@ -34,7 +47,9 @@ pub(crate) struct Hooks {
     start: Vec<Start>,
     stop: Vec<Stop>,
     admit: Vec<Admit>,
+    pub(crate) verdict: Vec<OnVerdict>,
     pub(crate) routes: Vec<Routes>,
+    pub(crate) admin_routes: Vec<Routes>,
 }
 
 impl Hooks {
@@ -77,10 +92,19 @@ impl App {
         self
     }
 
-    /// May refuse a player who has a good token, at the moment of their login. It runs on a shard, so it must be quick.
+    /// Runs once for each match that has a result, or has been relayed, before its players are told. A stop waits for it.
+    pub fn on_verdict<F: Future<Output = ()> + Send + 'static>(
+        mut self,
+        hook: impl Fn(Hub, Verdict) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.verdict.push(Box::new(move |hub, verdict| hook(hub, verdict).boxed()));
+        self
+    }
+
+    /// May refuse a player who could come in, at the moment of their login. It runs on a shard, so it must be quick.
     pub fn admit(
         mut self,
-        check: impl Fn(&Hub, &Claims) -> Result<(), Failure> + Send + Sync + 'static,
+        check: impl Fn(&Hub, &Applicant<'_>) -> Result<(), Failure> + Send + Sync + 'static,
     ) -> Self {
         self.hooks.admit.push(Box::new(check));
         self
@@ -98,6 +122,16 @@ impl Hub {
     /// The value of this type that it [keeps](Self::keep).
     pub fn kept<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
         self.0.kept.read().get(&TypeId::of::<T>())?.clone().downcast().ok()
+    }
+
+    /// The id and the name of each message that has a handler.
+    pub fn handlers(&self) -> Vec<(Route, &'static str)> {
+        self.0.app.routes.iter().map(|(route, entry)| (*route, entry.name)).collect()
+    }
+
+    /// The kinds of room that it has.
+    pub fn kinds(&self) -> impl Iterator<Item = &str> {
+        self.0.app.kinds.keys().map(String::as_str)
     }
 
     pub(crate) fn start_modules(&self) -> Result<(), StartError> {
@@ -120,7 +154,7 @@ impl Hub {
         drop(kept);
     }
 
-    pub(crate) fn admits(&self, claims: &Claims) -> Result<(), Failure> {
-        self.0.app.hooks.admit.iter().try_for_each(|check| check(self, claims))
+    pub(crate) fn admits(&self, applicant: &Applicant<'_>) -> Result<(), Failure> {
+        self.0.app.hooks.admit.iter().try_for_each(|check| check(self, applicant))
     }
 }

@@ -88,7 +88,7 @@ pub struct TestServer {
     sim: Sim<Machine>,
     node: NodeId,
     hub: Hub,
-    routes: axum::Router,
+    routes: [axum::Router; 2],
     /// Each with the time until which it is busy.
     shards: Vec<(Shard, Time)>,
     frozen_until: Time,
@@ -150,7 +150,7 @@ impl TestServer {
             tick_cost: Duration::ZERO,
             sim,
             node,
-            routes: hub.routes(),
+            routes: [false, true].map(|for_admins| hub.routes(for_admins)),
             hub,
             shards,
             frozen_until: Time::ZERO,
@@ -257,12 +257,24 @@ impl TestServer {
     /// It comes from loopback, or from the address in a header `x-forwarded-for`.
     #[track_caller]
     pub fn http(&mut self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+        self.request(0, line, headers, body)
+    }
+
+    /// The same of the operators' side.
+    #[track_caller]
+    pub fn admin_http(&mut self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+        self.request(1, line, headers, body)
+    }
+
+    #[track_caller]
+    fn request(&mut self, side: usize, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
         let (method, path) = line.split_once(' ').expect("a request is a method and a path");
         let from = headers.iter().find(|(name, _)| *name == "x-forwarded-for").map_or("127.0.0.1", |it| it.1);
         let from = ClientAddress(from.parse().expect("that is an address"));
         let request = axum::http::Request::builder().method(method).uri(path).extension(from);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let answer = self.routes.clone().oneshot(request.body(body.to_owned()).expect("that is a request"));
+        let answer =
+            self.routes[side].clone().oneshot(request.body(body.to_owned()).expect("that is a request"));
         self.on_server(async |_| {
             let Ok((head, body)) = answer.await.map(|answer| answer.into_parts());
             let body = axum::body::to_bytes(body, usize::MAX).await.expect("the body is whole");

@@ -1,4 +1,4 @@
-//! The players' HTTP API. One table gives both its routes and its OpenAPI description, so they cannot differ.
+//! An HTTP API: the players', or the operators'. One table gives both its routes and its OpenAPI description, so they cannot differ.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -34,6 +34,8 @@ pub(crate) const PAGE_LEN: usize = 100;
 /// A request, with its body read.
 pub(crate) struct Call {
     pub(crate) hub: Hub,
+    /// Its method and its path, as the table has them.
+    pub(crate) route: Arc<str>,
     pub(crate) from: IpAddr,
     pub(crate) headers: HeaderMap,
     pub(crate) body: Bytes,
@@ -45,6 +47,18 @@ impl Call {
     /// Empty if it was left out.
     pub(crate) fn parameter(&self, name: &str) -> String {
         self.parameters.iter().find(|(own, _)| own == name).map_or(String::new(), |(_, value)| value.clone())
+    }
+
+    pub(crate) fn bearer(&self) -> Result<&str, Failure> {
+        let header =
+            self.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let missing = || {
+            Failure::new(Code::NOT_LOGGED_IN, "send a login's access_token as Authorization: Bearer TOKEN")
+        };
+        header
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, token)| token.trim())
+            .ok_or_else(missing)
     }
 
     pub(crate) fn number(&self, name: &str) -> Result<Option<u64>, Failure> {
@@ -103,7 +117,7 @@ pub(crate) fn check_text(
 }
 
 /// Any other code is 500.
-const STATUSES: [(Code, StatusCode); 14] = [
+const STATUSES: [(Code, StatusCode); 15] = [
     (Code::MALFORMED, StatusCode::BAD_REQUEST),
     (Code::NOT_LOGGED_IN, StatusCode::UNAUTHORIZED),
     (Code::TOO_POOR, StatusCode::PAYMENT_REQUIRED),
@@ -118,6 +132,7 @@ const STATUSES: [(Code, StatusCode); 14] = [
     (Code::INTERNAL, StatusCode::INTERNAL_SERVER_ERROR),
     (Code::BUSY, StatusCode::SERVICE_UNAVAILABLE),
     (Code::UNAVAILABLE, StatusCode::SERVICE_UNAVAILABLE),
+    (Code::SWITCHED_OFF, StatusCode::SERVICE_UNAVAILABLE),
 ];
 
 fn refusal(hub: &Hub, Failure { code, text, .. }: Failure) -> Response {
@@ -155,6 +170,7 @@ impl AsRef<[u8]> for Answer {
 impl Porter {
     async fn serve<T: Serialize + Send + 'static, F: Future<Output = Result<T, Failure>> + Send + 'static>(
         &self,
+        route: Arc<str>,
         request: Request,
         handle: impl FnOnce(Call) -> Result<F, Failure>,
     ) -> Result<Response, Failure> {
@@ -173,7 +189,8 @@ impl Porter {
         let body = body
             .map_err(|_| Failure::new(Code::DEADLINE, "the body has taken over 10 s"))?
             .map_err(|_| too_long())?;
-        let work = handle(Call { hub: self.hub.clone(), from, headers: head.headers, body, parameters })?;
+        let work =
+            handle(Call { hub: self.hub.clone(), route, from, headers: head.headers, body, parameters })?;
         // A client that goes does not stop it half way.
         let done = tokio::spawn(async move { (work.await, drop(space)).0 }).await;
         let json =
@@ -185,17 +202,19 @@ impl Porter {
 }
 
 pub(crate) struct Api {
+    title: &'static str,
     porter: Arc<Porter>,
     table: Mutex<(Router, Value, SchemaGenerator)>,
 }
 
 impl Api {
-    pub(crate) fn new(hub: &Hub, per_second: u32) -> Self {
+    pub(crate) fn new(hub: &Hub, title: &'static str, per_second: u32) -> Self {
         let by_address = Limiter::new(Rate::per_second(per_second).with_burst(per_second.saturating_mul(10)));
         let [inward, outward] = [(); 2].map(|()| Semaphore::new(MAX_BODIES_LEN).into());
         let settings =
             SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
         Self {
+            title,
             porter: Porter { hub: hub.clone(), by_address, inward, outward }.into(),
             table: (Router::new(), json!({}), settings.into_generator()).into(),
         }
@@ -225,7 +244,11 @@ impl Api {
             .map(|name| (name, "path"));
         let parameters =
             in_path.chain(query.split_terminator('&').map(|name| (name, "query"))).map(|(name, place)| {
-                let kind = if ["after", "number", "version"].contains(&name) { "integer" } else { "string" };
+                let kind = if ["after", "number", "room", "skip", "version"].contains(&name) {
+                    "integer"
+                } else {
+                    "string"
+                };
                 json!({ "name": name, "in": place, "required": place == "path", "schema": { "type": kind } })
             });
         let operation = &mut paths[path][method.to_lowercase()];
@@ -245,8 +268,9 @@ impl Api {
                 json!({ "required": true, "content": content(schemas.subschema_for::<In>()) });
         }
 
-        let porter = self.porter.clone();
+        let (porter, name) = (self.porter.clone(), Arc::<str>::from(format!("{method} {path}")));
         let handle = move |call: Call| {
+            crate::brakes::check_route(&call.hub, &call.route)?;
             let is_stray =
                 !has_body && E::NEEDS_TOKEN && !matches!(call.body.trim_ascii(), b"" | b"{}" | b"null");
             let body = if has_body { call.body.clone() } else { "null".into() };
@@ -261,7 +285,7 @@ impl Api {
             Ok(handler(entrant, serde_json::from_slice(text).map_err(unreadable)?))
         };
         let serve = async move |request: Request| {
-            porter.serve(request, handle).await.unwrap_or_else(|failure| refusal(&porter.hub, failure))
+            porter.serve(name, request, handle).await.unwrap_or_else(|failure| refusal(&porter.hub, failure))
         };
         let method = method
             .parse::<Method>()
@@ -271,12 +295,16 @@ impl Api {
         *router = std::mem::take(router).route(path, routing::on(method, serve));
     }
 
+    pub(crate) fn has(&self, method: &str, path: &str) -> bool {
+        self.table.lock().1[path].get(method.to_lowercase()).is_some()
+    }
+
     pub(crate) fn router(&self) -> Router {
         let (router, paths, schemas) = &*self.table.lock();
         let description = Bytes::from(
             json!({
                 "openapi": "3.1.0",
-                "info": { "title": "tickwire: the players' API", "version": "1" },
+                "info": { "title": format!("tickwire: {}", self.title), "version": "1" },
                 "paths": paths,
                 "components": {
                     "schemas": schemas.definitions(),

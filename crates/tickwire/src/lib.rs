@@ -3,7 +3,7 @@
 //! | module | its job | feature |
 //! |---|---|---|
 //! | `server` | a game server: handlers, actors and rooms | `server` |
-//! | `services` | storage, accounts and payments for it | `services` |
+//! | `services` | storage, accounts, payments, matchmaking, tables and an admin page for it | `services` |
 //! | `client` | a player's side of that | `client` (default) |
 //! | `robots` | load tests of it | `robots` |
 //! | `net` | a UDP server or client of your own | `net` (default) |
@@ -75,4 +75,7 @@ pub fn deliver(endpoint: &mut transport::Endpoint, message: sync::Message<'_, tr
 #[doc = include_str!("../../../docs/storage.md")]
 #[doc = include_str!("../../../docs/accounts.md")]
 #[doc = include_str!("../../../docs/payments.md")]
+#[doc = include_str!("../../../docs/matchmaking.md")]
+#[doc = include_str!("../../../docs/tables.md")]
+#[doc = include_str!("../../../docs/admin.md")]
 struct ExamplesInTheDocs;

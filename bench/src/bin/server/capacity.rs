@@ -18,10 +18,10 @@ use crate::process::{Process, app};
 const HERTZ: u32 = 30;
 const WARM_UP: Duration = Duration::from_secs(4);
 const SPAN: Duration = Duration::from_secs(10);
-const LATENESS_P99: &str = "tick_lateness_seconds{quantile=\"0.99\"}";
+pub const LATENESS_P99: &str = "tick_lateness_seconds{quantile=\"0.99\"}";
 
 /// It plays one match of this length, and leaves.
-fn robot(pads: &'static [Vec<Pad>], length: Duration) -> impl Robot {
+pub fn robot(pads: &'static [Vec<Pad>], length: Duration) -> impl Robot {
     let (mut game, mut began, mut joining) =
         (LightClient::default(), Time::NEVER, None::<(Call<Join>, Time)>);
     move |now: Time, events: &[Event], client: &mut Client| {
@@ -51,7 +51,7 @@ fn robot(pads: &'static [Vec<Pad>], length: Duration) -> impl Robot {
     }
 }
 
-fn fleet(server: &Process, players: usize) -> anyhow::Result<Fleet> {
+pub fn fleet(server: &Process, players: usize) -> anyhow::Result<Fleet> {
     let mut fleet = Fleet::new(&server.addresses[0], players);
     (fleet.frames_per_second, fleet.span, fleet.link) =
         (HERTZ, Duration::from_secs(600), Some("4g".parse()?));

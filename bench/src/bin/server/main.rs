@@ -2,6 +2,7 @@
 //! for `docs/performance.md`.
 
 mod capacity;
+mod live;
 mod memory;
 #[path = "../../pads.rs"]
 mod pads;
@@ -53,6 +54,15 @@ enum Command {
         #[arg(long, default_value_t = 128)]
         connections: usize,
     },
+    /// The time of a matchmaking pass, alone and in a server; and waiting and spread for two populations
+    Matchmaking,
+    /// A player's rank, and an operator's search for them, among a million
+    Lookups,
+    /// Missed ticks while a table of 100,000 rows is loaded again and again
+    Tables {
+        #[arg(long, default_value_t = 500)]
+        players: usize,
+    },
     #[command(hide = true)]
     Serve { settings: String },
     #[command(hide = true)]
@@ -74,6 +84,9 @@ fn main() -> anyhow::Result<()> {
         Command::Idle { udp, websocket } => memory::idle(udp, websocket),
         Command::Churn => memory::churn(),
         Command::Storage { players, connections } => storage::run(players, connections),
+        Command::Matchmaking => live::matchmaking(),
+        Command::Lookups => live::lookups(),
+        Command::Tables { players } => live::tables(players),
         Command::Serve { settings } => process::serve(&settings),
         Command::Idlers { address, count, per_socket } => memory::idlers(&address, count, per_socket),
     }

@@ -10,7 +10,7 @@ use arena::Arena;
 use tickwire::authority::ServerOptions;
 use tickwire::client::Request;
 use tickwire::server::{App, Hosted, Settings};
-use tickwire::services::{Accounts, Payments, Storage};
+use tickwire::services::{Accounts, Admin, Matchmaking, Payments, Results, Storage, Tables};
 use tickwire::wire::Wire;
 
 /// What Linux counts a process's CPU in.
@@ -37,10 +37,13 @@ pub fn app() -> App {
 }
 
 pub fn serve(settings: &str) -> anyhow::Result<()> {
+    let has_tables = settings.contains("tables.");
     let mut settings: Settings =
         format!("listen = '0, ws://0'\ndoor = 'ws://0'\nlog = 'error'\n{settings}").parse()?;
     settings.data = concat!(env!("CARGO_MANIFEST_DIR"), "/target/server-data").into();
-    app().with(Storage).with(Accounts).with(Payments::new()).run(settings)?;
+    let app = app().with(Storage).with(Accounts).with(Payments::new()).with(Results).with(Matchmaking::new());
+    let tables = if has_tables { Tables::new().table::<crate::live::Item>() } else { Tables::new() };
+    app.with(tables).with(Admin::new()).run(settings)?;
     Ok(())
 }
 
@@ -54,9 +57,13 @@ pub fn take_core(number: &str) -> anyhow::Result<()> {
 }
 
 pub fn http(address: &str, line: &str, body: &str) -> anyhow::Result<String> {
+    http_as("", address, line, body)
+}
+
+pub fn http_as(token: &str, address: &str, line: &str, body: &str) -> anyhow::Result<String> {
     let (mut stream, mut answer) = (TcpStream::connect(address)?, String::new());
     let request = format!(
-        "{line} HTTP/1.0\r\nHost: {address}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+        "{line} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
         body.len()
     );
     stream.write_all(request.as_bytes())?;

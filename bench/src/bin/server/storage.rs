@@ -20,7 +20,7 @@ fn hash(text: &str) -> String {
 }
 
 /// They rise, as the server's do.
-fn id(player: u64) -> String {
+pub fn id(player: u64) -> String {
     format!("00000000-0000-7000-8000-{player:012x}")
 }
 
@@ -29,7 +29,7 @@ fn save() -> String {
     format!(r#"{{"level":{},"seen":"{}"}}"#, fastrand::u32(..), "x".repeat(220))
 }
 
-fn add_player(database: &Connection, player: u64, now: i64) -> rusqlite::Result<()> {
+pub fn add_player(database: &Connection, player: u64, now: i64) -> rusqlite::Result<()> {
     let id = id(player);
     database.prepare_cached("INSERT INTO accounts VALUES (?, '', ?, ?)")?.execute(params![
         id,
@@ -45,7 +45,7 @@ fn add_player(database: &Connection, player: u64, now: i64) -> rusqlite::Result<
 }
 
 /// With the server's settings.
-fn open(path: &Path) -> rusqlite::Result<Connection> {
+pub fn open(path: &Path) -> rusqlite::Result<Connection> {
     let database = Connection::open(path)?;
     database.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 4096",

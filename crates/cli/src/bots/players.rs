@@ -17,7 +17,7 @@ use tickwire::wire::{Time, Wire};
 const PING_EVERY: Duration = Duration::from_secs(2);
 const JOIN_EVERY: Duration = Duration::from_secs(1);
 /// A duel is a minute long.
-const DUEL_TICKS: u64 = 3600;
+pub(super) const DUEL_TICKS: u64 = 3600;
 
 type Fault = Box<dyn Error>;
 
@@ -212,14 +212,16 @@ impl Part for Light {
 pub(super) struct Fighter {
     game: Game<Duel, ()>,
     bot: duel::Bot,
+    ticks: u64,
     has_reported: bool,
 }
 
 impl Fighter {
-    pub(super) fn new(seed: u64) -> Self {
+    pub(super) fn new(seed: u64, ticks: u64) -> Self {
         Self {
             game: Game::new(Session::join((), duel::build(), Pacing::ROLLBACK)),
             bot: duel::Bot::new(seed),
+            ticks,
             has_reported: false,
         }
     }
@@ -232,7 +234,7 @@ impl Part for Fighter {
     }
 
     fn renew(&mut self) {
-        (self.game, self.has_reported) = (Self::new(0).game, false);
+        (self.game, self.has_reported) = (Self::new(0, 0).game, false);
     }
 
     fn take(&mut self, now: Time, message: &[u8]) -> Result<(), Fault> {
@@ -255,9 +257,14 @@ impl Part for Fighter {
             }
         }
         if let Some(checksum) =
-            self.game.session.checksum_of(tickwire::wire::Tick(DUEL_TICKS)).filter(|_| !self.has_reported)
+            self.game.session.checksum_of(tickwire::wire::Tick(self.ticks)).filter(|_| !self.has_reported)
         {
-            client.call(&Report { tick: DUEL_TICKS, checksum, result: "time".into() });
+            // Both see the same checksum, so it serves as a coin.
+            client.call(&Report {
+                tick: self.ticks,
+                checksum,
+                result: format!("{} by a toss", checksum % 2),
+            });
             self.has_reported = true;
         }
         Ok(self.game.session.stats().tick.0 > 0)

@@ -378,12 +378,43 @@ fn on_a_full_disk_writes_fail_with_that_cause_matches_play_on_and_all_comes_back
     check(&web, &login, 6);
 }
 
+#[test]
+fn robots_finish_their_journeys_and_say_what_a_server_lacks_for_them() {
+    let folder = folder("");
+    let server = Server::start(&folder);
+    let result = json(&format!("bots {} --journey --count 6 --link wifi", server.web.1), &[]);
+    assert_eq!([&result["journeys"], &result["errors"]], [&json!(6), &json!({})]);
+    let top = server.web.get(&server.web.guest("ann"), "/v1/leaderboards/duel")["top"].take();
+    assert_eq!(
+        Vec::from_iter(top.as_array().unwrap().iter().map(|it| it["rating"].clone())),
+        [1520, 1520, 1520, 1480, 1480, 1480]
+    );
+    assert!(
+        failure(&format!("bots {} --journey --count 1 --seconds 1", server.web.1), &[])
+            .contains("1 journeys were not finished")
+    );
+    let plain = Server::new(Listener::start("serve --data {}", &[&path(&folder, "plain")]));
+    assert!(failure(&format!("bots {} --journey", plain.web.1), &[]).contains("--sandbox-payments"));
+}
+
+#[test]
+fn tables_are_checked_with_no_server() {
+    let folder = folder("");
+    let result = json("tables check {}", &[concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/tables")]);
+    assert_eq!(result["rows"], json!({ "items": 3, "monsters": 2 }));
+    std::fs::write(path(&folder, "a.csv"), "id;next\nint;@a?\n1;\n2;3").unwrap();
+    assert!(
+        failure("tables check {}", &[&path(&folder, "")])
+            .contains(r#"a.csv, row 4, column B ("next"): a has no row with the key "3""#)
+    );
+}
+
 /// A page's blocks of `bash` are one script, and each line after `# => ` must be in what it prints.
 #[test]
 #[ignore = "needs curl and jq"]
 fn the_examples_in_the_docs_run() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    for page in ["README.md", "docs/accounts.md", "docs/payments.md", "docs/storage.md"] {
+    for page in ["README.md", "docs/accounts.md", "docs/payments.md", "docs/storage.md", "docs/admin.md"] {
         let (folder, text) = (folder(""), std::fs::read_to_string(root.join(page)).unwrap());
         let server = Server::start(&folder);
         let script =

@@ -10,11 +10,12 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use serde_json::json;
 use tickwire_client::protocol::{Report, RoomId, Verdict};
+use tickwire_client::{Code, Failure};
 use tickwire_sync::Build;
 use tokio::sync::Semaphore;
 
-use crate::Hub;
 use crate::keys::{make_folder, write_whole};
+use crate::{Hub, Player};
 
 /// That of the verdict's file.
 const FORMAT: u32 = 1;
@@ -61,10 +62,8 @@ impl Case {
             is_disputed = verdict.is_disputed,
             "a match has ended"
         );
-        _ = hub.broadcast(
-            &Vec::from_iter(self.witnesses.values().filter_map(|witness| hub.player(&witness.id))),
-            &verdict,
-        );
+        let players = Vec::from_iter(self.witnesses.values().filter_map(|witness| hub.player(&witness.id)));
+        hub.pronounce(verdict, players).await;
     }
 
     fn by_reports(&self) -> Verdict {
@@ -90,10 +89,10 @@ impl Case {
         }
     }
 
-    /// All is saved before the verifier has its turn, so that a server which stops meanwhile loses only that one's word.
+    /// The files are saved before the verifier has its turn, so that a server which stops meanwhile still has the players' word.
     async fn file(&self, replay: Vec<u8>, verdict: &mut Verdict, hub: &Hub) -> io::Result<()> {
-        let (folder, verifier) = (hub.settings().data.join("replays"), hub.settings().verifier.clone());
-        let path = folder.join(format!("{}.replay", self.room));
+        let (folder, verifier) = (hub.settings().data.join("replays"), &hub.settings().verifier);
+        let path = hub.replay_path(self.room);
         let write = async |path: PathBuf, bytes: Vec<u8>| {
             let folder = folder.clone();
             hub.work(move || make_folder(&folder).and_then(|()| write_whole(&path, &bytes)))
@@ -109,17 +108,7 @@ impl Case {
         if verifier.is_empty() {
             return Ok(());
         }
-        let word = async {
-            let _place = hub
-                .0
-                .bench
-                .waiting
-                .try_acquire()
-                .map_err(|_| io::Error::other("256 matches were waiting for it"))?;
-            let (_turn, path) = (hub.0.bench.running.acquire().await, path.clone());
-            hub.work(move || verify(&verifier[0], &verifier[1..], &path)).await.map_err(io::Error::other)?
-        };
-        let word = word.await.inspect_err(
+        let word = hub.verify(self.room).await.inspect_err(
             |error| tracing::warn!(room = self.room.0, %error, "the verifier has given no result"),
         );
         if let Ok(result) = &word {
@@ -146,6 +135,49 @@ impl Case {
     }
 }
 
+impl Hub {
+    /// Players hear last, so that what a hook stores is there when they ask for it.
+    pub(crate) async fn pronounce(self, verdict: Verdict, players: Vec<Player>) {
+        for hook in &self.0.app.hooks.verdict {
+            hook(self.clone(), verdict.clone()).await;
+        }
+        _ = self.broadcast(&players, &verdict);
+    }
+
+    fn replay_path(&self, room: RoomId) -> PathBuf {
+        self.settings().data.join("replays").join(format!("{room}.replay"))
+    }
+
+    /// Has the settings' verifier judge a match's replay, and returns its word.
+    pub async fn verify(&self, room: RoomId) -> Result<String, Failure> {
+        let (verifier, path) = (self.settings().verifier.clone(), self.replay_path(room));
+        let _place = self
+            .0
+            .bench
+            .waiting
+            .try_acquire()
+            .map_err(|_| Failure::new(Code::BUSY, "256 matches were waiting for it"))?;
+        let _turn = self.0.bench.running.acquire().await;
+        let judge = move || match verifier.split_first() {
+            None => Err(Failure::new(Code::NOT_FOUND, "the server has no verifier")),
+            Some(_) if !path.exists() => Err(Failure::new(Code::NOT_FOUND, "the match has no replay")),
+            Some((program, arguments)) => {
+                verify(program, arguments, &path).map_err(|error| Failure::new(Code::INTERNAL, error))
+            }
+        };
+        self.work(judge).await?
+    }
+
+    /// Keeps a match's replay and verdict for so much longer than `replay_days` from now, by putting their files' times forward. It returns
+    /// whether there is a replay.
+    pub async fn keep_replay(&self, room: RoomId, span: Duration) -> bool {
+        let (path, time) =
+            (self.replay_path(room), UNIX_EPOCH + self.date() + span.min(Duration::from_hours(24 * 36_500)));
+        let touch = move |path: &Path| File::options().write(true).open(path)?.set_modified(time);
+        self.work(move || touch(&path).and(touch(&path.with_extension("json"))).is_ok()).await == Ok(true)
+    }
+}
+
 /// Deletes the files of matches that are older than the settings keep, once an hour.
 pub(crate) async fn prune_replays(hub: Hub) {
     while hub.settings().replays && hub.settings().replay_days > 0 {
@@ -169,7 +201,8 @@ pub(crate) async fn prune_replays(hub: Hub) {
 
 /// It prints into a file, which unlike a pipe never fills.
 fn verify(program: &str, arguments: &[String], replay: &Path) -> io::Result<String> {
-    let (printed, start) = (replay.with_extension("out"), Instant::now());
+    let (printed, start) =
+        (replay.with_extension(format!("{:?}.out", std::thread::current().id())), Instant::now());
     let run = || {
         let mut child = Command::new(program)
             .args(arguments)

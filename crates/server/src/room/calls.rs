@@ -16,7 +16,7 @@ use super::directory::{Entry, Pool, no_room};
 use super::{Directory, Handle, Kind, Letter, Stage, downcast};
 use crate::dialect::malformed;
 use crate::mailbox::{Mail, Mailbox, Owner, Undelivered};
-use crate::{App, Caller, Context, Hub, Per, Plan, Player, Rate, Room, Scope, Setup};
+use crate::{App, Caller, Context, Hub, Per, Plan, Player, Rate, Room, Scope, Seating, Setup};
 
 /// How long a reserved seat, and a room that nobody has joined, wait.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -39,9 +39,13 @@ pub(crate) fn add_calls(app: App) -> App {
             let mut directory = hub.0.directory.lock();
             let place = directory.place_of(&player)?;
             match directory.has_seat(place) {
-                true => {
-                    Ok(directory.reserve(place.0, &reserve.player, hub.now() + PATIENCE, Some(place.1))?)
-                }
+                true => Ok(directory.reserve(
+                    place.0,
+                    &reserve.player,
+                    hub.now() + PATIENCE,
+                    Some(place.1),
+                    None,
+                )?),
                 false => Err(Failure::new(Code::FORBIDDEN, "a spectator cannot reserve a seat").into()),
             }
         })
@@ -123,9 +127,7 @@ impl Hub {
         self.refuse_room(directory)?;
         let (kind, plan) = planned.take().expect("it has been planned");
         let (id, code) = loop {
-            let letters =
-                self.random().to_le_bytes().map(|byte| char::from(CODE_LETTERS[usize::from(byte % 32)]));
-            let (id, code) = (RoomId(self.random() >> 11), String::from_iter(&letters[..6]));
+            let (code, id) = (self.random_code(6), RoomId(self.random() >> 11));
             if directory.handle(id).is_err() && directory.by_code(&code).is_err() {
                 break (id, code);
             }
@@ -144,12 +146,8 @@ impl Hub {
             batches_play: plan.batches_play && plan.rate.is_some(),
             mailbox,
         });
-        let mut entry = Entry::new(
-            handle.clone(),
-            code,
-            recipe.label.clone(),
-            [plan.teams.len() as u16, plan.spectators],
-        );
+        let mut entry =
+            Entry::new(handle.clone(), code, recipe.label.clone(), plan.teams.clone(), plan.spectators);
         entry.pool = (!is_private).then_some(pool);
         entry.kept_until = Some(if plan.stays_open { Time::NEVER } else { self.now() + PATIENCE });
         self.0.posts[usize::from(shard)].send(Mail::Stage(Stage::new(self, handle, plan).into()));
@@ -168,7 +166,37 @@ impl Hub {
 
     /// Keeps a seat for 30 s, for a player who need not be logged in yet.
     pub fn reserve(&self, room: RoomId, player: &str) -> Result<(), Failure> {
-        self.0.directory.lock().reserve(room, player, self.now() + PATIENCE, None)
+        self.0.directory.lock().reserve(room, player, self.now() + PATIENCE, None, None)
+    }
+
+    /// The same on one team.
+    pub fn reserve_on_team(&self, room: RoomId, team: u8, player: &str) -> Result<(), Failure> {
+        self.0.directory.lock().reserve(room, player, self.now() + PATIENCE, None, Some(team))
+    }
+
+    /// Who is where in a room, while it is open.
+    pub fn seating(&self, room: RoomId) -> Option<Seating> {
+        self.0.directory.lock().seating(room)
+    }
+
+    /// Up to 100 rooms of any kind, private ones too, in order of id.
+    pub fn all_rooms(&self, after: Option<RoomId>) -> Vec<RoomInfo> {
+        self.0.directory.lock().all_after(after)
+    }
+
+    /// Closes a room at its next turn.
+    pub fn close_room(&self, room: RoomId) -> Result<(), Failure> {
+        self.0.directory.lock().handle(room).map(|handle| handle.mailbox.insist(Letter::Close))
+    }
+
+    /// Up to eight letters and digits that are hard to mistake, at random.
+    pub fn random_code(&self, len: usize) -> String {
+        self.random()
+            .to_le_bytes()
+            .iter()
+            .take(len)
+            .map(|byte| char::from(CODE_LETTERS[usize::from(byte % 32)]))
+            .collect()
     }
 
     /// Puts a player into a room, as their own [`Join`] would. It fails if the room closes before it has them.

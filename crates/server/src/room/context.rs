@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickwire_client::protocol::{CALLS, Left, RoomId, VOICE};
+use tickwire_client::protocol::{CALLS, Left, RoomId, VOICE, Verdict};
 use tickwire_client::{Code, Failure};
 use tickwire_wire::{Channel, Kind, Message, Time};
 
@@ -38,6 +38,7 @@ pub struct Context {
     pub(super) timers: BTreeMap<(Time, u64), Deed>,
     pub(super) jobs: usize,
     pub(super) is_closing: bool,
+    pub(super) has_finished: bool,
 }
 
 fn deed<T: Room>(act: impl FnOnce(&mut T, &mut Context) + Send + 'static) -> Deed {
@@ -140,6 +141,20 @@ impl Context {
     /// Closes the room at the end of this turn.
     pub const fn close(&mut self) {
         self.is_closing = true;
+    }
+
+    /// Closes it with a result of up to 1,024 bytes, which its players and [`App::on_verdict`](crate::App::on_verdict) are told. Only the first counts.
+    pub fn finish(&mut self, result: &str) {
+        self.close();
+        if std::mem::replace(&mut self.has_finished, true) {
+            return;
+        }
+        let result = Some(result[..result.floor_char_boundary(1024)].into());
+        let verdict =
+            Verdict { room: self.id(), result, is_verified: true, is_disputed: false, silent: Vec::new() };
+        let players =
+            Vec::from_iter(self.members.values().filter(|it| it.seat.is_some()).map(|it| it.player.clone()));
+        self.then(|hub| hub.spawn_chore(hub.clone().pronounce(verdict, players)));
     }
 
     /// Moves the next tick, for a room with a clock of its own. With [`now`](Self::now), it runs once this turn's messages are taken.

@@ -17,6 +17,20 @@ use crate::rate::Bucket;
 const USUAL_BUDGET: usize = 1000;
 const MAX_RESERVED_EACH: usize = 7;
 
+/// Who is where in a room.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Seating {
+    /// Which room.
+    pub room: RoomInfo,
+    /// Whether it [takes newcomers](super::Context::set_open).
+    pub is_open: bool,
+    /// Each seat's team, and the player who has it, or for whom it is kept.
+    pub seats: Vec<(u8, Option<String>)>,
+    /// Those who are there now, with their seats. A spectator has none.
+    pub members: Vec<(Player, Option<u16>)>,
+}
+
 struct Holder {
     player: Arc<str>,
     /// When it is freed, if they are not in it.
@@ -30,6 +44,7 @@ pub(super) struct Entry {
     code: String,
     label: String,
     seats: Vec<Option<Holder>>,
+    teams: Vec<u8>,
     members: BTreeMap<MemberId, (Player, Option<u16>)>,
     spectators: u16,
     is_open: bool,
@@ -49,10 +64,22 @@ impl Entry {
         handle: Arc<Handle>,
         code: String,
         label: String,
-        [seats, spectators]: [u16; 2],
+        teams: Vec<u8>,
+        spectators: u16,
     ) -> Self {
-        let (seats, members) = ((0..seats).map(|_| None).collect(), BTreeMap::new());
-        Self { handle, code, label, seats, members, spectators, is_open: true, pool: None, kept_until: None }
+        let (seats, members) = (teams.iter().map(|_| None).collect(), BTreeMap::new());
+        Self {
+            handle,
+            code,
+            label,
+            seats,
+            teams,
+            members,
+            spectators,
+            is_open: true,
+            pool: None,
+            kept_until: None,
+        }
     }
 
     fn taken(&self) -> u16 {
@@ -71,6 +98,18 @@ impl Entry {
         }
     }
 
+    fn seating(&self) -> Seating {
+        let seat =
+            |(holder, team): (&Option<Holder>, &u8)| (*team, holder.as_ref().map(|it| it.player.to_string()));
+        let seats = self.seats.iter().zip(&self.teams).map(seat).collect();
+        Seating {
+            room: self.info(),
+            is_open: self.is_open,
+            seats,
+            members: self.members.values().cloned().collect(),
+        }
+    }
+
     fn offer(&self) -> Option<Offer> {
         let free = if self.is_open { self.seats.len() as u16 - self.taken() } else { 0 };
         self.pool.map(|pool| (pool, free, self.handle.id))
@@ -80,8 +119,13 @@ impl Entry {
         self.seats.iter().position(|seat| seat.as_ref().is_some_and(|holder| &*holder.player == player))
     }
 
-    fn seat_for(&self, player: &str) -> Result<usize, Failure> {
-        let free = || self.seats.iter().position(Option::is_none);
+    fn seat_for(&self, player: &str, team: Option<u8>) -> Result<usize, Failure> {
+        let free = || {
+            self.seats
+                .iter()
+                .zip(&self.teams)
+                .position(|(seat, own)| seat.is_none() && team.is_none_or(|team| team == *own))
+        };
         self.own_seat(player)
             .or_else(free)
             .ok_or_else(|| Failure::new(Code::FULL, "the room has no free seat"))
@@ -128,6 +172,15 @@ impl Directory {
 
     pub(super) fn handle(&self, id: RoomId) -> Result<Arc<Handle>, Failure> {
         self.rooms.get(&id).map(|entry| entry.handle.clone()).ok_or_else(no_room)
+    }
+
+    pub(super) fn seating(&self, id: RoomId) -> Option<Seating> {
+        self.rooms.get(&id).map(Entry::seating)
+    }
+
+    pub(super) fn all_after(&self, after: Option<RoomId>) -> Vec<RoomInfo> {
+        let rooms = self.rooms.range(after.unwrap_or(RoomId(0))..).filter(|(id, _)| Some(**id) != after);
+        rooms.take(PAGE_LEN).map(|(_, entry)| entry.info()).collect()
     }
 
     pub(super) fn by_code(&self, code: &str) -> Result<RoomId, Failure> {
@@ -197,10 +250,11 @@ impl Directory {
         player: &str,
         until: Time,
         by: Option<MemberId>,
+        team: Option<u8>,
     ) -> Result<(), Failure> {
         let entry = self.rooms.get(&id).ok_or_else(no_room)?;
         let (seat, reserved) = (
-            entry.seat_for(player)?,
+            entry.seat_for(player, team)?,
             entry.seats.iter().flatten().filter(|holder| by.is_some() && holder.by == by),
         );
         if entry.seats[seat].is_none() && reserved.count() >= MAX_RESERVED_EACH {
@@ -223,7 +277,7 @@ impl Directory {
         watches: bool,
     ) -> Result<oneshot::Receiver<RoomInfo>, Failure> {
         let entry = self.rooms.get(&id).ok_or_else(no_room)?;
-        let seat = (!watches).then(|| entry.seat_for(player.id())).transpose()?;
+        let seat = (!watches).then(|| entry.seat_for(player.id(), None)).transpose()?;
         if player.is_gone() {
             return Err(gone());
         } else if watches

@@ -20,6 +20,7 @@ pub(crate) use self::calls::add_calls;
 pub use self::context::Context;
 pub(crate) use self::context::Out;
 pub(crate) use self::directory::Directory;
+pub use self::directory::Seating;
 pub(crate) use self::stage::Stage;
 use crate::mailbox::Mailbox;
 use crate::metrics::Timing;

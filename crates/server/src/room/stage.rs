@@ -47,6 +47,7 @@ impl Stage {
             timers: BTreeMap::new(),
             jobs: 0,
             is_closing: false,
+            has_finished: false,
         };
         let Plan { room, teams, rate, budget_span, .. } = plan;
         Self {

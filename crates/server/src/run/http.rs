@@ -77,7 +77,7 @@ pub(super) fn for_players(server: &Server, lines: LineOptions) -> Result<Option<
         .allow_origin(origins)
         .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
         .allow_headers(AllowHeaders::mirror_request());
-    let routes = server.hub.routes().route("/v1/server", get(describe));
+    let routes = server.hub.routes(false).route("/v1/server", get(describe));
     let (routes, proxies) = (
         routes.layer(MapRequestLayer::new(look_behind_proxies)).layer(cors),
         settings.trusted_proxies.clone(),
@@ -106,7 +106,9 @@ pub(super) fn for_admins(server: &Server) -> Result<Option<SocketAddr>, StartErr
     let answer = |trouble: Option<String>| {
         trouble.map_or(Ok("ok\n"), |cause| Err((StatusCode::SERVICE_UNAVAILABLE, cause + "\n")))
     };
-    let routes = Router::new()
+    let routes = server
+        .hub
+        .routes(true)
         .route("/metrics", get(metrics))
         .route("/healthz", get(async move || answer(sickness(&healthy))))
         .route(

@@ -19,7 +19,7 @@ use crate::mailbox::{Mailbox, Owner};
 use crate::player::Inner;
 use crate::rate::Bucket;
 use crate::router::Signer;
-use crate::{Hub, Player, Rate};
+use crate::{Applicant, Hub, Player, Rate};
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 const VISITOR_RATE: Rate = Rate::per_second(10).with_burst(100);
@@ -198,8 +198,11 @@ impl Gate {
     }
 
     fn admit(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link) {
-        let claims = self.visitors.get(&link).and_then(|visitor| visitor.claims.as_deref());
-        if let Some(Err(why)) = claims.map(|claims| self.hub.admits(claims)) {
+        let applicant = self
+            .visitors
+            .get(&link)
+            .map(|it| Applicant { claims: it.claims.as_deref(), version: it.dialect.version });
+        if let Some(Err(why)) = applicant.map(|applicant| self.hub.admits(&applicant)) {
             return self.refuse(wires, link, &why);
         }
         let Some(Visitor { claims, origin, dialect, greeting: Some(greeting), .. }) = self.remove(link)

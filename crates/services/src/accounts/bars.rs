@@ -23,12 +23,14 @@ pub(super) const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// How far a bar's time may be behind its commit, or its writer's clock behind ours.
 const OVERLAP_SECONDS: u64 = 15;
 const LOOK_LEN: usize = 10_000;
+/// In the place of a session, for a bar on chat alone.
+const MUTE: &str = "mute";
 const NEVER: u64 = 1 << 52;
 
 #[derive(Clone, Deserialize)]
 struct Bar {
     player: String,
-    /// Empty for all.
+    /// Empty for all, or [`MUTE`].
     session: String,
     code: u16,
     reason: String,
@@ -59,7 +61,7 @@ pub(super) struct Bars {
 
 /// The session that a connect token has come from.
 fn session_of(claims: &Claims) -> &str {
-    str::from_utf8(&claims.data).unwrap_or_default()
+    str::from_utf8(&claims.data).ok().filter(|session| *session != MUTE).unwrap_or_default()
 }
 
 impl Bars {
@@ -87,6 +89,14 @@ impl Bars {
 
 const COLUMNS: &str = "SELECT player, session, code, reason, changed_at, ends_at FROM bars";
 
+/// All mutes that hold are in memory, so that no line is said before a look at the database.
+pub(super) fn load_mutes(shared: &Shared) -> Result<(), Failure> {
+    let sql = format!("{COLUMNS} WHERE ends_at > ? AND session = ?");
+    let mutes = shared.store.read_now(|tx| tx.query(&sql, (tx.now(), MUTE)))?;
+    mutes.into_iter().for_each(|mute| shared.bars.note(&shared.hub, mute));
+    Ok(())
+}
+
 pub(super) async fn catch_up(shared: Arc<Shared>) -> Result<(), Failure> {
     let (bars, now) = (&shared.bars, shared.hub.date().as_secs());
     let (last, oldest) = (bars.looked_at.load(Ordering::Relaxed), now.saturating_sub(MEMORY.as_secs()));
@@ -98,25 +108,47 @@ pub(super) async fn catch_up(shared: Arc<Shared>) -> Result<(), Failure> {
         changed.into_iter().for_each(|bar| bars.note(&shared.hub, bar));
     }
     if bars.looked_at.swap(now, Ordering::Relaxed) / 60 != now / 60 {
-        bars.recent.write().retain(|_, bar| bar.changed_at / 1_000_000 >= oldest);
+        bars.recent.write().retain(|_, bar| {
+            bar.changed_at / 1_000_000 >= oldest || bar.session == MUTE && now < bar.ends_at
+        });
     }
     Ok(())
 }
 
-pub(super) fn check(tx: &mut Tx<'_>, player: &str, session: &str) -> Result<(), Failure> {
-    let bars =
-        tx.query::<Bar>(&format!("{COLUMNS} WHERE player = ? AND session IN ('', ?)"), (player, session))?;
-    bars.iter().try_for_each(|bar| bar.check(tx.now()))
+pub(super) fn check(tx: &mut Tx<'_>, player: &str) -> Result<(), Failure> {
+    let [ban, _] = standing(tx, player)?;
+    ban.map_or(Ok(()), |(reason, _)| Err(Failure::new(Code::BANNED, reason)))
 }
 
 /// For an older ban, and a token that another signer has made. If the database is away, play goes on.
 pub(super) async fn check_login(Caller { player, hub, .. }: Caller) {
     let (Ok(shared), Some(claims)) = (shared(&hub), player.claims().cloned()) else { return };
-    if let Err(why) = shared.store.read(move |tx| check(tx, &claims.player, session_of(&claims))).await
-        && [Code::BANNED, Code::NOT_LOGGED_IN].contains(&why.code)
-    {
-        player.kick(why);
-    }
+    let sql = format!("{COLUMNS} WHERE player = ? AND session IN ('', ?)");
+    let bars = shared.store.read(move |tx| tx.query(&sql, (&claims.player, session_of(&claims)))).await;
+    bars.into_iter().flatten().for_each(|bar| shared.bars.note(&hub, bar));
+}
+
+/// With no call to the database. A server without accounts mutes nobody.
+pub(crate) fn check_mute(hub: &Hub, player: &str) -> Result<(), Failure> {
+    let Ok(shared) = shared(hub) else { return Ok(()) };
+    shared
+        .bars
+        .recent
+        .read()
+        .get(&(player.into(), MUTE.into()))
+        .map_or(Ok(()), |bar| bar.check(hub.date().as_secs()))
+}
+
+/// A player's ban and mute, if they hold: each with its reason and its end.
+pub(crate) fn standing(tx: &mut Tx<'_>, player: &str) -> Result<[Option<(String, u64)>; 2], Failure> {
+    let sql = "SELECT reason, ends_at FROM bars WHERE player = ? AND session = ? AND ends_at > ?";
+    Ok([tx.first(sql, (player, "", tx.now()))?, tx.first(sql, (player, MUTE, tx.now()))?])
+}
+
+/// Keeps a player from chat for a span. `Duration::ZERO` ends that.
+pub fn mute(tx: &mut Tx<'_>, player: &str, span: Duration, reason: &str) -> Result<(), Failure> {
+    check_text("a player", player, 1..=128).and(check_text("a mute's reason", reason, 1..=200))?;
+    bar(tx, [player, MUTE], Code::FORBIDDEN, &format!("you are muted: {reason}"), span)
 }
 
 fn bar(

@@ -161,6 +161,7 @@ async fn enter(call: Call, proof: Proof, registers: bool) -> Result<Login, Failu
             }
             _ => (new.clone(), true),
         };
+        crate::brakes::check_login(&own.hub, &player)?;
         if is_new {
             own.newcomers
                 .take(own.hub.now(), from)
@@ -188,7 +189,7 @@ impl Shared {
 
     /// Refuses a player who is banned, and puts off a guest's lapse.
     pub(super) fn see(&self, tx: &mut Tx<'_>, player: &str) -> Result<(), Failure> {
-        bars::check(tx, player, "")?;
+        bars::check(tx, player)?;
         let sql = "UPDATE accounts SET lapses_at = ? WHERE player = ? AND lapses_at IS NOT NULL";
         tx.execute(sql, (self.lapse_from(tx.now()), player)).map(drop)
     }

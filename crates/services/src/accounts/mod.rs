@@ -4,6 +4,7 @@ mod bars;
 mod identities;
 mod outside;
 mod passwords;
+mod presence;
 mod privacy;
 mod resets;
 mod saves;
@@ -22,14 +23,19 @@ use tickwire_client::Failure;
 use tickwire_server::{App, Hub, Limiter, Module, Rate};
 
 use self::bars::Bars;
-pub use self::bars::{ban, revoke, unban};
+pub use self::bars::{ban, mute, revoke, unban};
+pub(crate) use self::bars::{check_mute, standing};
 pub use self::identities::{Account, account, by_email};
 use self::outside::Issuer;
+pub(crate) use self::passwords::{address, hash_with, judge};
+pub use self::presence::is_online;
 pub use self::privacy::{delete, export};
 use self::resets::Post;
+pub(crate) use self::resets::{check_mail, mail};
 pub use self::saves::Save;
 pub(crate) use self::sessions::Visit;
 pub use self::sessions::player_of;
+pub(crate) use self::throttle::Throttle;
 use crate::api::Api;
 use crate::chores::{Turns, every, kept};
 use crate::secret::Secret;
@@ -133,6 +139,7 @@ fn schema() -> Schema {
         )
         .step("CREATE INDEX bars_by_change ON bars (changed_at)")
         .step("CREATE INDEX bars_by_end ON bars (ends_at)")
+        .step("CREATE INDEX accounts_by_name ON accounts (name)")
         .personal("accounts", "player, name, made_at")
         .personal("identities", "provider, subject")
         .personal("sessions", "renewed_at, ends_at")
@@ -147,7 +154,11 @@ impl Module for Accounts {
         app.section("accounts", |section: Section| Ok(section.open().map(drop)?))
             .with(schema())
             .on_start(start)
-            .admit(|hub, claims| shared(hub)?.bars.admit(hub, claims))
+            .admit(|hub, applicant| {
+                applicant.claims.map_or(Ok(()), |claims| shared(hub)?.bars.admit(hub, claims))
+            })
+            .on_login(presence::note)
+            .on_logout(presence::note)
             .on_login(bars::check_login)
             .http(|hub| hub.kept::<Api>().expect("it has started").router())
     }
@@ -156,7 +167,7 @@ impl Module for Accounts {
 fn start(hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let section: Section = hub.settings().section("accounts")?;
     let (issuers, post) = section.open()?;
-    let api = hub.keep(Api::new(hub, section.requests_per_second.get()));
+    let api = hub.keep(Api::new(hub, "the players' API", section.requests_per_second.get()));
     let shared = hub.keep(Shared {
         hub: hub.clone(),
         store: Store::of(hub)?,
@@ -184,7 +195,9 @@ fn start(hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     ] {
         add_routes(&api);
     }
-    let swept = shared.clone();
+    let (swept, own) = (shared.clone(), hub.clone());
+    every(hub, presence::RENEW_EVERY, "saying who is online", move || presence::renew(own.clone()));
+    bars::load_mutes(&shared)?;
     hub.spawn(bars::catch_up(shared.clone()).map(drop));
     every(hub, bars::LOOK_EVERY, "looking for bans", move || bars::catch_up(shared.clone()));
     every(hub, SWEEP_EVERY, "deleting lapsed guests", move || privacy::sweep(swept.clone()));

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
 use tickwire_client::{Code, Failure};
+use tickwire_server::Hub;
 
 use super::Shared;
 use super::identities::{EMAIL, owner};
@@ -16,7 +17,7 @@ use crate::store::internal;
 const GUESSES: Throttle = Throttle { name: "guesses", most: [500, 10, 100], span: Duration::from_mins(15) };
 
 /// As it is stored and mailed to.
-pub(super) fn address(email: &str) -> Result<String, Failure> {
+pub(crate) fn address(email: &str) -> Result<String, Failure> {
     let email = email.trim().to_lowercase();
     let is_plain = email.len() <= 254
         && !email.contains(|letter: char| {
@@ -39,7 +40,7 @@ fn check_length(password: &str) -> Result<(), Failure> {
         .ok_or_else(|| malformed("a password must be 8 to 256 bytes"))
 }
 
-fn hash_with(password: &str, salt: [u8; 16]) -> Result<String, Failure> {
+pub(crate) fn hash_with(password: &str, salt: [u8; 16]) -> Result<String, Failure> {
     Ok(Argon2::default().hash_password_with_salt(password.as_bytes(), &salt).map_err(internal)?.to_string())
 }
 
@@ -60,8 +61,20 @@ pub(super) async fn check(
     check_length(&password).map_err(|_| wrong())?;
     let subject = email.to_owned();
     let stored = shared.store.read(move |tx| owner(tx, EMAIL, &subject)).await?.and_then(|(_, hash)| hash);
+    judge(&shared.hub, from, email, stored, password).await
+}
+
+/// Checks a password against the hash that a name has, if it has one.
+pub(crate) async fn judge(
+    hub: &Hub,
+    from: IpAddr,
+    name: &str,
+    stored: Option<String>,
+    password: String,
+) -> Result<String, Failure> {
+    let shared = super::shared(hub)?;
     // A new password is a new target, so a reset lets its owner in at once.
-    let guess = GUESSES.take(&shared.hub, from, stored.as_deref().unwrap_or(email)).await?;
+    let guess = GUESSES.take(&shared.hub, from, stored.as_deref().unwrap_or(name)).await?;
     let judge = move || match stored {
         Some(hash) => {
             Argon2::default().verify_password(password.as_bytes(), &*hash).map(|()| hash).map_err(|_| wrong())

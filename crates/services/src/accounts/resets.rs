@@ -9,6 +9,7 @@ use lettre::{Message, SmtpTransport, Transport};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tickwire_client::{Code, Failure};
+use tickwire_server::Hub;
 
 use super::identities::{EMAIL, owner};
 use super::throttle::Throttle;
@@ -49,12 +50,31 @@ impl Post {
     }
 }
 
+pub(crate) async fn mail(hub: &Hub, to: &str, subject: &str, text: String) -> Result<(), Failure> {
+    let shared = shared(hub)?;
+    let post = shared.post.as_ref().ok_or_else(no_post)?;
+    let (id, to) = (
+        format!("<{}@{}>", random_hex(hub), post.from.email.domain()),
+        Mailbox::new(None, to.parse().map_err(internal)?),
+    );
+    let letter = Message::builder().from(post.from.clone()).to(to).message_id(Some(id)).subject(subject);
+    let (letter, transport) =
+        (letter.header(ContentType::TEXT_PLAIN).body(text).map_err(internal)?, post.transport.clone());
+    let unsent = |error| Failure::new(Code::UNAVAILABLE, format!("the letter could not be sent: {error}"));
+    post.turns.take(hub, move || transport.send(&letter).map(drop).map_err(unsent)).await
+}
+
+pub(crate) fn check_mail(hub: &Hub) -> Result<(), Failure> {
+    shared(hub)?.post.as_ref().map(drop).ok_or_else(no_post)
+}
+
+fn no_post() -> Failure {
+    Failure::new(Code::NOT_FOUND, "the server sends no mail; its settings need accounts.smtp")
+}
+
 /// The letter has no word of the player's, so nobody can make it carry theirs to a stranger.
 async fn mail_code(shared: Arc<Shared>, email: String) -> Result<(), Failure> {
-    let (post, code) = (
-        shared.post.as_ref().expect("it was checked"),
-        format!("{:010}", shared.hub.random() % 10_000_000_000),
-    );
+    let code = format!("{:010}", shared.hub.random() % 10_000_000_000);
     let (subject, hash) = (email.clone(), fingerprint(&code));
     let noted = shared.store.run(&email, move |tx| {
         let Some((player, _)) = owner(tx, EMAIL, &subject)? else { return Ok(0) };
@@ -64,25 +84,10 @@ async fn mail_code(shared: Arc<Shared>, email: String) -> Result<(), Failure> {
     if noted.await? == 0 {
         return Ok(());
     }
-    let id = format!("<{}@{}>", random_hex(&shared.hub), post.from.email.domain());
-    let letter = Message::builder()
-        .from(post.from.clone())
-        .to(Mailbox::new(None, email.parse().map_err(internal)?))
-        .message_id(Some(id));
     let text = format!(
         "Your code is {code}.\n\nEnter it in the game within 15 minutes to set a new password.\nIf you did not ask for it, there is nothing to do.\n"
     );
-    let letter = letter
-        .subject("Your code for a new password")
-        .header(ContentType::TEXT_PLAIN)
-        .body(text)
-        .map_err(internal)?;
-    let transport = post.transport.clone();
-    post.turns
-        .take(&shared.hub, move || {
-            transport.send(&letter).map(drop).map_err(|error| Failure::new(Code::UNAVAILABLE, error))
-        })
-        .await
+    mail(&shared.hub, &email, "Your code for a new password", text).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -94,9 +99,7 @@ struct Forgotten {
 /// It answers before it looks, so neither its answer nor its time tells who has an account.
 async fn ask(call: Call, Forgotten { email }: Forgotten) -> Result<Done, Failure> {
     let (shared, email) = (shared(&call.hub)?, passwords::address(&email)?);
-    shared.post.as_ref().ok_or_else(|| {
-        Failure::new(Code::NOT_FOUND, "the server sends no mail; its settings need accounts.smtp")
-    })?;
+    check_mail(&call.hub)?;
     LETTERS.take(&call.hub, call.from, &email).await?;
     call.hub.spawn_chore(async move {
         let sent = mail_code(shared.clone(), email).await;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::http::header::AUTHORIZATION;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tickwire_client::{Code, Failure};
@@ -156,13 +155,7 @@ impl Entrant for Visit {
     const NEEDS_TOKEN: bool = true;
 
     fn enter(call: Call) -> Result<Self, Failure> {
-        let header = call.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let missing = || {
-            Failure::new(Code::NOT_LOGGED_IN, "send a login's access_token as Authorization: Bearer TOKEN")
-        };
-        let (_, token) =
-            header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(missing)?;
-        let (shown, shared) = (Shown::parse(token.trim())?, shared(&call.hub)?);
+        let (shown, shared) = (Shown::parse(call.bearer()?)?, shared(&call.hub)?);
         shared.requests.take(call.hub.now(), shown.hash.clone())?;
         Ok(Self { call, shared, shown })
     }

@@ -11,14 +11,14 @@ use crate::secret::fingerprint;
 
 /// The most tries within a span: from one address; from one address at one target; and at one target. With the second well under the
 /// third, a stranger at one address cannot lock the owner out.
-pub(super) struct Throttle {
-    pub(super) name: &'static str,
-    pub(super) most: [i64; 3],
-    pub(super) span: Duration,
+pub(crate) struct Throttle {
+    pub(crate) name: &'static str,
+    pub(crate) most: [i64; 3],
+    pub(crate) span: Duration,
 }
 
 /// A try that has been counted.
-pub(super) struct Try {
+pub(crate) struct Try {
     cache: Cache,
     keys: Vec<String>,
     span: Duration,
@@ -26,7 +26,7 @@ pub(super) struct Try {
 
 impl Throttle {
     /// A try is counted before it is judged, so that many at once gain nothing. One that is refused is not counted.
-    pub(super) async fn take(&self, hub: &Hub, from: IpAddr, target: &str) -> Result<Try, Failure> {
+    pub(crate) async fn take(&self, hub: &Hub, from: IpAddr, target: &str) -> Result<Try, Failure> {
         let (Self { name, most, span }, target) = (self, fingerprint(target));
         let keys = [format!("{name}:{from}"), format!("{name}:{from}:{target}"), format!("{name}:{target}")];
         let mut taken = Try { cache: Cache::of(hub)?, keys: Vec::new(), span: *span };
@@ -45,7 +45,7 @@ impl Throttle {
 }
 
 impl Try {
-    pub(super) async fn give_back(self) {
+    pub(crate) async fn give_back(self) {
         for key in &self.keys {
             _ = self.cache.count(key, -1, self.span).await;
         }

@@ -137,6 +137,7 @@ fn schema() -> Schema {
         .step("CREATE INDEX orders_by_check ON orders (provider, check_at)")
         .step("CREATE INDEX orders_by_lapse ON orders (lapses_at)")
         .step("CREATE TABLE refund_checks (provider VARCHAR(32) NOT NULL PRIMARY KEY, checked_at BIGINT NOT NULL)")
+        .step("CREATE INDEX orders_by_age ON orders (made_at)")
         .personal("holdings", "item, amount")
         .personal("ledger", "number, items, cause, made_at")
         .personal_and_kept("orders", "provider, id, product, state, price, currency, items, made_at")

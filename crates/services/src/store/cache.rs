@@ -125,8 +125,12 @@ impl Cache {
         kept(hub, "Storage").map(Self)
     }
 
+    pub(crate) fn has_redis(&self) -> bool {
+        self.0.redis.is_some()
+    }
+
     /// `None` if there is no Redis.
-    async fn ask<T: FromRedisValue + Send + 'static>(
+    pub(crate) async fn ask<T: FromRedisValue + Send + 'static>(
         &self,
         commands: &Pipeline,
     ) -> Option<Result<T, Failure>> {

@@ -227,6 +227,14 @@ impl Store {
         self.0.readers[self.0.next_reader.fetch_add(1, Ordering::Relaxed) % READERS].submit(None, work)
     }
 
+    /// For a module's start. It blocks.
+    pub(crate) fn read_now<T>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        work(&mut Tx::new(&mut *self.0.database.connect(Role::Tool)?, self.0.hub.date()))
+    }
+
     /// Runs the transaction of a [critical](tickwire_client::Request::IS_CRITICAL) request, and stores its result with the request's key. A retry
     /// gets that result, even from another process. Call it once in a handler.
     pub fn once<T, F>(

@@ -17,11 +17,14 @@ const STEPS_TABLE: &str = "CREATE TABLE IF NOT EXISTS migrations_1 (name VARCHAR
 /// A sweep deletes about so many rows in each transaction.
 const SWEEP_LEN: usize = 500;
 
+type Farewell = fn(&mut Tx<'_>, &str) -> Result<(), Failure>;
+
 #[derive(Clone, Debug)]
 struct Personal {
     table: &'static str,
     columns: &'static str,
     is_kept: bool,
+    before_erasing: Option<Farewell>,
 }
 
 /// Some tables. As a module, it brings the database up to date when the server starts.
@@ -50,14 +53,24 @@ impl Schema {
     /// Says that a table's rows belong to the player in its column `player`, which an index should begin with. These columns, with commas
     /// between them, are in their export, and the rows are deleted with their account.
     pub fn personal(mut self, table: &'static str, columns: &'static str) -> Self {
-        self.personal.push(Personal { table, columns, is_kept: false });
+        self.personal.push(Personal { table, columns, is_kept: false, before_erasing: None });
         self
     }
 
     /// The same for rows that outlive the account, with an empty `player`. A guest who has any never lapses.
     pub fn personal_and_kept(mut self, table: &'static str, columns: &'static str) -> Self {
-        self.personal.push(Personal { table, columns, is_kept: true });
+        self.personal.push(Personal { table, columns, is_kept: true, before_erasing: None });
         self
+    }
+
+    /// Has this run, with the player, before their rows in the last personal table are deleted: to keep a sum true, say.
+    pub fn before_erasing(mut self, farewell: Farewell) -> Self {
+        self.personal.last_mut().into_iter().for_each(|table| table.before_erasing = Some(farewell));
+        self
+    }
+
+    pub(super) fn numbered_steps(&self) -> Vec<Step> {
+        (1..).zip(&self.steps).map(|(number, sql)| (self.name.into(), number, sql.clone())).collect()
     }
 
     /// Has rows deleted once the time in an indexed column, in seconds since 1970, is this long ago. `NULL` is never.
@@ -148,8 +161,7 @@ fn in_dialect(sql: &str, collation: Option<&str>) -> String {
 
 impl Store {
     pub(crate) fn install(&self, schema: Schema) -> Result<(), Failure> {
-        let steps = (1..).zip(&schema.steps).map(|(number, sql)| (schema.name.into(), number, sql.clone()));
-        take_steps(&self.0.database, &Vec::from_iter(steps))?;
+        take_steps(&self.0.database, &schema.numbered_steps())?;
         // A mistake in these would otherwise show only at a player's deletion.
         let driver = &mut *self.0.database.connect(Role::Tool)?;
         let columns = schema.personal.iter().map(|it| (it.table, format!("player, {}", it.columns)));
@@ -160,6 +172,10 @@ impl Store {
         }
         self.0.schemas.lock().push(schema);
         Ok(())
+    }
+
+    pub(crate) fn has(&self, schema: &str) -> bool {
+        self.0.schemas.lock().iter().any(|own| own.name == schema)
     }
 
     pub(crate) fn personal(&self) -> PersonalTables {
@@ -210,7 +226,8 @@ impl PersonalTables {
 
     /// Later tables first, since they may refer to earlier ones.
     pub(crate) fn erase(&self, tx: &mut Tx<'_>, player: &str) -> Result<(), Failure> {
-        self.0.iter().rev().try_for_each(|Personal { table, is_kept, .. }| {
+        self.0.iter().rev().try_for_each(|Personal { table, is_kept, before_erasing, .. }| {
+            before_erasing.map(|farewell| farewell(tx, player)).transpose()?;
             let act = if *is_kept {
                 format!("UPDATE {table} SET player = ''")
             } else {

@@ -14,7 +14,7 @@ use tickwire_server::Settings;
 use super::driver::{Database, Driver, Place, Role};
 use super::schema::{Step, steps_taken, take_steps};
 use super::sqlite::{Sqlite, create_private, trouble};
-use super::{Section, Tx, internal};
+use super::{Schema, Section, Tx, internal};
 use crate::api::malformed;
 use crate::payments::check_ledger;
 
@@ -45,6 +45,23 @@ fn embedded(settings: &Settings) -> Result<PathBuf, Failure> {
 
 fn tool(place: Place) -> Database {
     Database { place, timeout: PATIENCE, refuses_scans: false }
+}
+
+/// Runs one transaction on the database of these settings, with no server.
+pub(crate) fn transact<T>(
+    settings: &Settings,
+    schema: &Schema,
+    work: impl FnOnce(&mut Tx<'_>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let database = settings.section::<Section>("storage").map_err(malformed)?.database(settings)?;
+    if let Place::Sqlite(path) = &database.place {
+        make_file(path)?;
+    }
+    take_steps(&database, &schema.numbered_steps())?;
+    let driver = &mut *database.connect(Role::Tool)?;
+    driver.begin()?;
+    let mut tx = Tx::new(driver, std::time::UNIX_EPOCH.elapsed().unwrap_or_default());
+    work(&mut tx).and_then(|result| tx.command("COMMIT").map(|()| result))
 }
 
 /// Opens a file that a server has made, and gives its steps.

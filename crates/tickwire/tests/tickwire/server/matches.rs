@@ -75,7 +75,7 @@ fn a_hosted_game_is_played_by_predicting_and_light_clients_on_every_shard_until_
 }
 
 #[derive(Wire, Clone)]
-struct Sum(u64);
+pub(crate) struct Sum(u64);
 
 impl Simulation for Sum {
     type Input = u8;

@@ -3,7 +3,7 @@
 mod actors;
 mod calls;
 mod door;
-mod matches;
+pub(crate) mod matches;
 mod overload;
 mod rooms;
 mod running;

@@ -1,13 +1,18 @@
-//! Storage, accounts and payments. These run on SQLite, where each statement's plan is checked for an index, and `servers` runs them all
+//! The services. These run on SQLite, where each statement's plan is checked for an index, and `servers` runs them all
 //! again on MariaDB.
 
 mod accounts;
+mod admin;
+mod chat;
+mod matchmaking;
 mod mocks;
 mod payments;
 mod providers;
+mod results;
 mod routes;
 mod servers;
 mod storage;
+mod tables;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -75,6 +80,31 @@ impl Home {
 
 fn app() -> App {
     App::new().relays().with(Storage).with(Accounts).with(Payments::new())
+}
+
+/// Any message of play ends it, with that as its result.
+struct Contest;
+
+impl Room for Contest {
+    fn play(&mut self, context: &mut Context, _: MemberId, _: tickwire::wire::Channel, result: &[u8]) {
+        context.finish(str::from_utf8(result).unwrap());
+    }
+}
+
+/// With all but the admin page. The set-up of a `contest` is each seat's team.
+fn live_app() -> App {
+    app().with(Results).with(Matchmaking::new()).room("contest", |setup| {
+        let mut plan = Plan::new(Contest, 0);
+        plan.teams = setup.bytes.into();
+        Ok(plan)
+    })
+}
+
+fn mode(name: &str, teams: u8, size: u8, more: &str) -> String {
+    let setup = hex::encode(Vec::from_iter((0..teams * size).map(|seat| seat % teams)));
+    format!(
+        "[matchmaking.modes.{name}]\nkind = 'contest'\nsetup = '{setup}'\nteams = {teams}\nteam_size = {size}\n{more}\n"
+    )
 }
 
 fn start(text: &str) -> (Game, Home) {
@@ -179,6 +209,38 @@ impl Game {
         self.on_server(async |hub| hub.date().as_secs())
     }
 
+    /// With their login.
+    fn player(&mut self, name: &str) -> (Guest, Value) {
+        let login = self.guest(name);
+        (self.play(&login), login)
+    }
+
+    fn room(&self, guest: Guest) -> Option<protocol::RoomId> {
+        self.client(guest).room().map(|room| room.id)
+    }
+
+    /// Has these play one match, which the team of the first wins, unless there is another `result`.
+    fn contest(&mut self, mode: &str, guests: &[Guest], result: Option<&str>) -> protocol::RoomId {
+        guests.iter().for_each(|guest| self.call(*guest, &social::Search::from(mode)).unwrap());
+        self.until(|test| guests.iter().all(|guest| test.client(*guest).room().is_some()).then_some(()));
+        let (room, seat) = (self.room(guests[0]).unwrap(), self.client(guests[0]).seat().unwrap());
+        let team = self.hub().seating(room).unwrap().seats[usize::from(seat)].0.to_string();
+        self.client_mut(guests[0])
+            .play(tickwire::wire::Channel::Ordered(0), result.unwrap_or(&team).as_bytes())
+            .unwrap();
+        self.run(seconds(1));
+        room
+    }
+
+    fn heard<M: tickwire::wire::Message>(&mut self, guest: Guest) -> Vec<M> {
+        let events = self.events(guest);
+        events
+            .iter()
+            .filter_map(|event| if let Event::Push(push) = event { push.read() } else { None })
+            .map(Result::unwrap)
+            .collect()
+    }
+
     fn wallet(&mut self, login: &Value) -> Value {
         self.get(login, "/v1/wallet")["items"].take()
     }
@@ -188,10 +250,7 @@ fn device(name: &str) -> Value {
     json!({ "device": format!("{name:-<16}") })
 }
 
-fn granted(events: &[Event]) -> Vec<protocol::Granted> {
-    events
-        .iter()
-        .filter_map(|event| if let Event::Push(push) = event { push.read() } else { None })
-        .map(Result::unwrap)
-        .collect()
+#[track_caller]
+fn code<T: std::fmt::Debug, E>(answer: Result<T, CallError<E>>) -> Code {
+    answer.unwrap_err().code().unwrap()
 }

@@ -1,4 +1,4 @@
-use tickwire::client::protocol::Seen;
+use tickwire::client::protocol::{Granted, Seen};
 use tickwire::services::payments::{self, Payment, Provider, Report};
 
 use super::*;
@@ -138,7 +138,7 @@ fn a_grant_is_pushed_at_once_or_at_the_next_login_until_it_is_seen() {
         let ticket = game.ok(&login, "POST /v1/connect", json!({}));
         let ann = game.play(&ticket);
         game.run(seconds(1));
-        (ann, granted(&game.events(ann)))
+        (ann, game.heard::<Granted>(ann))
     };
     game.ok(&login, "POST /v1/receipts", receipt("while away"));
     let (ann, missed) = news_at_login(&mut game);
@@ -147,7 +147,7 @@ fn a_grant_is_pushed_at_once_or_at_the_next_login_until_it_is_seen() {
     game.ok(&login, "POST /v1/purchases", sword("1"));
     game.client_mut(ann).notify(&Seen { number: missed[0].number }).unwrap();
     game.run(seconds(1));
-    let live = granted(&game.events(ann));
+    let live = game.heard::<Granted>(ann);
     assert_eq!((live.len(), &*live[0].cause), (1, "paid coins by sandbox while here"));
     assert_eq!(news_at_login(&mut game).1, live);
     assert_eq!(game.get(&login, "/v1/wallet")["news"][0]["number"], live[0].number);

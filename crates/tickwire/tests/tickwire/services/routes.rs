@@ -10,6 +10,8 @@ fn routes(game: &mut Game, number: &Value) -> Vec<(String, bool)> {
     let methods = |(path, methods): (&String, &Value)| {
         let path = path
             .replace("{name}", "slot")
+            .replace("{mode}", "duel")
+            .replace("{room}", "1")
             .replace("{provider}", "sandbox")
             .replace("{number}", &number.to_string());
         let line = |(method, it): (&String, &Value)| {
@@ -31,6 +33,7 @@ fn body(line: &str, victim: &Value) -> Value {
         "refresh" => json!({ "refresh_token": "a.b.c" }),
         "sandbox" => json!({ "id": "1", "state": "refunded" }),
         "unlink" => json!({ "provider": "device", "subject": victim["identities"][0]["subject"] }),
+        "report" => json!({ "reason": "none" }),
         "name" => json!({ "name": "thief" }),
         "slot" => json!({ "value": "stolen" }),
         "purchases" => json!({ "product": "sword", "request_id": "1" }),
@@ -42,7 +45,8 @@ fn body(line: &str, victim: &Value) -> Value {
 
 #[test]
 fn no_route_reads_or_changes_another_players_records() {
-    let (mut game, _home) = start("payments.sandbox = true");
+    let home = Home::new();
+    let mut game = home.serve(live_app(), "payments.sandbox = true");
     let victim = game.guest("victim");
     for line in ["POST /v1/receipts", "POST /v1/purchases", "POST /v1/orders"] {
         game.ok(&victim, line, body(line, NOBODY));
@@ -98,7 +102,8 @@ fn no_route_reads_or_changes_another_players_records() {
 
 #[test]
 fn no_body_or_parameter_gets_worse_than_a_refusal_that_names_its_cause() {
-    let (mut game, _home) = start("payments.sandbox = true");
+    let home = Home::new();
+    let mut game = home.serve(live_app(), "payments.sandbox = true");
     let (deep, long) = ("[".repeat(100_000), format!("\"{}\"", "x".repeat(256 << 10)));
     for (number, (line, _)) in routes(&mut game, &json!(u64::MAX)).iter().enumerate() {
         let good = body(line, &json!({ "identities": [{ "subject": "" }] }));

@@ -236,3 +236,46 @@ fn a_migration_carries_every_table_to_mysql_or_nothing() {
         Ok(Some((vec![0_u8, 255],)))
     );
 }
+
+#[test]
+#[ignore = "needs Redis"]
+fn leaderboards_and_presence_live_in_redis_and_come_back_to_one_that_is_empty() {
+    use super::results::{board, duels, named};
+    let (mut redis, home) = (Daemon::redis(), Home::embedded());
+    let settings = format!("storage.redis = 'redis://127.0.0.1:{}'\n{}", redis.port, duels());
+    let (mut game, mut other) =
+        (home.serve(live_app(), &settings), home.serve(app(), &settings[..settings.find('\n').unwrap()]));
+    let crowd = |tx: &mut Tx<'_>| {
+        tx.execute("INSERT INTO rating_counts VALUES ('duel', 1490, 4500)", ())?;
+        (0..4500).try_for_each(|number| {
+            tx.execute(
+                "INSERT INTO ratings VALUES (?, 'duel', 1490, 1, 0, ?)",
+                (format!("{number:04}"), number),
+            )
+            .map(drop)
+        })
+    };
+    game.tx("", crowd).unwrap();
+    let [(ann, as_ann), (bob, as_bob)] = ["ann", "bob"].map(|name| named(&mut game, name));
+    game.contest("duel", &[ann, bob], None);
+    let mut look = |game: &mut Game, span| {
+        game.run(seconds(span));
+        let (before, id) = (
+            game.metrics().get("leaderboard_reads_from_redis_total", &[]),
+            text(&as_ann["player"]).to_owned(),
+        );
+        assert_eq!(board(game, &as_ann)[..2], [(1, "ann".into(), 1520), (2, String::new(), 1490)]);
+        assert_eq!(game.get(&as_bob, "/v1/ratings/duel")["standing"]["rank"], 4502);
+        other.run(seconds(1));
+        let is_online =
+            other.on_server(async move |hub| tickwire::services::accounts::is_online(&hub, &id).await);
+        (game.metrics().get("leaderboard_reads_from_redis_total", &[]) - before, is_online)
+    };
+    assert_eq!(look(&mut game, 2), (2.0, true));
+    redis.kill();
+    assert_eq!(look(&mut game, 2), (0.0, false));
+    redis.start();
+    assert_eq!(look(&mut game, 21), (2.0, true));
+    game.client_mut(ann).close();
+    assert_eq!(look(&mut game, 1), (2.0, false));
+}
