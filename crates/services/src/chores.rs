@@ -58,3 +58,14 @@ pub(crate) fn kept<T: Send + Sync + 'static>(hub: &Hub, module: &str) -> Result<
         || Failure::new(Code::INTERNAL, format!("the server has no {module}; add it first, with App::with"));
     hub.kept().ok_or_else(missing)
 }
+
+/// Runs a long job on a thread of its own, which on Linux has only the time that the others leave. Elsewhere a priority is the whole process's.
+pub(crate) fn gently<T: Send>(job: impl FnOnce() -> T + Send) -> T {
+    let yielding = || {
+        #[cfg(target_os = "linux")]
+        rustix::process::setpriority_process(Some(rustix::thread::gettid()), 19).ok();
+        job()
+    };
+    std::thread::scope(|scope| scope.spawn(yielding).join())
+        .unwrap_or_else(|it| std::panic::resume_unwind(it))
+}

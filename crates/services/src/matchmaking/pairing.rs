@@ -82,35 +82,56 @@ impl Ticket {
 /// Each team's tickets, by their places among all.
 pub type Teams = Vec<Vec<usize>>;
 
-/// The tickets that are left, linked in the order of their ratings.
-pub(super) struct Ladder<'a> {
-    tickets: &'a [Ticket],
-    order: Vec<usize>,
-    /// By rung: the next that is left, below and above. A rung that is taken keeps its links, which still lead to those that are left.
-    links: Vec<[Option<usize>; 2]>,
-    is_taken: Vec<bool>,
+/// A ticket in its place by rating. It is small and holds all that a pass reads, since a long queue is met in no order and costs what it misses of the cache.
+#[derive(Clone, Copy)]
+struct Rung {
+    rating: u32,
+    waited_ms: u32,
+    /// Its ticket's, among all.
+    place: u32,
+    /// The next that is left, below and above, or any number past the top. A rung that is taken keeps its links, which still lead to those that are left.
+    links: [u32; 2],
+    size: u8,
+    is_taken: bool,
 }
 
-impl<'a> Ladder<'a> {
-    pub(super) fn new(tickets: &'a [Ticket]) -> Self {
-        let mut order = Vec::from_iter(0..tickets.len());
-        order.sort_by_key(|place| (tickets[*place].rating, std::cmp::Reverse(tickets[*place].waited)));
-        let links = (0..order.len())
-            .map(|rung| [rung.checked_sub(1), Some(rung + 1).filter(|it| *it < order.len())])
-            .collect();
-        Self { tickets, is_taken: vec![false; order.len()], order, links }
+/// The tickets that are left, linked in the order of their ratings.
+pub(super) struct Ladder(Vec<Rung>);
+
+impl Ladder {
+    pub(super) fn new(tickets: &[Ticket]) -> Self {
+        let mut rungs = Vec::from_iter(tickets.iter().zip(0..).map(|(ticket, place)| {
+            let waited_ms = ticket.waited.as_millis().try_into().unwrap_or(u32::MAX);
+            Rung {
+                rating: ticket.rating,
+                waited_ms,
+                place,
+                links: [0; 2],
+                size: ticket.size,
+                is_taken: false,
+            }
+        }));
+        rungs.sort_by_key(|rung| u64::from(rung.rating) << 32 | u64::from(!rung.waited_ms));
+        rungs.iter_mut().zip(0u32..).for_each(|(rung, at)| rung.links = [at.wrapping_sub(1), at + 1]);
+        Self(rungs)
     }
 
     fn ticket(&self, rung: usize) -> Ticket {
-        self.tickets[self.order[rung]]
+        let Rung { rating, size, waited_ms, .. } = self.0[rung];
+        Ticket { rating, size, waited: Duration::from_millis(waited_ms.into()) }
+    }
+
+    fn link(&self, rung: usize, side: usize) -> Option<usize> {
+        Some(self.0[rung].links[side] as usize).filter(|next| *next < self.0.len())
     }
 
     fn take(&mut self, rung: usize) -> usize {
-        let [below, above] = self.links[rung];
-        below.into_iter().for_each(|below| self.links[below][1] = above);
-        above.into_iter().for_each(|above| self.links[above][0] = below);
-        self.is_taken[rung] = true;
-        self.order[rung]
+        let Rung { links, place, .. } = self.0[rung];
+        for side in 0..2 {
+            self.link(rung, side).into_iter().for_each(|next| self.0[next].links[1 - side] = links[1 - side]);
+        }
+        self.0[rung].is_taken = true;
+        place as usize
     }
 
     /// The rungs that are left from these two outwards, the nearest to `rating` first.
@@ -118,18 +139,19 @@ impl<'a> Ladder<'a> {
         std::iter::from_fn(move || {
             let side = (0..2)
                 .filter(|side| ends[*side].is_some())
-                .min_by_key(|side| ends[*side].map(|rung| self.ticket(rung).rating.abs_diff(rating)))?;
-            ends[side].inspect(|rung| ends[side] = self.links[*rung][side])
+                .min_by_key(|side| ends[*side].map(|rung| self.0[rung].rating.abs_diff(rating)))?;
+            ends[side].inspect(|rung| ends[side] = self.link(*rung, side))
         })
     }
 
     /// The first that is left, from a rung on to one side. The way there is shortened for the next time.
     fn skip_taken(&mut self, from: Option<usize>, side: usize) -> Option<usize> {
         let found =
-            std::iter::successors(from, |rung| self.links[*rung][side]).find(|rung| !self.is_taken[*rung]);
+            std::iter::successors(from, |rung| self.link(*rung, side)).find(|rung| !self.0[*rung].is_taken);
         let mut next = from;
-        while let Some(rung) = next.filter(|rung| self.is_taken[*rung]) {
-            next = std::mem::replace(&mut self.links[rung][side], found);
+        while let Some(rung) = next.filter(|rung| self.0[*rung].is_taken) {
+            next = self.link(rung, side);
+            self.0[rung].links[side] = found.map_or(u32::MAX, |found| found as u32);
         }
         found
     }
@@ -142,17 +164,17 @@ impl<'a> Ladder<'a> {
         free: usize,
         may: impl Fn(usize) -> bool,
     ) -> Option<usize> {
-        let above = self.order.partition_point(|place| self.tickets[*place].rating < rating);
+        let above = self.0.partition_point(|rung| rung.rating < rating);
         let ends = [
             self.skip_taken(above.checked_sub(1), 0),
-            self.skip_taken(Some(above).filter(|it| *it < self.order.len()), 1),
+            self.skip_taken(Some(above).filter(|it| *it < self.0.len()), 1),
         ];
         let near = self.around(ends, rating);
         let fits = |rung: &usize| {
             let ticket = self.ticket(*rung);
             usize::from(ticket.size) <= free
                 && ticket.rating.abs_diff(rating) <= mode.window_after(ticket.waited)
-                && may(self.order[*rung])
+                && may(self.0[*rung].place as usize)
         };
         let rung = near
             .take(mode.seats() * LOOKS_FOR_SEAT)
@@ -165,7 +187,9 @@ impl<'a> Ladder<'a> {
         let (Ticket { rating, waited, .. }, most) = (self.ticket(anchor), usize::from(mode.team_size));
         let is_near = |rung: &usize| self.ticket(*rung).rating.abs_diff(rating) <= mode.window_after(waited);
         let near = || {
-            self.around(self.links[anchor], rating).take_while(is_near).take(mode.seats() * LOOKS_FOR_SEAT)
+            self.around([0, 1].map(|side| self.link(anchor, side)), rating)
+                .take_while(is_near)
+                .take(mode.seats() * LOOKS_FOR_SEAT)
         };
         let is_patient = mode.least_players > 0 && waited.as_secs() >= mode.patience_seconds.into();
         let mut short = None;
@@ -205,12 +229,13 @@ impl<'a> Ladder<'a> {
 
     /// Those who have waited longest choose first.
     pub(super) fn pair(mut self, mode: &Mode) -> Vec<Teams> {
-        let (mut anchors, mut matches) = (Vec::from_iter(0..self.order.len()), Vec::new());
-        anchors.sort_by_key(|rung| std::cmp::Reverse(self.ticket(*rung).waited));
-        for anchor in anchors {
-            if let Some(mut teams) = (!self.is_taken[anchor]).then(|| self.gather(mode, anchor)).flatten() {
+        let turn = |(rung, at): (&Rung, u64)| u64::from(!rung.waited_ms) << 32 | at;
+        let (mut turns, mut matches) = (Vec::from_iter(self.0.iter().zip(0..).map(turn)), Vec::new());
+        turns.sort_unstable();
+        for anchor in turns.into_iter().map(|turn| turn as u32 as usize) {
+            if let Some(mut teams) = (!self.0[anchor].is_taken).then(|| self.gather(mode, anchor)).flatten() {
+                balance(&self.0, &mut teams);
                 teams.iter_mut().flatten().for_each(|rung| *rung = self.take(*rung));
-                balance(self.tickets, &mut teams);
                 matches.push(teams);
             }
         }
@@ -219,7 +244,7 @@ impl<'a> Ladder<'a> {
 }
 
 /// Swaps tickets of one size between the strongest team and the weakest, while that brings their mean ratings closer.
-fn balance(tickets: &[Ticket], teams: &mut Teams) {
+fn balance(tickets: &[Rung], teams: &mut Teams) {
     let weight = |place: usize| f64::from(tickets[place].rating) * f64::from(tickets[place].size);
     let sizes = Vec::from_iter(
         teams.iter().map(|team| team.iter().map(|place| f64::from(tickets[*place].size)).sum::<f64>()),

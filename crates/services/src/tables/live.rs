@@ -10,7 +10,7 @@ use tickwire_client::{Code, Failure};
 use tickwire_server::{App, Hub, Module};
 
 use super::{Edition, Tables, files_in};
-use crate::chores::every;
+use crate::chores::{every, gently};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -59,7 +59,7 @@ struct Shared {
 impl Shared {
     fn load(&self, loader: &mut Loader) -> Result<String, Failure> {
         let before = stamp(&self.section.folder);
-        let loaded = self.tables.load(&self.section.folder);
+        let loaded = gently(|| self.tables.load(&self.section.folder));
         if stamp(&self.section.folder) != before {
             return Err(Failure::new(Code::CONFLICT, "the files have changed while they were read"));
         }
@@ -87,7 +87,8 @@ impl Shared {
     /// Files are read only once they have stood still from one look to the next, so that a copy of several is not taken half way.
     fn look(&self) {
         let (mut loader, now) = (self.loader.lock(), stamp(&self.section.folder));
-        loader.retired.retain(|edition| Arc::strong_count(edition) > 1);
+        let unused = Vec::from_iter(loader.retired.extract_if(.., |edition| Arc::strong_count(edition) == 1));
+        (!unused.is_empty()).then(|| gently(|| drop(unused)));
         if std::mem::replace(&mut loader.seen, now.clone()) == now
             && loader.tried != now
             && self.section.watch
