@@ -3,6 +3,7 @@
 mod args;
 mod bots;
 mod chart;
+mod cluster;
 mod database;
 mod demo;
 mod echo;
@@ -49,6 +50,9 @@ enum Command {
     Demo(demo::Demo),
     Serve(serve::Serve),
     Bots(bots::Bots),
+    Cluster(cluster::Cluster),
+    Config(cluster::Config),
+    Logs(cluster::Logs),
     Doctor(serve::Doctor),
     Operator(operator::Operator),
     Tables(tables::Tables),
@@ -75,6 +79,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Demo(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Bots(command) => command.run(),
+        Command::Cluster(command) => command.run(),
+        Command::Config(command) => command.run(),
+        Command::Logs(command) => command.run(cli.json),
         Command::Doctor(command) => command.run(),
         Command::Operator(command) => command.run(),
         Command::Tables(command) => command.run(),

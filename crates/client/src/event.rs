@@ -57,6 +57,9 @@ pub enum Event {
     Interrupted,
     /// It is in reach again.
     Restored,
+    /// The player's node of a cluster has failed, and another has let them in. Calls that were waiting have failed, and pushes may have been
+    /// missed. One who was in a room is next told [`Entered`](Self::Entered), or [`Left`](Self::Left) if it is lost.
+    Rejoined(Welcome),
     /// The session is over, and this is the last event. [`Failure::from`](crate::Failure) gives the server's code for it.
     Closed(Reason),
 }

@@ -8,6 +8,7 @@ mod client;
 mod event;
 mod failure;
 pub mod protocol;
+mod scout;
 pub mod social;
 mod stay;
 mod voice;

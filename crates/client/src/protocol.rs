@@ -141,6 +141,29 @@ pub struct Draining {
 #[wire(crate = tickwire_wire, id = 0x00_00_0009)]
 pub struct Closing(pub Failure);
 
+/// Pushed by a cluster: where a client can log in by itself, should its server fail. A [`Client`](crate::Client) sees to that.
+#[derive(Wire, Clone, PartialEq, Eq)]
+#[wire(crate = tickwire_wire, id = 0x00_00_000a)]
+pub struct Refuge {
+    /// With commas between.
+    #[wire(max_len = 1024)]
+    pub addresses: String,
+    /// A connect token. It waits for the player's session to end, and never replaces it.
+    #[wire(max_len = 2048)]
+    pub token: String,
+}
+
+impl fmt::Debug for Refuge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Refuge").field("addresses", &self.addresses).finish_non_exhaustive()
+    }
+}
+
+/// Asks for a new [`Refuge`].
+#[derive(Wire, Clone, Copy, Debug, PartialEq, Eq)]
+#[wire(crate = tickwire_wire, id = 0x00_00_000b)]
+pub struct WantRefuge;
+
 /// Names a room. It cannot be guessed, and is under 2^53, so that JavaScript can hold it.
 #[derive(Wire, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[wire(crate = tickwire_wire)]
@@ -215,6 +238,8 @@ pub enum Target {
     Id(RoomId),
     /// The one with this code, in any letter case.
     Code(#[wire(max_len = 16)] String),
+    /// The only one of this kind and label, which is made if it is not open. It is not listed.
+    Named(Recipe),
 }
 
 /// Enters a room, and leaves any other. [`Entered`] comes before the answer.
@@ -241,6 +266,11 @@ impl Join {
     /// A seat in the room with this code.
     pub fn code(code: &str) -> Self {
         Self { room: Target::Code(code.into()), watches: false }
+    }
+
+    /// A seat in the only room of a kind that has this name as its label.
+    pub fn named(kind: &str, name: &str) -> Self {
+        Self { room: Target::Named(Recipe { label: name.into(), ..kind.into() }), watches: false }
     }
 
     /// The same room, as a spectator.
@@ -350,6 +380,14 @@ pub struct Verdict {
     /// The seats that were played, and made no report.
     #[wire(max_len = 256)]
     pub silent: Vec<u16>,
+}
+
+/// Pushed after [`Entered`], to one who was in the room when its server failed. The room has gone back to its last checkpoint.
+#[derive(Wire, Clone, Copy, Debug, PartialEq, Eq)]
+#[wire(crate = tickwire_wire, id = 0x00_01_000a)]
+pub struct Reset {
+    /// How often that has happened to this room.
+    pub count: u8,
 }
 
 /// Pushed when a player is given something that they did not call for, or it is taken back. It comes again at each login until it is [`Seen`].

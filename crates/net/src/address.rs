@@ -15,7 +15,13 @@ pub(crate) struct Route {
     pub(crate) socket: u8,
     /// For any other carrier, the number of its line. Else 0.
     pub(crate) line: u64,
+    /// For UDP: what stands between. Its address then takes the place of `local` in a path.
+    pub(crate) gateway: Option<SocketAddr>,
 }
+
+/// Bits of a path's first byte, above its carrier.
+const HAS_GATEWAY: u8 = 0x80;
+const GATEWAY_IS_IPV4: u8 = 0x40;
 
 /// What fits inside another packet of 1,200 bytes, which is the least that QUIC promises.
 const WRAPPED_LEN: u16 = 1140;
@@ -49,7 +55,7 @@ pub fn far_end(path: &Path) -> (Carrier, SocketAddr) {
     (carrier, remote)
 }
 
-fn widened(ip: IpAddr) -> Ipv6Addr {
+pub(crate) fn widened(ip: IpAddr) -> Ipv6Addr {
     match ip {
         IpAddr::V4(ip) => ip.to_ipv6_mapped(),
         IpAddr::V6(ip) => ip,
@@ -58,21 +64,21 @@ fn widened(ip: IpAddr) -> Ipv6Addr {
 
 impl Route {
     pub(crate) const fn to(remote: SocketAddr) -> Self {
-        Self { remote, carrier: Carrier::Udp, local: IpAddr::V6(Ipv6Addr::UNSPECIFIED), socket: 0, line: 0 }
+        Self { remote, carrier: Carrier::Udp, local: IpAddr::V6(Ipv6Addr::UNSPECIFIED), socket: 0, line: 0, gateway: None }
     }
 
     pub(crate) fn path(self) -> Path {
         let mut id = [0; Path::ID_LEN];
         let mut writer = Writer::new(&mut id);
-        writer.byte((self.carrier as u8) << 1 | u8::from(self.remote.is_ipv4()));
+        let flags = self.gateway.map_or(0, |it| HAS_GATEWAY | if it.is_ipv4() { GATEWAY_IS_IPV4 } else { 0 });
+        writer.byte(flags | (self.carrier as u8) << 1 | u8::from(self.remote.is_ipv4()));
         writer.bytes(&widened(self.remote.ip()).octets());
         writer.bytes(&self.remote.port().to_le_bytes());
-        writer.bytes(
-            &if let SocketAddr::V6(remote) = self.remote { remote.scope_id() } else { 0 }.to_le_bytes(),
-        );
+        let scope = if let SocketAddr::V6(remote) = self.remote { remote.scope_id() } else { 0 };
+        writer.bytes(&self.gateway.map_or(scope, |it| it.port().into()).to_le_bytes());
         let is_udp = self.carrier == Carrier::Udp;
         writer.bytes(&if is_udp {
-            widened(self.local).octets()
+            widened(self.gateway.map_or(self.local, |it| it.ip())).octets()
         } else {
             u128::from(self.line).to_be_bytes()
         });
@@ -80,6 +86,7 @@ impl Route {
         let mut path = Path::new(id);
         let remote = self.remote.ip().to_canonical();
         (path.rank, path.max_len) = match self.carrier {
+            Carrier::Udp if self.gateway.is_some() => (0, max_len(false).min(crate::gateway::MAX_WRAPPED_LEN)),
             Carrier::Udp => (0, max_len(remote.is_ipv4())),
             carrier if carrier.is_on_tcp() => (2, max_len(remote.is_ipv4())),
             Carrier::Relay => (1, RELAYED_LEN),
@@ -95,7 +102,7 @@ impl Route {
     }
 
     pub(crate) fn carrier_of(path: &Path) -> Carrier {
-        Carrier::from_number(path.id[0] >> 1)
+        Carrier::from_number((path.id[0] & !(HAS_GATEWAY | GATEWAY_IS_IPV4)) >> 1)
     }
 
     pub(crate) fn of(path: &Path) -> Self {
@@ -109,6 +116,10 @@ impl Route {
                 false => (SocketAddrV6::new(ip, port, 0, scope).into(), local.into()),
             };
             Ok::<_, DecodeError>(match Self::carrier_of(path) {
+                Carrier::Udp if first & HAS_GATEWAY != 0 => {
+                    let gateway = if first & GATEWAY_IS_IPV4 == 0 { local.into() } else { local.to_canonical() };
+                    Self { gateway: Some((gateway, scope as u16).into()), socket, ..Self::to((remote.ip(), port).into()) }
+                }
                 Carrier::Udp => Self { local: called, socket, ..Self::to(remote) },
                 carrier => Self { carrier, line: local.to_bits() as u64, ..Self::to(remote) },
             })

@@ -87,6 +87,13 @@ pub struct LocalAddress {
     pub address: SocketAddr,
 }
 
+impl LocalAddress {
+    /// One with these fields.
+    pub const fn new(carrier: Carrier, address: SocketAddr) -> Self {
+        Self { carrier, address }
+    }
+}
+
 impl fmt::Display for LocalAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.carrier {

@@ -26,6 +26,7 @@ mod address;
 mod background;
 mod carrier;
 mod door;
+mod gateway;
 mod host;
 mod lines;
 mod options;
@@ -52,6 +53,7 @@ mod watch;
 pub use address::far_end;
 pub use carrier::{AddressError, Carrier, LocalAddress, whole_address};
 pub use door::{Door, DoorError, DoorEvent, DoorOptions, LineId};
+pub use gateway::{Backend, Gateway, GatewayStats};
 pub use host::{Host, HostError};
 pub use lines::{Ending, LineOptions, LineStats};
 #[cfg(feature = "kcp")]

@@ -35,6 +35,8 @@ pub struct Options {
     pub rendezvous_trust: Trust,
     /// Whether its UDP sockets tell any STUN client its address. Default false.
     pub answers_stun: bool,
+    /// For a server behind a [`Gateway`](crate::Gateway): a random number. Whoever shows it is believed about a client's address.
+    pub gateway_pass: Option<u64>,
     /// What resolves the names that a client dials.
     pub names: NameService,
     /// A bad network to put in front of the sockets, for testing. All the host's peers share it. It loses a stream's packets
@@ -54,6 +56,7 @@ impl Default for Options {
             lines: LineOptions::default(),
             rendezvous_trust: Trust::unpinned(),
             answers_stun: false,
+            gateway_pass: None,
             names: NameService::default(),
             link: None,
             link_seed: 0,

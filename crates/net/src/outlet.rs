@@ -11,6 +11,7 @@ use crate::socket::{self, BATCH, Datagram};
 /// A server's UDP sockets, for a [branch](Endpoint::branch) on another thread to send by.
 pub struct Outlet {
     sockets: Vec<(u8, UdpSocket)>,
+    gateway_pass: Option<u64>,
     batch: Box<[Datagram]>,
 }
 
@@ -19,7 +20,7 @@ impl Outlet {
     pub fn of(host: &Host) -> io::Result<Self> {
         let state = host.shared.lock();
         let sockets = state.pump.sockets.all().iter().map(|it| Ok((it.number, it.udp.try_clone()?)));
-        Ok(Self { sockets: sockets.collect::<io::Result<_>>()?, batch: Datagram::batch() })
+        Ok(Self { sockets: sockets.collect::<io::Result<_>>()?, gateway_pass: state.pump.gateway_pass, batch: Datagram::batch() })
     }
 
     /// Sends all that is due, and returns how many packets the system refused. `now` counts from the host's [origin](Host::origin).
@@ -32,6 +33,7 @@ impl Outlet {
                     .map(|sent| (*route, *len) = (Route::of(&sent.path), sent.len))
             });
             count = filled.count();
+            self.batch[..count].iter_mut().for_each(|datagram| datagram.aim_at_gateway(self.gateway_pass));
             let find = |number| self.sockets.iter().find(|it| it.0 == number).map(|it| &it.1);
             failures += socket::send_each(&self.batch[..count], find);
         }

@@ -41,6 +41,7 @@ pub(crate) struct Pump {
     pub(crate) sockets: Sockets,
     pub(crate) dialled: HostLines,
     pub(crate) p2p: PeerToPeer,
+    pub(crate) gateway_pass: Option<u64>,
     resolver: Resolver,
     shaper: Option<Shaper>,
     link_seed: u64,
@@ -65,6 +66,7 @@ impl Pump {
             dialled: HostLines::new(setup),
             endpoint,
             p2p,
+            gateway_pass: options.gateway_pass,
             resolver: Resolver::new(options.names),
             shaper: None,
             link_seed: options.link_seed,
@@ -161,9 +163,11 @@ impl Pump {
                 }
                 0
             });
-            for Datagram { route, waited, len, buffer } in &mut self.batch[..count] {
+            for datagram in &mut self.batch[..count] {
+                datagram.look_behind_gateway(self.gateway_pass);
+                let Datagram { route, waited, len, buffer } = datagram;
                 let (arrival, bytes) = (arrival(now, *waited, self.drained_at), &mut buffer[..*len]);
-                let path = Route { socket: number, local: route.local, ..Route::to(route.remote) }.path();
+                let path = Route { socket: number, ..*route }.path();
                 match &mut self.shaper {
                     Some(shaper) => shaper.incoming.send(arrival, path, bytes),
                     None => self.p2p.handle_datagram(&mut self.endpoint, arrival, path, bytes),
@@ -220,6 +224,7 @@ impl Pump {
         while self.take_due(place, now, horizon) {
             let Datagram { route, len, buffer, .. } = &self.batch[place];
             if route.carrier == Carrier::Udp {
+                self.batch[place].aim_at_gateway(self.gateway_pass);
                 return true;
             }
             self.stats.send_errors += u64::from(!self.dialled.send(*route, &buffer[..*len], now));

@@ -30,10 +30,12 @@ pub struct App {
     pub(crate) protocol: Protocol,
     pub(crate) routes: BTreeMap<Route, Entry>,
     pub(crate) kinds: BTreeMap<String, Arc<Kind>>,
+    pub(crate) errands: BTreeMap<String, crate::cluster::Handler>,
     /// The first has no compression.
     pub(crate) packings: Vec<Arc<Packing>>,
     pub(crate) on_login: Vec<Hook>,
     pub(crate) on_logout: Vec<Hook>,
+    pub(crate) on_move: Vec<Hook>,
     pub(crate) hooks: Hooks,
     middleware: Vec<(Scope, Middleware)>,
     messages: Vec<fn(Protocol) -> Result<Protocol, ProtocolError>>,
@@ -53,9 +55,11 @@ impl App {
             protocol: Protocol::new(1..=1).expect("that is one version"),
             routes: BTreeMap::new(),
             kinds: BTreeMap::new(),
+            errands: BTreeMap::new(),
             packings: Vec::new(),
             on_login: Vec::new(),
             on_logout: Vec::new(),
+            on_move: Vec::new(),
             hooks: Hooks::default(),
             middleware: Vec::new(),
             messages: Vec::new(),
@@ -63,7 +67,7 @@ impl App {
         };
         let compressions =
             [Compression::None, Compression::Deflate(1), Compression::Gzip(1), Compression::Snappy];
-        let mut app = crate::room::add_calls(compressions.into_iter().fold(app, Self::compression));
+        let mut app = crate::cluster::add_to(crate::room::add_calls(compressions.into_iter().fold(app, Self::compression)));
         // From here on, module 0 is taken.
         (app.messages, app.mistake) = (Vec::new(), None);
         app
@@ -133,7 +137,7 @@ impl App {
         }
     }
 
-    fn note(mut self, mistake: String) -> Self {
+    pub(crate) fn note(mut self, mistake: String) -> Self {
         self.mistake.get_or_insert(mistake);
         self
     }
@@ -177,6 +181,16 @@ impl App {
     ) -> Self {
         self.on_logout.push(Arc::new(move |caller| hook(caller).boxed()));
         self
+    }
+
+    /// Runs when a session leaves for another node of a cluster, which is no logout here and no login there. Its player waits for this, for up to a second.
+    pub fn on_move<F: Future<Output = ()> + Send + 'static>(mut self, hook: impl Fn(Caller) -> F + Send + Sync + 'static) -> Self {
+        self.on_move.push(Arc::new(move |caller| hook(caller).boxed()));
+        self
+    }
+
+    pub(crate) fn packing(&self, compression: Option<&str>) -> Option<Arc<Packing>> {
+        self.packings[1..].iter().rfind(|packing| Some(&*packing.compression.name()) == compression).cloned()
     }
 
     fn wrap(mut self, scope: impl Into<Scope>, middleware: Middleware) -> Self {

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ::axum::Router;
 
-use crate::{App, Hub};
+use crate::{App, Hub, Role};
 
 /// Where a request comes from, behind any trusted proxies. Each request has it among its extensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +26,8 @@ impl App {
 
 impl Hub {
     pub(crate) fn routes(&self, for_admins: bool) -> Router {
-        let hooks = &self.0.app.hooks;
+        let (hooks, role) = (&self.0.app.hooks, if for_admins { Role::Admin } else { Role::Login });
         let all = if for_admins { &hooks.admin_routes } else { &hooks.routes };
-        all.iter().fold(Router::new(), |all, routes| all.merge(routes(self)))
+        all.iter().filter(|_| self.settings().roles.contains(&role)).fold(Router::new(), |all, routes| all.merge(routes(self)))
     }
 }

@@ -1,11 +1,13 @@
 //! A server's flags, for a program that has a command line of its own.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use tickwire_cluster::Role;
 use tickwire_net::whole_address;
 
 use crate::settings::Leaf;
-use crate::{Settings, SettingsError};
+use crate::{Hidden, Settings, SettingsError};
 
 /// Runs a game server. Each flag overrides the file and the environment
 #[derive(::clap::Parser, Clone, Debug)]
@@ -35,6 +37,18 @@ pub struct Flags {
     /// Add a pretend payment provider, from which anyone gets anything for nothing. It is for development
     #[arg(long)]
     sandbox_payments: bool,
+    /// Be a node of the cluster on these NATS servers, with commas between. Give a password by TICKWIRE_SERVE_NATS instead
+    #[arg(long, value_name = "URL")]
+    nats: Option<String>,
+    /// A node's jobs, with commas between: login, gateway, game, admin [default: login,game,admin]
+    #[arg(long, value_name = "ROLES", value_delimiter = ',')]
+    role: Vec<Role>,
+    /// Where the node is. Rooms go to their players' region
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
+    /// The node's build. Rooms move only between nodes that have the same
+    #[arg(long, value_name = "NAME")]
+    game_version: Option<String>,
 }
 
 impl Flags {
@@ -53,6 +67,10 @@ impl Flags {
             http: self.http.unwrap_or(loaded.http),
             admin: self.admin.unwrap_or(loaded.admin),
             data: self.data.unwrap_or(loaded.data),
+            nats: self.nats.map_or(loaded.nats, Hidden),
+            roles: if self.role.is_empty() { loaded.roles } else { BTreeSet::from_iter(self.role).into_iter().collect() },
+            region: self.region.unwrap_or(loaded.region),
+            game_version: self.game_version.unwrap_or(loaded.game_version),
             ..loaded
         })
     }

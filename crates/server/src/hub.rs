@@ -6,19 +6,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
+use arc_swap::ArcSwap;
 use futures_util::FutureExt;
 use parking_lot::{Mutex, RwLock};
 use ring::hmac;
-use tickwire_client::protocol::{Draining, Left};
+use tickwire_client::protocol::Left;
 use tickwire_client::{Code, Failure};
 use tickwire_net::Tls;
-use tickwire_transport::{PublicKey, SecretKey, SigningKey};
 use tickwire_wire::{Message, Time};
 use tokio::runtime;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use crate::actor::Registry;
+use crate::cluster::{Deed, Lines, Membership};
+use crate::keys::Keys;
 use crate::kinds::Bench;
 use crate::mailbox::Post;
 use crate::metrics::Meters;
@@ -32,8 +34,6 @@ use crate::{App, Player, Settings};
 
 /// How often held seats and the like are looked at.
 const ROUND: Duration = Duration::from_millis(100);
-/// How long rooms and actors have to save, once a drain has closed them.
-pub(crate) const LAST_WORDS: Duration = Duration::from_secs(10);
 
 /// A running server, as handlers, rooms and actors see it. It is cheap to clone.
 #[derive(Clone)]
@@ -44,9 +44,7 @@ pub(crate) struct Ground {
     pub(crate) runtime: runtime::Handle,
     pub(crate) origin: Instant,
     pub(crate) seed: Vec<u8>,
-    pub(crate) door_key: SecretKey,
-    pub(crate) signing_key: SigningKey,
-    pub(crate) public_key: PublicKey,
+    pub(crate) membership: Option<Membership>,
     pub(crate) addresses: Vec<String>,
     pub(crate) tls: Option<Tls>,
     /// In a test, the date at the origin. Long jobs then run on the runtime's one thread, and so in a fixed order.
@@ -55,7 +53,8 @@ pub(crate) struct Ground {
 
 pub(crate) struct Shared {
     pub(crate) app: App,
-    pub(crate) settings: Settings,
+    pub(crate) settings: ArcSwap<Settings>,
+    pub(crate) keys: ArcSwap<Keys>,
     pub(crate) ground: Ground,
     pub(crate) posts: Arc<[Post]>,
     pub(crate) gauges: Box<[Mutex<Gauge>]>,
@@ -65,6 +64,7 @@ pub(crate) struct Shared {
     pub(crate) directory: Mutex<Directory>,
     pub(crate) actors: Mutex<Registry>,
     pub(crate) ledger: Mutex<Ledger>,
+    pub(crate) lines: Mutex<Lines>,
     pub(crate) bench: Bench,
     pub(crate) kept: RwLock<Kept>,
     /// The sum of all players' bytes that wait for handlers.
@@ -78,17 +78,18 @@ pub(crate) struct Shared {
 }
 
 impl Hub {
-    pub(crate) fn start(app: App, settings: Settings, shards: u16, ground: Ground) -> Self {
+    pub(crate) fn start(app: App, settings: Settings, keys: Keys, shards: u16, ground: Ground) -> Self {
         let (dispatchers, queues): (_, Vec<_>) = (0..shards).map(|_| unbounded_channel()).unzip();
         let hub = Self(Arc::new(Shared {
             app,
-            settings,
-            ground,
+            settings: ArcSwap::from_pointee(settings),
+            keys: ArcSwap::from_pointee(keys),
+            lines: Mutex::default(),
             posts: (0..shards).map(|_| Post::default()).collect(),
             gauges: (0..shards).map(|_| Mutex::default()).collect(),
             dispatchers,
             meters: Arc::default(),
-            roster: Mutex::default(),
+            roster: Roster::new(ground.membership.as_ref().map(|cluster| cluster.station.clone())).into(),
             directory: Directory::new(shards).into(),
             actors: Mutex::default(),
             ledger: Mutex::default(),
@@ -99,6 +100,7 @@ impl Hub {
             is_draining: AtomicBool::new(false),
             lost_threads: AtomicUsize::new(0),
             serials: AtomicU64::new(1),
+            ground,
         }));
         queues.into_iter().for_each(|queue| hub.spawn(dispatch(hub.clone(), queue)));
         hub.spawn(hub.clone().keep_house());
@@ -138,9 +140,13 @@ impl Hub {
         self.0.meters.count(name, cause, count);
     }
 
-    /// What it was started with.
-    pub fn settings(&self) -> &Settings {
-        &self.0.settings
+    /// What it was started with, under the newest of its cluster's.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.0.settings.load_full()
+    }
+
+    pub(crate) fn keys(&self) -> Arc<Keys> {
+        self.0.keys.load_full()
     }
 
     /// A number that nobody can foresee. In a test it comes from the seed.
@@ -165,6 +171,14 @@ impl Hub {
         self.spawn(task.map(|()| drop(chore)));
     }
 
+    /// The same, polled once here, so that chores begin in their order and one that never waits costs no task.
+    pub(crate) fn begin_chore(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let (mut task, _entered) = (Box::pin(task), self.0.ground.runtime.enter());
+        if (&mut task).now_or_never().is_none() {
+            self.spawn_chore(task);
+        }
+    }
+
     /// Runs a job that computes or blocks on a worker thread. It fails if the job panics.
     pub async fn work<T: Send + 'static>(
         &self,
@@ -177,27 +191,32 @@ impl Hub {
         done.ok_or_else(|| Failure::new(Code::INTERNAL, "a worker's job has panicked"))
     }
 
-    /// The live session of a player.
+    /// The live session of a player, if it is at this node.
     pub fn player(&self, id: &str) -> Option<Player> {
         self.0.roster.lock().players.get(id).cloned()
     }
 
-    /// All who are logged in.
+    /// All who are logged in at this node.
     pub fn players(&self) -> Vec<Player> {
         self.0.roster.lock().players.values().cloned().collect()
     }
 
     /// Adds a player to a group, such as a guild's chat, until they leave it or their session ends. Each may be in 256.
     pub fn join_group(&self, group: &str, player: &Player) -> Result<(), Failure> {
-        self.0.roster.lock().join(group, player)
+        match player.forward(|| Deed::JoinGroup(group.into())) {
+            true => Ok(()),
+            false => self.0.roster.lock().join(group, player),
+        }
     }
 
     /// Takes them out of it.
     pub fn leave_group(&self, group: &str, player: &Player) {
-        self.0.roster.lock().leave(group, player);
+        if !player.forward(|| Deed::LeaveGroup(group.into())) {
+            self.0.roster.lock().leave(group, player);
+        }
     }
 
-    /// Those who are in a group.
+    /// Those at this node who are in a group. [`tell_group`](Self::tell_group) reaches all.
     pub fn group(&self, group: &str) -> Vec<Player> {
         self.0.roster.lock().members(group)
     }
@@ -214,7 +233,7 @@ impl Hub {
     pub(crate) fn log_in(&self, player: &Player) {
         let old = self.0.roster.lock().players.insert(player.0.id.clone(), player.clone());
         if let Some(old) = old {
-            old.kick(Failure::new(Code::REPLACED, "this player has logged in again"));
+            old.kick(replaced());
             self.vacate(&old, Left::Dropped);
         }
     }
@@ -228,65 +247,19 @@ impl Hub {
         self.0.roster.lock().remove(player);
     }
 
-    fn vacate(&self, player: &Player, why: Left) {
+    pub(crate) fn vacate(&self, player: &Player, why: Left) {
         let hold_until = self.now() + Duration::from_secs(self.settings().seat_seconds.into());
         // An anonymous player cannot show that they are the same one.
         let is_held = why == Left::Dropped && player.claims().is_some();
-        self.0.directory.lock().leave(player, None, why, is_held.then_some(hold_until));
-    }
-
-    /// Whether the server is about to stop, and so takes no new players or rooms.
-    pub fn is_draining(&self) -> bool {
-        self.0.is_draining.load(Ordering::SeqCst)
-    }
-
-    pub(crate) fn refuse_if_draining(&self) -> Result<(), Failure> {
-        match self.is_draining() {
-            true => Err(Failure::new(Code::DRAINING, "the server is about to stop")),
-            false => Ok(()),
-        }
-    }
-
-    /// Takes no new players or rooms, and waits up to `patience` for matches to end.
-    pub(crate) async fn drain(&self, patience: Duration) {
-        self.0.is_draining.store(true, Ordering::SeqCst);
-        _ = self.broadcast(&self.players(), &Draining { seconds: patience.as_secs() as u32 });
-        self.0.directory.lock().close_when_empty();
-        _ = timeout(patience, until(|| self.0.directory.lock().len() == 0)).await;
-    }
-
-    pub(crate) async fn close_rooms(&self) {
-        self.0.is_draining.store(true, Ordering::SeqCst);
-        self.0.directory.lock().close_all();
-        self.wait_for_chores(|_, others| others == 0).await;
-    }
-
-    /// Last of all, since a room that closes or a player who is logged out may still have word for one.
-    pub(crate) async fn stop_actors(&self) {
-        self.wait_for_chores(|_, others| others == 0).await;
-        self.wait_for_chores(|actors, others| actors.stop_all() + others == 0).await;
-        self.stop_modules().await;
-    }
-
-    /// `is_done` is given the actors, and the count of the other chores.
-    async fn wait_for_chores(&self, is_done: impl Fn(&Registry, usize) -> bool) {
-        // Dispatchers may have yet to start some.
-        sleep(ROUND / 10).await;
-        let look = || {
-            let actors = self.0.actors.lock();
-            let others = (Arc::strong_count(&self.0.chores) - 1).saturating_sub(actors.census()[0]);
-            is_done(&actors, others)
-        };
-        if timeout(LAST_WORDS, until(look)).await.is_err() {
-            tracing::warn!(left = Arc::strong_count(&self.0.chores) - 1, "stopping with chores unfinished");
-        }
+        let mut directory = self.0.directory.lock();
+        let place = directory.place_of(player).ok().filter(|place| is_held && directory.has_seat(*place));
+        directory.leave(player, None, why, is_held.then_some(hold_until));
+        place.inspect(|(room, _)| self.hint_at_seat(player.id(), *room));
     }
 }
 
-async fn until(is_so: impl Fn() -> bool) {
-    while !is_so() {
-        sleep(ROUND / 10).await;
-    }
+pub(crate) fn replaced() -> Failure {
+    Failure::new(Code::REPLACED, "this player has logged in again")
 }
 
 impl fmt::Debug for Hub {

@@ -1,29 +1,46 @@
 //! A server's secrets, which it makes at its first start.
 
 use std::fs::{self, DirBuilder, OpenOptions};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::str::FromStr;
 
 use ring::hmac;
 use tickwire_net::{generate_key, generate_signing_key};
-use tickwire_transport::{KeyError, SecretKey, SigningKey, Token};
+use tickwire_transport::{KeyError, PublicKey, SecretKey, SigningKey, Token, VerifyingKey};
 
 use crate::StartError;
 
 pub(crate) struct Keys {
     pub(crate) server: SecretKey,
+    pub(crate) public: PublicKey,
     pub(crate) signing: SigningKey,
     pub(crate) door: SecretKey,
+    /// Those of its own, or its cluster's, whose tokens are believed.
+    pub(crate) signers: Vec<VerifyingKey>,
 }
 
 impl Keys {
+    pub(crate) fn new(server: SecretKey, signing: SigningKey, door: SecretKey) -> Self {
+        Self { public: server.public_key(), server, signers: vec![signing.public_key()], signing, door }
+    }
+
     pub(crate) fn open(data: &Path) -> Result<Self, StartError> {
         make_folder(data).map_err(|error| StartError::File(data.into(), error))?;
-        Ok(Self {
-            server: open(&data.join("server.key"), || generate_key().to_secret_text())?,
-            signing: open(&data.join("signing.key"), || generate_signing_key().to_secret_text())?,
-            door: open(&data.join("door.key"), || generate_key().to_secret_text())?,
+        Ok(Self::new(
+            open(&data.join("server.key"), || generate_key().to_secret_text())?,
+            open(&data.join("signing.key"), || generate_signing_key().to_secret_text())?,
+            open(&data.join("door.key"), || generate_key().to_secret_text())?,
+        ))
+    }
+
+    /// A node keeps its cluster's in the place of its own, so that a new NATS would not bring old ones back.
+    pub(crate) fn save(&self, data: &Path) -> Result<(), StartError> {
+        let all = [("server", self.server.to_secret_text()), ("signing", self.signing.to_secret_text()), ("door", self.door.to_secret_text())];
+        all.into_iter().try_for_each(|(name, text)| {
+            let path = data.join(name).with_extension("key");
+            write_whole(&path, format!("{text}\n").as_bytes()).map_err(|error| StartError::File(path, error))
         })
     }
 }
@@ -53,7 +70,9 @@ pub(crate) fn make_folder(path: &Path) -> io::Result<()> {
 
 /// For its owner alone. After a crash the file is whole, or not there.
 pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let (draft, mut options) = (path.with_added_extension("part"), OpenOptions::new());
+    // Nodes may share a folder, and in containers a process id too.
+    let mark = RandomState::new().hash_one(path);
+    let (draft, mut options) = (path.with_added_extension(format!("{mark:x}.part")), OpenOptions::new());
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let mut file = options.write(true).create(true).truncate(true).open(&draft)?;

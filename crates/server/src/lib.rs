@@ -7,6 +7,8 @@
 //! | reach players, rooms and actors | [`Hub`], [`Player`] |
 //! | own some state, such as a guild | [`Actor`] |
 //! | run a match | [`Room`], or the ready-made [`Hosted`] |
+//! | have another node of a cluster do something | [`Errand`], [`Hub::errand`] |
+//! | watch and steer a cluster | [`Cluster`] |
 //! | add a service, or write one | [`App::with`], [`Module`] |
 //!
 //! Rooms run on *shards*: plain threads, each with the sessions of its rooms' players. Handlers and actors run on tokio, and a
@@ -16,13 +18,16 @@ mod actor;
 mod app;
 pub mod axum;
 pub mod clap;
+mod cluster;
 mod dialect;
+mod drain;
 mod hub;
 mod keys;
 mod kinds;
 mod mailbox;
 mod metrics;
 mod module;
+mod notes;
 mod player;
 mod rate;
 mod room;
@@ -37,15 +42,18 @@ mod ticket;
 
 pub use actor::{Actor, ActorContext, Address, Handles};
 pub use app::App;
+pub use cluster::{Cluster, ConfigChange, ConfigVersion, Whom};
 pub use hub::Hub;
 pub use keys::door_secret;
 pub use kinds::Hosted;
 pub use metrics::Metrics;
 pub use module::{Applicant, Module};
+pub use notes::Notes;
 pub use player::Player;
 pub use rate::{Limiter, Rate, network_of};
 pub use room::{Context, Member, MemberId, Plan, Room, Seating, Setup};
 pub use router::{CallKey, Caller, Per, Scope};
 pub use run::{Check, Server, StartError};
-pub use settings::{Anonymous, Settings, SettingsError};
+pub use settings::{Anonymous, Hidden, Settings, SettingsError};
 pub use ticket::Contact;
+pub use tickwire_cluster::{Errand, LogFilter, LogLine, LogPage, Node, Role, Wired};

@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 use tickwire_client::protocol::RoomId;
 use tickwire_transport::Crossing;
 
+use crate::cluster::{Leave, Login};
 use crate::room::Stage;
-use crate::shard::{Link, Session};
+use crate::shard::{Link, Session, Traveller};
 
 /// The most that waits for one player or one room, counting this much for each item beside its bytes.
 const MAILBOX_BYTES: usize = 4 << 20;
@@ -28,6 +29,12 @@ pub(crate) enum Mail {
     Crossing(Crossing),
     Session(Link, Box<Session>),
     Stage(Box<Stage>),
+    /// The cluster's word on a visitor's login.
+    Leave(Link, Box<Leave>),
+    /// Sessions from another node, with any room that they have come in.
+    Arrivals(Vec<(Traveller, Login)>, Option<Box<Stage>>),
+    /// The keys, or the settings about tokens, have changed.
+    Keys,
 }
 
 /// A shard's queue. But for packets it has at most a few items for each player and room.
@@ -152,11 +159,11 @@ impl<T> Mailbox<T> {
         self.state.lock().shard = shard;
     }
 
-    pub(crate) fn close(&self) {
+    /// Returns what was left in it.
+    pub(crate) fn close(&self) -> Vec<T> {
         let mut state = self.state.lock();
         state.is_closed = true;
-        let items = std::mem::take(&mut state.items);
-        drop((state, items));
+        std::mem::take(&mut state.items)
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -206,13 +206,13 @@ impl Hub {
                 );
             }
         }
-        let (players, mut crowds) = (self.players(), BTreeMap::<_, f64>::new());
+        let (settings, players, mut crowds) = (self.settings(), self.players(), BTreeMap::<_, f64>::new());
         players.iter().for_each(|player| {
             *crowds.entry((player.carrier(), player.version(), player.0.label)).or_default() += 1.0
         });
         players.is_empty().then(|| all.add("players", &[], 0.0));
         for ((carrier, version, label), count) in crowds {
-            let label = label.map_or("other", |place| &shared.settings.labels[place]);
+            let label = label.map_or("other", |place| &settings.labels[place]);
             all.add(
                 "players",
                 &[("carrier", &carrier.to_string()), ("version", &version.to_string()), ("client", label)],
@@ -239,6 +239,8 @@ impl Hub {
         all.add("handler_bytes", &[], shared.owed.load(Ordering::Relaxed) as f64);
         all.add("actors", &[], actors as f64);
         all.add("lost_threads", &[], shared.lost_threads.load(Ordering::Relaxed) as f64);
+        self.add_cluster_metrics(&mut all);
+        shared.app.hooks.metrics.iter().flat_map(|gauges| gauges(self)).for_each(|(name, value)| all.add(name, &[], value));
         all
     }
 }

@@ -14,7 +14,7 @@ use tickwire_client::protocol::Verdict;
 use tickwire_transport::Claims;
 use tickwire_wire::{Route, Version};
 
-use crate::{App, Hub, Settings, StartError};
+use crate::{App, Hub, Notes, Settings, StartError};
 
 /// A part of a server that is added as a whole, such as accounts.
 pub trait Module {
@@ -30,14 +30,20 @@ pub struct Applicant<'a> {
     pub claims: Option<&'a Claims>,
     /// The version of the game's protocol that has been agreed.
     pub version: Version,
+    /// Whether its player has a seat in a room, or has one held. In a cluster a check is run without that first, and again if it refuses.
+    pub has_seat: bool,
 }
 
 type Cause = Box<dyn Error + Send + Sync>;
 type Start = Box<dyn Fn(&Hub) -> Result<(), Cause> + Send + Sync>;
 type Stop = Box<dyn Fn(Hub) -> BoxFuture<'static, ()> + Send + Sync>;
 type Admit = Box<dyn Fn(&Hub, &Applicant<'_>) -> Result<(), Failure> + Send + Sync>;
-type OnVerdict = Box<dyn Fn(Hub, Verdict) -> BoxFuture<'static, ()> + Send + Sync>;
+type OnVerdict = Box<dyn Fn(Hub, Verdict, Notes) -> BoxFuture<'static, ()> + Send + Sync>;
+type Expel = Box<dyn Fn(Hub, String) -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>;
+pub(crate) type Commit = Box<dyn FnOnce() + Send>;
+type Prepare = Box<dyn Fn(&Hub, &Settings) -> Result<Commit, Cause> + Send + Sync>;
 type Check = Box<dyn Fn(&Settings) -> Result<(), StartError> + Send + Sync>;
+type Gauges = Box<dyn Fn(&Hub) -> Vec<(&'static str, f64)> + Send + Sync>;
 pub(crate) type Routes = Box<dyn Fn(&Hub) -> axum::Router + Send + Sync>;
 pub(crate) type Kept = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 
@@ -48,6 +54,9 @@ pub(crate) struct Hooks {
     stop: Vec<Stop>,
     admit: Vec<Admit>,
     pub(crate) verdict: Vec<OnVerdict>,
+    pub(crate) expel: Vec<Expel>,
+    pub(crate) settings: Vec<(&'static str, Prepare)>,
+    pub(crate) metrics: Vec<Gauges>,
     pub(crate) routes: Vec<Routes>,
     pub(crate) admin_routes: Vec<Routes>,
 }
@@ -65,15 +74,29 @@ impl App {
         module.add_to(self)
     }
 
-    /// Lets the settings have a [table](Settings::section) of this name and form. A mistake in it, or an error of `check`, stops the start
-    /// and fails the [doctor](Self::doctor).
+    /// Lets the settings have a [table](Settings::section) of this name and form. A mistake in it, or an error of `check`, stops the start,
+    /// fails the [doctor](Self::doctor), and refuses a new version of a cluster's settings.
     pub fn section<T: Default + Serialize + DeserializeOwned + 'static>(
         mut self,
         name: &'static str,
-        check: fn(T) -> Result<(), Cause>,
+        check: impl Fn(T) -> Result<(), Cause> + Send + Sync + 'static,
     ) -> Self {
         let check = move |settings: &Settings| check(settings.section(name)?).map_err(StartError::Module);
         self.hooks.sections.push((name, Box::new(check)));
+        self
+    }
+
+    /// Lets a section change while a cluster's node runs; any other waits for its next start. `prepare` is given the new settings, may block,
+    /// and may refuse them. What it returns is run if they are taken.
+    pub fn on_settings<F: FnOnce() + Send + 'static>(mut self, section: &'static str, prepare: impl Fn(&Hub, &Settings) -> Result<F, Cause> + Send + Sync + 'static) -> Self {
+        self.hooks.settings.push((section, Box::new(move |hub, settings| Ok(Box::new(prepare(hub, settings)?)))));
+        self
+    }
+
+    /// Runs at one node, with the id of another whose lease has run out, to see to it that that one can write nothing more. Nothing of that
+    /// node's is given away until this has succeeded, and it may be repeated.
+    pub fn on_expel<F: Future<Output = Result<(), Failure>> + Send + 'static>(mut self, hook: impl Fn(Hub, String) -> F + Send + Sync + 'static) -> Self {
+        self.hooks.expel.push(Box::new(move |hub, node| hook(hub, node).boxed()));
         self
     }
 
@@ -92,12 +115,18 @@ impl App {
         self
     }
 
-    /// Runs once for each match that has a result, or has been relayed, before its players are told. A stop waits for it.
+    /// Runs once for each match that has a result, or has been relayed, before its players are told, with its room's notes. A stop waits for it.
     pub fn on_verdict<F: Future<Output = ()> + Send + 'static>(
         mut self,
-        hook: impl Fn(Hub, Verdict) -> F + Send + Sync + 'static,
+        hook: impl Fn(Hub, Verdict, Notes) -> F + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.verdict.push(Box::new(move |hub, verdict| hook(hub, verdict).boxed()));
+        self.hooks.verdict.push(Box::new(move |hub, verdict, notes| hook(hub, verdict, notes).boxed()));
+        self
+    }
+
+    /// Adds metrics that are read when they are asked for, each as `tickwire_NAME`.
+    pub fn gauges(mut self, read: impl Fn(&Hub) -> Vec<(&'static str, f64)> + Send + Sync + 'static) -> Self {
+        self.hooks.metrics.push(Box::new(read));
         self
     }
 
@@ -142,7 +171,7 @@ impl Hub {
 
     pub(crate) async fn stop_modules(&self) {
         for hook in self.0.app.hooks.stop.iter().rev() {
-            if tokio::time::timeout(crate::hub::LAST_WORDS, hook(self.clone())).await.is_err() {
+            if tokio::time::timeout(crate::drain::LAST_WORDS, hook(self.clone())).await.is_err() {
                 tracing::warn!("stopping with a module's last work unfinished");
             }
         }

@@ -3,26 +3,28 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tickwire_client::protocol::Left;
 use tickwire_client::{Code, Failure};
 use tickwire_net::Carrier;
-use tickwire_transport::Claims;
+use tickwire_transport::{Claims, Destination};
 use tickwire_wire::{Channel, Kind, Message, Time, Version};
+use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
-use crate::dialect::Dialect;
-use crate::mailbox::{Mailbox, Undelivered};
+use crate::cluster::{Deed, Login};
+use crate::dialect::{Dialect, cut};
+use crate::mailbox::{Mailbox, Owner, Undelivered};
 use crate::metrics::Meters;
 use crate::rate::Bucket;
 use crate::room::Handle;
 use crate::router::Signer;
-use crate::shard::Link;
-use crate::{Hub, MemberId, Rate};
+use crate::shard::{Link, Traveller};
+use crate::{Hub, MemberId, Notes, Rate, Wired};
 
 /// A client may send so many seconds' worth at once, as after a tunnel.
 const BURST_SECONDS: u32 = 10;
@@ -34,6 +36,8 @@ pub(crate) enum ToPlayer {
     FromRoom(MemberId, Channel, Bytes),
     Leave(MemberId, Left),
     Close(Failure),
+    /// Unless they are in a room.
+    Depart(Box<(Destination, oneshot::Sender<Traveller>)>),
 }
 
 /// One session of a player. It is cheap to clone, and harmless to keep after they have gone.
@@ -58,9 +62,49 @@ pub(crate) struct Inner {
     pub(crate) openings: Mutex<Bucket>,
     pub(crate) calls: Mutex<BTreeMap<u32, AbortHandle>>,
     pub(crate) is_gone: AtomicBool,
+    /// As in its welcome.
+    pub(crate) session: u64,
+    pub(crate) notes: Notes,
+    pub(crate) login: Mutex<Option<Login>>,
+    /// It has moved here, and its client has not come yet.
+    pub(crate) is_awaited: AtomicBool,
+    /// This node, once it has moved on.
+    pub(crate) moved_from: OnceLock<Hub>,
+}
+
+impl Inner {
+    pub(crate) fn new(hub: &Hub, link: Link, id: &str, dialect: Dialect, origin: (Carrier, SocketAddr)) -> Self {
+        Self {
+            serial: hub.serial(),
+            link,
+            id: id.into(),
+            claims: None,
+            dialect,
+            label: None,
+            signer: None,
+            origin: origin.into(),
+            mailbox: Mailbox::new(Owner::Player(link), &hub.0.posts, 0),
+            meters: hub.0.meters.clone(),
+            owed: 0.into(),
+            flood: Mutex::default(),
+            openings: Mutex::default(),
+            calls: Mutex::default(),
+            is_gone: false.into(),
+            session: hub.random() >> 11,
+            notes: Notes::default(),
+            login: None.into(),
+            is_awaited: false.into(),
+            moved_from: OnceLock::new(),
+        }
+    }
 }
 
 impl Player {
+    /// What is kept with this session, and goes with it to other nodes.
+    pub fn notes(&self) -> &Notes {
+        &self.0.notes
+    }
+
     /// Who the token says they are. An anonymous player's is `~` and a random number.
     pub fn id(&self) -> &str {
         &self.0.id
@@ -86,7 +130,7 @@ impl Player {
         self.0.origin.lock().1
     }
 
-    /// Whether this session has ended.
+    /// Whether this session has ended, or has moved to another node. In that case pushes, kicks and joins still follow it.
     pub fn is_gone(&self) -> bool {
         self.0.is_gone.load(Ordering::SeqCst)
     }
@@ -102,12 +146,14 @@ impl Player {
     pub fn kick(&self, why: Failure) {
         if !self.0.is_gone.swap(true, Ordering::SeqCst) {
             self.0.mailbox.insist(ToPlayer::Close(why));
+        } else {
+            self.forward(|| Deed::Kick(Wired(cut(&why))));
         }
     }
 
     /// Counts so many messages against the settings' rate.
     pub(crate) fn spend(&self, hub: &Hub, now: Time, messages: usize) -> Result<(), Failure> {
-        let per_second = hub.settings().messages_per_second;
+        let per_second = hub.0.settings.load().messages_per_second;
         let rate = Rate::per_second(per_second).with_burst(per_second * BURST_SECONDS);
         match self.0.flood.lock().take(now, rate, messages) {
             true => Ok(()),
@@ -116,7 +162,8 @@ impl Player {
     }
 
     pub(crate) fn send(&self, envelope: Bytes) -> Result<(), Failure> {
-        self.offer(envelope.len(), ToPlayer::Envelope(envelope))
+        let sent = self.offer(envelope.len(), ToPlayer::Envelope(envelope.clone()));
+        sent.or_else(|why| self.forward(|| Deed::Send(envelope)).then_some(()).ok_or(why))
     }
 
     pub(crate) fn offer(&self, len: usize, item: ToPlayer) -> Result<(), Failure> {

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tickwire_client::{Code, Failure};
+use tickwire_cluster::Station;
 
 use crate::Player;
+use crate::cluster::topic_of;
 use crate::player::gone;
 
 const MAX_GROUPS_EACH: usize = 256;
@@ -13,6 +15,8 @@ const MAX_NAME_LEN: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Roster {
+    /// It listens to each group that has a member here.
+    station: Option<Station>,
     pub(crate) players: BTreeMap<Arc<str>, Player>,
     /// The members by their serials.
     groups: BTreeMap<Arc<str>, BTreeMap<u64, Player>>,
@@ -20,13 +24,18 @@ pub(crate) struct Roster {
 }
 
 impl Roster {
-    pub(crate) fn remove(&mut self, player: &Player) {
+    pub(crate) fn new(station: Option<Station>) -> Self {
+        Self { station, ..Self::default() }
+    }
+
+    /// Returns the groups that they were in.
+    pub(crate) fn remove(&mut self, player: &Player) -> BTreeSet<Arc<str>> {
         if self.players.get(player.id()).is_some_and(|known| known.0.serial == player.0.serial) {
             self.players.remove(player.id());
         }
-        for group in self.memberships.remove(&player.0.serial).unwrap_or_default() {
-            self.leave(&group, player);
-        }
+        let groups = self.memberships.remove(&player.0.serial).unwrap_or_default();
+        groups.iter().for_each(|group| self.leave(group, player));
+        groups
     }
 
     pub(crate) fn join(&mut self, group: &str, player: &Player) -> Result<(), Failure> {
@@ -40,6 +49,7 @@ impl Roster {
             return Err(Failure::new(Code::FULL, "the player is in 256 groups already"));
         }
         groups.insert(name.clone());
+        self.station.iter().filter(|_| !self.groups.contains_key(group)).for_each(|it| it.listen(&topic_of(group), true));
         self.groups.entry(name).or_default().insert(player.0.serial, player.clone());
         Ok(())
     }
@@ -50,6 +60,7 @@ impl Roster {
         members.remove(&player.0.serial);
         if members.is_empty() {
             self.groups.remove(group);
+            self.station.iter().for_each(|station| station.listen(&topic_of(group), false));
         }
     }
 

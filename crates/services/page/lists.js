@@ -12,6 +12,8 @@ const ROW_COMMANDS = /** @type {Record<string, string[]>} */ ({
   queues: ["close_queue", "open_queue"],
   routes: ["switch_off", "switch_on"],
   operators: ["remove_operator"],
+  nodes: ["drain_node"],
+  configs: ["roll_back_config"],
 });
 /** A time past this is never. */
 const FAR = 1e11;
@@ -23,6 +25,7 @@ const FAR = 1e11;
 function cell(column, value) {
   const text = String(value ?? "");
   if (text && column === "player") return make("td", { className: "short" }, make("a", { href: `#players/${encodeURIComponent(text)}` }, text));
+  if (text && column === "node") return make("td", { className: "short" }, make("a", { href: `#logs?node=${encodeURIComponent(text)}` }, text));
   if (text && column.endsWith("_at")) {
     return make("td", { className: "short" }, Number(value) > FAR ? "never" : new Date(Number(value) * 1000).toLocaleString("sv"));
   }

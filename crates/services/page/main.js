@@ -19,6 +19,8 @@ const VIEWS = /** @type {Record<string, [string, string[]]>} */ ({
   reports: ["support", []],
   decisions: ["support", []],
   tables: ["observer", ["reload_tables"]],
+  nodes: ["observer", ["scale_out", "scale_in", "roll_back_config"]],
+  logs: ["support", []],
   commands: ["support", []],
   audit: ["manager", []],
   operators: ["owner", ["add_operator"]],
@@ -34,6 +36,9 @@ function place() {
   const view = path.split(/[/?]/)[0];
   return Object.hasOwn(VIEWS, view) && /^[a-z]+(\/[^/?.][^/?]*|\?[^/]*)?$/.test(path) ? { path, view } : { path: "overview", view: "overview" };
 }
+
+/** The view's parameters. */
+const asked = () => Object.fromEntries(new URLSearchParams(place().path.split("?")[1]));
 
 /** @param {Brakes} brakes */
 function showAlerts({ logins, queues, routes, least_version }) {
@@ -54,11 +59,13 @@ function showAlerts({ logins, queues, routes, least_version }) {
 function showLists(path, lists) {
   const { path: now, view } = place();
   if (path !== now || shown === (shown = JSON.stringify([path, lists]))) return;
+  const older = view === "logs" ? lists.splice(1)[0]?.rows[0] : undefined;
   const filled = lists.filter(({ rows }, order) => rows.length || (order === 0 && lists.every((list) => !list.rows.length)));
   const [rows, skipped] = [lists[0]?.rows ?? [], Number(/skip=(\d+)/.exec(path)?.[1] ?? 0)];
   const next = view === "rooms" ? `after=${rows.at(-1)?.[0]}` : `skip=${skipped + PAGE_LEN}`;
   const hasMore = rows.length === PAGE_LEN && (view === "rooms" || STORED.includes(view));
   find("#lists").replaceChildren(...filled.map((list) => table(list, commands)), ...(hasMore ? [make("a", { href: `#${view}?${next}` }, "The next 100")] : []));
+  if (older) find("#lists").append(make("a", { href: `#logs?${new URLSearchParams({ ...asked(), before: String(older[0]) })}` }, "Older lines"));
 }
 
 /** @param {boolean} isAsked A look at a player is audited, so it is not repeated unasked. */
@@ -83,7 +90,8 @@ function navigate() {
   const exports = STORED.includes(view) ? [make("button", { onclick: () => report(find("#pulse"), () => download(view)) }, "Export as CSV")] : [];
   find("main h2").textContent = player ? "Player" : view;
   find("#actions").replaceChildren(...commands.filter(belongs).map((command) => button(command, player ? { player } : {})), ...exports);
-  find("#charts").hidden = view !== "overview";
+  [find("#charts").hidden, find("#filter").hidden] = [view !== "overview", view !== "logs"];
+  find("#filter").querySelectorAll("input").forEach((input) => (input.value = asked()[input.name] ?? ""));
   find("#lists").replaceChildren((shown = ""));
   document.querySelectorAll("nav a").forEach((link) => (link.ariaCurrent = link.textContent === view ? "page" : null));
   report(find("#pulse"), () => refresh(true));
@@ -121,6 +129,10 @@ async function work() {
 }
 
 onSubmit("#find", ({ find: text }) => (location.hash = `players?find=${encodeURIComponent(String(text))}`));
+onSubmit("#filter", (fields) => {
+  const given = Object.entries(fields).map(([name, value]) => [name, String(value).trim()]);
+  location.hash = `logs?${new URLSearchParams(given.filter(([, value]) => value))}`;
+});
 onSubmit("#login", (fields) =>
   report(find("#login output"), async () => {
     sessionStorage.setItem("token", (await call("POST", "login", fields)).access_token);

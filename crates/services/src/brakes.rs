@@ -71,8 +71,8 @@ fn pass(closed: Option<&Closed>, player: &str) -> Result<(), Failure> {
 }
 
 /// One who has a seat may always come back to it.
-pub(crate) fn check_login(hub: &Hub, player: &str) -> Result<(), Failure> {
-    pass(current(hub).logins.as_ref(), player).or_else(|closed| hub.seat_of(player).map(drop).ok_or(closed))
+pub(crate) fn check_login(hub: &Hub, player: &str, has_seat: bool) -> Result<(), Failure> {
+    pass(current(hub).logins.as_ref().filter(|_| !has_seat), player)
 }
 
 pub(crate) fn admit(hub: &Hub, applicant: &Applicant<'_>) -> Result<(), Failure> {
@@ -80,7 +80,7 @@ pub(crate) fn admit(hub: &Hub, applicant: &Applicant<'_>) -> Result<(), Failure>
         Some((least, message)) if u64::from(applicant.version) < *least => {
             Err(Failure::new(Code::VERSION, message))
         }
-        _ => check_login(hub, applicant.claims.map_or("~", |claims| &claims.player)),
+        _ => check_login(hub, applicant.claims.map_or("~", |claims| &claims.player), applicant.has_seat),
     }
 }
 

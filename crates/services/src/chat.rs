@@ -39,40 +39,40 @@ impl Chat {
     }
 }
 
-fn hearers(hub: &Hub, speaker: &Player, to: Audience) -> Result<Vec<Player>, Failure> {
-    if to == Audience::Party {
-        return crate::matchmaking::party_of(hub, speaker.id());
-    }
-    let seating = hub.room_of(speaker).and_then(|room| hub.seating(room));
-    let seating = seating.ok_or_else(|| Failure::new(Code::NOT_FOUND, "the player is in no room"))?;
+async fn hearers(hub: &Hub, speaker: &Player, to: Audience) -> Result<Vec<Player>, Failure> {
+    let room = hub.room_of(speaker).ok_or_else(|| Failure::new(Code::NOT_FOUND, "the player is in no room"))?;
+    let seating = hub.seating(room).await?;
     let team_of = |seat: Option<u16>| seat.map(|seat| seating.seats[usize::from(seat)].0);
-    let own = seating
-        .members
-        .iter()
-        .find(|(member, _)| member.id() == speaker.id())
-        .and_then(|(_, seat)| team_of(*seat));
+    let own = seating.members.iter().find(|(member, _)| member == speaker.id()).and_then(|(_, seat)| team_of(*seat));
     // A spectator could give away what the other team is doing.
     own.ok_or_else(|| Failure::new(Code::FORBIDDEN, "a spectator cannot speak"))?;
     let hearers = seating.members.iter().filter(|(_, seat)| to == Audience::Room || team_of(*seat) == own);
-    Ok(hearers.map(|(member, _)| member.clone()).collect())
+    Ok(hearers.filter_map(|(member, _)| hub.player(member)).collect())
+}
+
+impl Chat {
+    async fn say(&self, floor: &Mutex<()>, Caller { player, hub, .. }: Caller, Say { to, text }: Say) -> Result<(), Failure> {
+        check_text("a line", &text, 1..=512).and(crate::accounts::check_mute(&hub, player.id()))?;
+        let hearers = if to == Audience::Party { Vec::new() } else { hearers(&hub, &player, to).await? };
+        let text = self.filters.iter().try_fold(text, |text, filter| filter(&player, to, text))?;
+        let said = Said { by: player.id().into(), to, text };
+        if to == Audience::Party {
+            return crate::matchmaking::tell_party(&hub, &player, said).await;
+        }
+        let _floor = floor.lock();
+        hub.broadcast(&hearers, &said).map(drop)
+    }
 }
 
 impl Module for Chat {
     fn add_to(self, app: App) -> App {
         // Handlers run side by side, and two lines must not cross on their way to different hearers.
-        let floor = Mutex::new(());
-        let say = move |Caller { player, hub, .. }: Caller, Say { to, text }| {
-            check_text("a line", &text, 1..=512).and(crate::accounts::check_mute(&hub, player.id()))?;
-            let hearers = hearers(&hub, &player, to)?;
-            let text = self.filters.iter().try_fold(text, |text, filter| filter(&player, to, text))?;
-            let _floor = floor.lock();
-            hub.broadcast(&hearers, &Said { by: player.id().into(), to, text }).map(drop)
+        let shared = Arc::new((self, Mutex::new(())));
+        let say = move |caller, line: Say| {
+            let shared = shared.clone();
+            async move { Ok(shared.0.say(&shared.1, caller, line).await?) }
         };
-        app.call(move |caller, line: Say| std::future::ready(say(caller, line).map_err(Into::into))).limit(
-            Say::ROUTE,
-            Per::Player,
-            RATE,
-        )
+        app.call(say).limit(Say::ROUTE, Per::Player, RATE)
     }
 }
 

@@ -75,6 +75,7 @@ impl<P: Copy + Ord> Repeater<P> {
                     self.audience.stage_mut().log.receive(piece.offset, piece.bytes, |_, _| {})?;
                 }
             }
+            Kind::Again => return Err(Refusal::RelayLost),
             Kind::Clock | Kind::Preview => {}
             kind => match self.post.receive(kind, reader.remaining(), true)? {
                 Some(Down::Welcome(welcome)) => self.welcome = Some(welcome.checked()?),

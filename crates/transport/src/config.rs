@@ -3,7 +3,8 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::error::check_range;
-use crate::{Channel, ChannelOptions, Cipher, ConfigError, TokenPolicy};
+use crate::route::SLOT_BITS;
+use crate::{Channel, ChannelOptions, Cipher, ConfigError, MAX_ROUTE, TokenPolicy};
 
 pub(crate) const MESSAGE_LIMITS: RangeInclusive<usize> = 1024..=1 << 30;
 pub(crate) const WINDOW_LIMITS: RangeInclusive<usize> = 16 << 10..=1 << 30;
@@ -14,6 +15,8 @@ pub(crate) const WINDOW_LIMITS: RangeInclusive<usize> = 16 << 10..=1 << 30;
 pub struct Config {
     /// The most peers at once, up to 16 million. More are refused as full. Default 16,384.
     pub max_peers: usize,
+    /// Tells this server from others behind one [gateway](crate::route_of): 1 to 4,095, with up to 2^20 peers. Default 0, for none.
+    pub route: u16,
     /// How long a quiet connection waits before it asks for a sign of life. Default 2 s.
     pub heartbeat: Duration,
     /// How long a peer may be silent before its connection is given up. Default 15 s.
@@ -55,6 +58,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             max_peers: 16_384,
+            route: 0,
             heartbeat: Duration::from_secs(2),
             timeout: Duration::from_secs(15),
             grace: Duration::from_secs(60),
@@ -80,12 +84,18 @@ impl Config {
         self.channels.entry(channel).or_insert(self.channel_defaults)
     }
 
+    /// What a client's connection id has beside its slot.
+    pub(crate) const fn route_bits(&self) -> u32 {
+        (self.route as u32) << SLOT_BITS
+    }
+
     pub(crate) fn options_of(&self, channel: Channel) -> ChannelOptions {
         self.channels.get(&channel).copied().unwrap_or(self.channel_defaults)
     }
 
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
-        check_range("max_peers", self.max_peers, 1..=1 << 24)?;
+        check_range("max_peers", self.max_peers, 1..=1 << if self.route == 0 { 24 } else { SLOT_BITS })?;
+        check_range("route", self.route.into(), 0..=MAX_ROUTE.into())?;
         check_range("max_message_from_server", self.max_message_from_server, MESSAGE_LIMITS)?;
         check_range("max_message_from_client", self.max_message_from_client, MESSAGE_LIMITS)?;
         check_range("receive_window", self.receive_window, WINDOW_LIMITS)?;

@@ -49,6 +49,8 @@ pub(crate) struct Dialer {
     credentials: Credentials,
     /// The serial of the Init that made the current connection.
     serial: u64,
+    /// That of the server which has the session.
+    route: u16,
     search: Option<Search>,
     fallback: Fallback,
     /// The session may not have reached its new server yet.
@@ -72,6 +74,7 @@ impl Dialer {
             paths,
             credentials,
             serial: 0,
+            route: 0,
             search: None,
             fallback: Fallback::new(),
             is_moving: false,
@@ -135,6 +138,7 @@ impl Dialer {
     pub(crate) fn follow(&mut self, to: Destination, start: Time, shared: &mut Shared) {
         (self.address, self.credentials.trust, self.is_moving) =
             (Some(to.address), Trust::pin(to.keys), true);
+        self.route = to.route;
         self.paths.clear();
         self.search(start, shared);
     }
@@ -195,6 +199,7 @@ impl Dialer {
                 trust.pinned.get_or_insert_with(|| vec![server_key]);
                 (trust.token, self.serial) = (None, ticket.serial);
                 ticket.heard.get_or_insert(0);
+                self.route = crate::route::of_connection(agreement.theirs.connection);
                 self.found(path);
                 Outcome::Agreed { agreement, path, server_key }
             }
@@ -286,7 +291,7 @@ impl Dialer {
     ) -> Option<Transmit> {
         let resumes = self.resumes();
         let Some(search) = &mut self.search else { return self.fallback.poll_transmit(buffer) };
-        search.dial.poll_transmit(now, buffer, resumes, &mut shared.secrets)
+        search.dial.poll_transmit(now, buffer, (resumes, self.route), &mut shared.secrets)
     }
 
     pub(crate) fn deadline(&self) -> Time {

@@ -178,7 +178,7 @@ impl Fallback {
     /// A Hello costs the server no state, and does not move the session.
     pub(crate) fn poll_transmit(&mut self, buffer: &mut [u8]) -> Option<Transmit> {
         let (path, attempt) = self.hello.take()?;
-        let hello = Packet { attempt, body: Body::Hello { offered: VERSIONS, resumes: true } };
+        let hello = Packet { attempt, body: Body::Hello { offered: VERSIONS, resumes: true, route: 0 } };
         Some(Transmit { path, len: hello.write(buffer) })
     }
 

@@ -50,6 +50,7 @@ mod packet;
 mod peer;
 mod reason;
 mod repair;
+mod route;
 mod session;
 mod shared;
 mod slots;
@@ -68,6 +69,7 @@ pub use reason::{Destination, Reason};
 pub use repair::Repair;
 #[doc(hidden)]
 pub use repair::gf;
+pub use route::{MAX_ROUTE, route_of};
 pub use stats::{Budget, Dropped, Stats};
 #[doc(inline)]
 pub use tickwire_wire::Channel;

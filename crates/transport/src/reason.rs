@@ -13,6 +13,7 @@ const MAX_TEXT_LEN: usize = 200;
 pub struct Destination {
     pub(crate) address: String,
     pub(crate) keys: Vec<PublicKey>,
+    pub(crate) route: u16,
 }
 
 impl Destination {
@@ -21,7 +22,13 @@ impl Destination {
         let (address, keys) = (address.to_string(), keys.into());
         check_range("the length of the address", address.len(), 1..=MAX_TEXT_LEN)?;
         check_range("the number of server keys", keys.len(), 1..=MAX_SERVER_KEYS)?;
-        Ok(Self { address, keys })
+        Ok(Self { address, keys, route: 0 })
+    }
+
+    /// The same for a server that has a [route](crate::Config::route).
+    #[must_use]
+    pub fn with_route(self, route: u16) -> Self {
+        Self { route, ..self }
     }
 }
 
@@ -103,7 +110,7 @@ impl Reason {
             Self::Busy => (9, 0, ""),
             Self::Token(error) => (10, *error as u32, ""),
             Self::SessionLost => (11, 0, ""),
-            Self::Moved(to) => (12, to.keys.len() as u32, to.address.as_str()),
+            Self::Moved(to) => (12, to.keys.len() as u32 + 8 * u32::from(to.route), to.address.as_str()),
             Self::Stalled => (13, 0, ""),
             Self::OverBudget => (14, 0, ""),
             Self::Unknown(text) => (u8::MAX, 0, text.as_str()),
@@ -134,10 +141,9 @@ impl Reason {
             11 => Self::SessionLost,
             12 => {
                 let keys: Vec<_> =
-                    (0..number).map(|_| reader.array().map(PublicKey)).collect::<Result<_, _>>()?;
-                Self::Moved(
-                    Destination::new(text, keys).map_err(|_| DecodeError::Invalid("destination"))?.into(),
-                )
+                    (0..number % 8).map(|_| reader.array().map(PublicKey)).collect::<Result<_, _>>()?;
+                let to = Destination::new(text, keys).map_err(|_| DecodeError::Invalid("destination"))?;
+                Self::Moved(to.with_route((number / 8) as u16).into())
             }
             13 => Self::Stalled,
             14 => Self::OverBudget,

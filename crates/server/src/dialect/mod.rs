@@ -15,7 +15,7 @@ use tickwire_wire::format::{Format as _, FormatError, Json, MessagePack};
 use tickwire_wire::{Kind, Message, Packing, Route, Schema, Version, Wire};
 
 /// In the order of the ids of their hellos.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Format {
     Bits,
     Json,
@@ -24,8 +24,10 @@ pub(crate) enum Format {
 }
 
 impl Format {
+    pub(crate) const ALL: [Self; 4] = [Self::Bits, Self::Json, Self::MessagePack, Self::Protobuf];
+
     pub(crate) fn of_hello(route: Route) -> Option<Self> {
-        [Self::Bits, Self::Json, Self::MessagePack, Self::Protobuf].get(route.0 as usize).copied()
+        Self::ALL.get(route.0 as usize).copied()
     }
 }
 

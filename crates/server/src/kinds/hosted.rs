@@ -6,10 +6,10 @@ use tickwire_client::Failure;
 use tickwire_client::protocol::Left;
 use tickwire_sync::authority::{Replicated, Server, ServerEvent, ServerOptions};
 use tickwire_sync::{Header, Seat};
-use tickwire_wire::Channel;
+use tickwire_wire::{Channel, Wire};
 
 use crate::dialect::malformed;
-use crate::{Context, MemberId, Plan, Room};
+use crate::{Context, MemberId, Plan, Room, Setup};
 
 type AfterTick<G> = Box<dyn FnMut(&mut Server<G, MemberId>, &mut Context) + Send>;
 
@@ -18,6 +18,7 @@ pub struct Hosted<G: Replicated> {
     /// For its world and its statistics.
     pub server: Server<G, MemberId>,
     after_tick: AfterTick<G>,
+    save: fn(&mut Server<G, MemberId>) -> Option<Vec<u8>>,
     has_warned: bool,
 }
 
@@ -27,11 +28,24 @@ where
 {
     /// A match that starts at once, and runs until it is empty.
     pub fn new(header: Header, options: ServerOptions) -> Result<Self, Failure> {
-        Ok(Self {
-            server: Server::new(header, options).map_err(malformed)?,
-            after_tick: Box::new(|_, _| ()),
-            has_warned: false,
-        })
+        Ok(Self::of(Server::new(header, options).map_err(malformed)?))
+    }
+
+    fn of(server: Server<G, MemberId>) -> Self {
+        Self { server, after_tick: Box::new(|_, _| ()), save: |_| None, has_warned: false }
+    }
+
+    /// One that can move between a cluster's nodes, and have [checkpoints](Plan::checkpoint). If the set-up has a saved one, it goes on with that.
+    pub fn movable(setup: &Setup<'_>, header: Header, options: ServerOptions) -> Result<Self, Failure>
+    where
+        G: Wire,
+    {
+        let server = match setup.saved {
+            Some(saved) => Server::restore(saved, options),
+            None => Server::new(header, options),
+        };
+        let save = |server: &mut Server<G, MemberId>| server.save().inspect_err(|error| tracing::warn!(%error, "a world cannot be saved")).ok();
+        Ok(Self { save, ..Self::of(server.map_err(malformed)?) })
     }
 
     /// Runs this after each tick: to push the score and [close](Context::close) the room once the match is won, say.
@@ -71,6 +85,10 @@ where
 
     fn play(&mut self, context: &mut Context, from: MemberId, _: Channel, data: &[u8]) {
         self.server.handle_message(context.now(), from, data);
+    }
+
+    fn save(&mut self, _: &mut Context) -> Option<Vec<u8>> {
+        (self.save)(&mut self.server)
     }
 
     fn tick(&mut self, context: &mut Context) {

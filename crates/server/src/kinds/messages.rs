@@ -69,6 +69,10 @@ impl Messages {
 }
 
 impl Room for Messages {
+    fn save(&mut self, _: &mut Context) -> Option<Vec<u8>> {
+        Some(Vec::new())
+    }
+
     fn play(&mut self, context: &mut Context, from: MemberId, channel: Channel, data: &[u8]) {
         if let Err(why) = self.pass_on(context, from, channel, data) {
             context.kick(from, &why);

@@ -3,6 +3,7 @@
 mod hosted;
 mod messages;
 mod relayed;
+mod replays;
 mod verdict;
 
 use tickwire_client::{Code, Failure};
@@ -10,7 +11,8 @@ use tickwire_sync::{Header, Refusal};
 
 pub use self::hosted::Hosted;
 pub(crate) use self::relayed::Relayed;
-pub(crate) use self::verdict::{Bench, prune_replays};
+pub(crate) use self::replays::prune_replays;
+pub(crate) use self::verdict::Bench;
 use crate::{App, Context, MemberId, Plan, Room};
 
 impl App {

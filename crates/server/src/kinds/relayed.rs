@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tickwire_client::protocol::{Left, Report};
 use tickwire_client::{Answer, Code, Failure};
-use tickwire_sync::{Header, Occupant, Relay, RelayEvent, Seat};
+use tickwire_cluster::{Wired, decode, encode};
+use tickwire_sync::{Header, Occupant, Relay, RelayEvent, Replay, Seat};
 use tickwire_wire::{Channel, Time, Wire};
 
 use super::verdict::{Case, Witness};
@@ -31,6 +34,18 @@ pub(crate) struct Relayed {
     witnesses: BTreeMap<u16, Witness>,
     finish_at: Time,
     close_at: Time,
+    /// How often it has moved.
+    generation: u8,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    replay: Bytes,
+    is_loading: bool,
+    has_started: bool,
+    witnesses: BTreeMap<u16, Witness>,
+    finish_in: Option<Duration>,
+    generation: u8,
 }
 
 /// The server picks the seed, so players need not share one.
@@ -48,8 +63,9 @@ pub(super) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
     let mut relay = Relay::new(header.clone()).map_err(malformed)?;
     relay.record();
     let (replay, witnesses) = (Vec::new(), BTreeMap::new());
-    let room = Relayed {
+    let mut room = Relayed {
         relay,
+        generation: 0,
         replay,
         is_loading: false,
         has_started: false,
@@ -57,6 +73,10 @@ pub(super) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
         finish_at: Time::NEVER,
         close_at: Time::NEVER,
     };
+    if let Some(Saved { replay, is_loading, has_started, witnesses, finish_in, generation }) = setup.saved.map(decode).transpose()? {
+        let (relay, finish_at) = (Relay::resume(&Replay::read(&replay).map_err(malformed)?), finish_in.map_or(Time::NEVER, |span| setup.hub.now() + span));
+        room = Relayed { relay, is_loading, has_started, witnesses, finish_at, generation: generation.wrapping_add(1), ..room };
+    }
     Ok(super::plan_for(room, &header))
 }
 
@@ -70,7 +90,7 @@ impl Relayed {
         let has_started = self.has_started;
         let refusal =
             || Failure::new(Code::FORBIDDEN, "only one who has played the match from its start can report");
-        self.witness(context, from).filter(|_| has_started).ok_or_else(refusal)?.report.get_or_insert(report);
+        self.witness(context, from).filter(|_| has_started).ok_or_else(refusal)?.report.get_or_insert(Wired(report));
         context.tick_at(context.now());
         Ok(())
     }
@@ -88,6 +108,10 @@ impl Relayed {
 
     fn flush(&mut self, context: &mut Context) {
         self.relay.update(context.now());
+        self.empty_relay(context);
+    }
+
+    fn empty_relay(&mut self, context: &mut Context) {
         while let Some(message) = self.relay.poll_message() {
             context.send(message.to, message.channel, message.bytes);
         }
@@ -105,7 +129,7 @@ impl Room for Relayed {
                 match self.witness(context, member) {
                     Some(witness) => witness.has_quit = false,
                     None => {
-                        let id = player.0.id.clone();
+                        let id = player.id().into();
                         self.witnesses.entry(seat).or_insert(Witness {
                             id,
                             report: None,
@@ -116,6 +140,9 @@ impl Room for Relayed {
                 }
             }
             None => self.relay.admit_spectator(member),
+        }
+        if context.member(member).is_some_and(|member| member.has_moved) {
+            self.relay.carry_on(member, self.generation);
         }
         context.tick_at(context.now());
     }
@@ -149,7 +176,7 @@ impl Room for Relayed {
             self.relay.finish();
             // One who has stayed all this while, and has not reported, does not think that the match is over.
             let is_here = |witness: &Witness| {
-                context.members().any(|(_, member)| member.player.id() == witness.id.as_ref())
+                context.members().any(|(_, member)| member.player.id() == witness.id)
             };
             let silent = self
                 .witnesses
@@ -179,13 +206,21 @@ impl Room for Relayed {
         }
     }
 
+    /// One that is about to end stays.
+    fn save(&mut self, context: &mut Context) -> Option<Vec<u8>> {
+        self.empty_relay(context);
+        let Self { is_loading, has_started, generation, finish_at, .. } = *(self.close_at == Time::NEVER).then_some(&*self)?;
+        let (replay, finish_in) = (self.replay.clone().into(), (finish_at != Time::NEVER).then(|| finish_at - context.now()));
+        encode(&Saved { replay, is_loading, has_started, witnesses: self.witnesses.clone(), finish_in, generation }).ok().map(Into::into)
+    }
+
     fn close(&mut self, context: &mut Context) {
         let has_reports = self.witnesses.values().any(|witness| witness.report.is_some());
         if has_reports || self.relay.header().rate.duration_of(self.relay.open_tick().0) >= SHORTEST {
             self.relay.finish();
             self.flush(context);
             let (replay, witnesses) = (std::mem::take(&mut self.replay), std::mem::take(&mut self.witnesses));
-            let case = Case { room: context.id(), build: self.relay.header().build.clone(), witnesses };
+            let case = Case { room: context.id(), build: self.relay.header().build.clone(), witnesses, notes: context.notes().clone() };
             context.then(|hub| hub.spawn_chore(case.settle(replay, hub.clone())));
         }
     }

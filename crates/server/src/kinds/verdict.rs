@@ -5,26 +5,28 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tickwire_client::protocol::{Report, RoomId, Verdict};
 use tickwire_client::{Code, Failure};
+use tickwire_cluster::Wired;
 use tickwire_sync::Build;
 use tokio::sync::Semaphore;
 
-use crate::keys::{make_folder, write_whole};
-use crate::{Hub, Player};
+use crate::{Hub, Notes, Player};
 
 /// That of the verdict's file.
 const FORMAT: u32 = 1;
 const VERIFIER_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_RESULT_LEN: usize = 1024;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Witness {
-    pub(super) id: Arc<str>,
-    pub(super) report: Option<Report>,
+    pub(super) id: String,
+    pub(super) report: Option<Wired<Report>>,
     pub(super) has_quit: bool,
     /// They played on when the others had reported.
     pub(super) objects: bool,
@@ -34,6 +36,7 @@ pub(super) struct Case {
     pub(super) room: RoomId,
     pub(super) build: Build,
     pub(super) witnesses: BTreeMap<u16, Witness>,
+    pub(super) notes: Notes,
 }
 
 /// Verifiers that run, and matches that wait for one.
@@ -50,6 +53,9 @@ impl Default for Bench {
 
 impl Case {
     pub(super) async fn settle(self, replay: Vec<u8>, hub: Hub) {
+        if hub.is_expelled() {
+            return;
+        }
         let mut verdict = self.by_reports();
         if hub.settings().replays
             && let Err(error) = self.file(replay, &mut verdict, &hub).await
@@ -62,22 +68,22 @@ impl Case {
             is_disputed = verdict.is_disputed,
             "a match has ended"
         );
-        let players = Vec::from_iter(self.witnesses.values().filter_map(|witness| hub.player(&witness.id)));
-        hub.pronounce(verdict, players).await;
+        hub.clone().pronounce(verdict.clone(), self.notes, Vec::new()).await;
+        self.witnesses.values().for_each(|witness| drop(hub.tell(&witness.id, &verdict)));
     }
 
     fn by_reports(&self) -> Verdict {
         let heard = self.witnesses.values().filter(|witness| witness.report.is_some() || witness.objects);
         let words = Vec::from_iter(heard.map(|witness| &witness.report));
         let has_majority =
-            |word: &&Option<Report>| words.iter().filter(|other| *other == word).count() * 2 > words.len();
+            |word: &&Option<Wired<Report>>| words.iter().filter(|other| *other == word).count() * 2 > words.len();
         Verdict {
             room: self.room,
             result: words
                 .iter()
                 .copied()
                 .find(has_majority)
-                .and_then(|word| Some(word.as_ref()?.result.clone())),
+                .and_then(|word| Some(word.as_ref()?.0.result.clone())),
             is_verified: false,
             is_disputed: words.iter().any(|word| *word != words[0]),
             silent: self
@@ -91,15 +97,10 @@ impl Case {
 
     /// The files are saved before the verifier has its turn, so that a server which stops meanwhile still has the players' word.
     async fn file(&self, replay: Vec<u8>, verdict: &mut Verdict, hub: &Hub) -> io::Result<()> {
-        let (folder, verifier) = (hub.settings().data.join("replays"), &hub.settings().verifier);
-        let path = hub.replay_path(self.room);
-        let write = async |path: PathBuf, bytes: Vec<u8>| {
-            let folder = folder.clone();
-            hub.work(move || make_folder(&folder).and_then(|()| write_whole(&path, &bytes)))
-                .await
-                .map_err(io::Error::other)?
-        };
-        write(path.clone(), replay).await?;
+        let (path, verifier, replay) = (hub.replay_path(self.room), hub.settings().verifier.clone(), Bytes::from(replay));
+        let write = async |path: PathBuf, bytes: Vec<u8>| hub.write_file(path, bytes.into()).await;
+        hub.spawn_chore(hub.clone().share_replay(self.room, replay.clone()));
+        hub.write_file(path.clone(), replay).await?;
         write(
             path.with_extension("json"),
             self.record(verdict, (!verifier.is_empty()).then(|| "it has not run".into())),
@@ -123,8 +124,8 @@ impl Case {
         let seats = self.witnesses.iter().map(|(seat, Witness { id, report, .. })| {
             let report = report
                 .as_ref()
-                .map(|it| json!({ "tick": it.tick, "checksum": it.checksum, "result": it.result }));
-            json!({ "seat": seat, "player": **id, "report": report })
+                .map(|Wired(it)| json!({ "tick": it.tick, "checksum": it.checksum, "result": it.result }));
+            json!({ "seat": seat, "player": id, "report": report })
         });
         let record = json!({
             "format": FORMAT, "room": self.room.0, "build": self.build.name(), "result": verdict.result,
@@ -137,20 +138,19 @@ impl Case {
 
 impl Hub {
     /// Players hear last, so that what a hook stores is there when they ask for it.
-    pub(crate) async fn pronounce(self, verdict: Verdict, players: Vec<Player>) {
+    pub(crate) async fn pronounce(self, verdict: Verdict, notes: Notes, players: Vec<Player>) {
         for hook in &self.0.app.hooks.verdict {
-            hook(self.clone(), verdict.clone()).await;
+            hook(self.clone(), verdict.clone(), notes.clone()).await;
         }
         _ = self.broadcast(&players, &verdict);
-    }
-
-    fn replay_path(&self, room: RoomId) -> PathBuf {
-        self.settings().data.join("replays").join(format!("{room}.replay"))
     }
 
     /// Has the settings' verifier judge a match's replay, and returns its word.
     pub async fn verify(&self, room: RoomId) -> Result<String, Failure> {
         let (verifier, path) = (self.settings().verifier.clone(), self.replay_path(room));
+        if !verifier.is_empty() && !path.exists() && let Some(cluster) = self.cluster() {
+            self.write_file(path.clone(), cluster.replay(room).await?.into()).await.map_err(|error| Failure::new(Code::INTERNAL, error))?;
+        }
         let _place = self
             .0
             .bench
@@ -168,35 +168,6 @@ impl Hub {
         self.work(judge).await?
     }
 
-    /// Keeps a match's replay and verdict for so much longer than `replay_days` from now, by putting their files' times forward. It returns
-    /// whether there is a replay.
-    pub async fn keep_replay(&self, room: RoomId, span: Duration) -> bool {
-        let (path, time) =
-            (self.replay_path(room), UNIX_EPOCH + self.date() + span.min(Duration::from_hours(24 * 36_500)));
-        let touch = move |path: &Path| File::options().write(true).open(path)?.set_modified(time);
-        self.work(move || touch(&path).and(touch(&path.with_extension("json"))).is_ok()).await == Ok(true)
-    }
-}
-
-/// Deletes the files of matches that are older than the settings keep, once an hour.
-pub(crate) async fn prune_replays(hub: Hub) {
-    while hub.settings().replays && hub.settings().replay_days > 0 {
-        let folder = hub.settings().data.join("replays");
-        let oldest =
-            UNIX_EPOCH + hub.date().saturating_sub(Duration::from_hours(24) * hub.settings().replay_days);
-        let prune_one = move |path: PathBuf| {
-            let is_ours = path.extension().is_some_and(|it| it == "replay" || it == "json" || it == "part");
-            if is_ours && path.metadata()?.modified()? < oldest { fs::remove_file(path) } else { Ok(()) }
-        };
-        let prune = move || {
-            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-            entries.filter_map(|entry| prune_one(entry.path()).err()).last()
-        };
-        if let Ok(Some(error)) = hub.work(prune).await {
-            tracing::warn!(%error, "old replays could not be deleted");
-        }
-        tokio::time::sleep(Duration::from_hours(1)).await;
-    }
 }
 
 /// It prints into a file, which unlike a pipe never fills.

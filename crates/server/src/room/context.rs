@@ -13,7 +13,7 @@ use tickwire_wire::{Channel, Kind, Message, Time};
 use super::{Deed, Handle, Letter, Member, MemberId, Room, downcast};
 use crate::dialect::cut;
 use crate::player::{ToPlayer, fan_out};
-use crate::{Hub, Player};
+use crate::{Hub, Notes, Player};
 
 const MAX_TIMERS: usize = 1 << 16;
 const MAX_JOBS: usize = 16;
@@ -36,7 +36,7 @@ pub struct Context {
     pub(crate) bytes: Vec<u8>,
     pub(super) tick_at: Time,
     pub(super) timers: BTreeMap<(Time, u64), Deed>,
-    pub(super) jobs: usize,
+    pub(crate) jobs: usize,
     pub(super) is_closing: bool,
     pub(super) has_finished: bool,
 }
@@ -56,6 +56,11 @@ impl Context {
     /// The server.
     pub const fn hub(&self) -> &Hub {
         &self.hub
+    }
+
+    /// What is kept with the room, and goes with it to other nodes.
+    pub fn notes(&self) -> &Notes {
+        &self.handle.notes
     }
 
     /// When this turn began, or in [`Room::play`] when the message came.
@@ -154,7 +159,8 @@ impl Context {
             Verdict { room: self.id(), result, is_verified: true, is_disputed: false, silent: Vec::new() };
         let players =
             Vec::from_iter(self.members.values().filter(|it| it.seat.is_some()).map(|it| it.player.clone()));
-        self.then(|hub| hub.spawn_chore(hub.clone().pronounce(verdict, players)));
+        let notes = self.notes().clone();
+        self.then(|hub| hub.spawn_chore(hub.clone().pronounce(verdict, notes, players)));
     }
 
     /// Moves the next tick, for a room with a clock of its own. With [`now`](Self::now), it runs once this turn's messages are taken.
@@ -174,6 +180,15 @@ impl Context {
         // Or a timer that sets itself would never let the turn end.
         self.timers.insert((self.now.plus_micros(1).max(self.now + delay), self.hub.serial()), deed(act));
         Ok(())
+    }
+
+    /// Runs a task, such as a last save. A stop waits for it, and so does the next room of the same [name](tickwire_client::protocol::Target::Named).
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let handle = self.handle.clone();
+        self.hub.spawn_chore(async move {
+            task.await;
+            drop(handle);
+        });
     }
 
     /// Hands a long job to a worker, and runs `then` with its result in a later turn. Up to 16 may be out. One that panics ends the room.

@@ -1,15 +1,19 @@
 //! All rooms, and who has which seat. One lock over it makes each join a single step, and letters to a room leave in the same order.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use tickwire_client::protocol::{Left, PAGE_LEN, RoomId, RoomInfo};
 use tickwire_client::{Code, Failure};
 use tickwire_wire::Time;
 use tokio::sync::oneshot;
 
-use super::{Handle, Letter, Member, MemberId};
+use super::moving::{Saved, SavedSeat};
+use super::opening::{Access, Pool};
+use super::{Handle, Letter, Member, MemberId, code_of};
 use crate::Player;
+use crate::cluster::{Tenure, elsewhere};
 use crate::player::{ToPlayer, gone};
 use crate::rate::Bucket;
 
@@ -27,8 +31,8 @@ pub struct Seating {
     pub is_open: bool,
     /// Each seat's team, and the player who has it, or for whom it is kept.
     pub seats: Vec<(u8, Option<String>)>,
-    /// Those who are there now, with their seats. A spectator has none.
-    pub members: Vec<(Player, Option<u16>)>,
+    /// The ids of those who are there now, with their seats. A spectator has none.
+    pub members: Vec<(String, Option<u16>)>,
 }
 
 struct Holder {
@@ -41,45 +45,26 @@ struct Holder {
 
 pub(super) struct Entry {
     handle: Arc<Handle>,
-    code: String,
-    label: String,
     seats: Vec<Option<Holder>>,
     teams: Vec<u8>,
     members: BTreeMap<MemberId, (Player, Option<u16>)>,
     spectators: u16,
     is_open: bool,
-    /// A private room has none.
-    pub(super) pool: Option<Pool>,
     /// Until then it may be empty.
     pub(super) kept_until: Option<Time>,
+    /// In a cluster: its claim, what it was opened by, and what ends its checkpoints.
+    pub(super) tenure: Option<Arc<Tenure>>,
+    pub(super) licence: Option<u64>,
+    pub(super) closing: Option<oneshot::Sender<()>>,
 }
 
-/// A hash of a recipe.
-pub(super) type Pool = [u8; 16];
 /// A room's pool, its seats for anyone, and its id.
 type Offer = (Pool, u16, RoomId);
 
 impl Entry {
-    pub(super) fn new(
-        handle: Arc<Handle>,
-        code: String,
-        label: String,
-        teams: Vec<u8>,
-        spectators: u16,
-    ) -> Self {
+    pub(super) fn new(handle: Arc<Handle>, teams: Vec<u8>, spectators: u16) -> Self {
         let (seats, members) = (teams.iter().map(|_| None).collect(), BTreeMap::new());
-        Self {
-            handle,
-            code,
-            label,
-            seats,
-            teams,
-            members,
-            spectators,
-            is_open: true,
-            pool: None,
-            kept_until: None,
-        }
+        Self { handle, seats, teams, members, spectators, is_open: true, kept_until: None, tenure: None, licence: None, closing: None }
     }
 
     fn taken(&self) -> u16 {
@@ -87,7 +72,7 @@ impl Entry {
     }
 
     fn info(&self) -> RoomInfo {
-        let (code, kind, label) = (self.code.clone(), self.handle.kind.name.clone(), self.label.clone());
+        let (code, kind, label) = (code_of(self.handle.id), self.handle.kind.name.clone(), self.handle.charter.recipe.0.label.clone());
         RoomInfo {
             id: self.handle.id,
             code,
@@ -106,13 +91,14 @@ impl Entry {
             room: self.info(),
             is_open: self.is_open,
             seats,
-            members: self.members.values().cloned().collect(),
+            members: self.members.values().map(|(player, seat)| (player.id().into(), *seat)).collect(),
         }
     }
 
     fn offer(&self) -> Option<Offer> {
         let free = if self.is_open { self.seats.len() as u16 - self.taken() } else { 0 };
-        self.pool.map(|pool| (pool, free, self.handle.id))
+        let Access::Public(pool) = self.handle.charter.access else { return None };
+        Some((pool, free, self.handle.id))
     }
 
     fn own_seat(&self, player: &str) -> Option<usize> {
@@ -137,7 +123,7 @@ impl Entry {
     }
 }
 
-pub(super) fn no_room() -> Failure {
+pub(crate) fn no_room() -> Failure {
     Failure::new(Code::NOT_FOUND, "there is no such room, or it has closed")
 }
 
@@ -148,6 +134,10 @@ pub(crate) struct Directory {
     /// Those that are public, in the order of a list and in the order of filling.
     listed: BTreeSet<(String, RoomId)>,
     offers: BTreeSet<Offer>,
+    pub(super) licences: BTreeSet<u64>,
+    names: BTreeMap<Pool, RoomId>,
+    /// Named rooms that have closed, and may still be saving.
+    fading: BTreeMap<Pool, Weak<Handle>>,
     /// By each session's serial.
     places: BTreeMap<u64, (RoomId, MemberId)>,
     /// The seats that wait for players who have dropped.
@@ -183,8 +173,13 @@ impl Directory {
         rooms.take(PAGE_LEN).map(|(_, entry)| entry.info()).collect()
     }
 
-    pub(super) fn by_code(&self, code: &str) -> Result<RoomId, Failure> {
+    pub(crate) fn by_code(&self, code: &str) -> Result<RoomId, Failure> {
         self.codes.get(&code.trim().to_ascii_uppercase()).copied().ok_or_else(no_room)
+    }
+
+    pub(super) fn by_name(&self, name: Pool) -> Result<Option<RoomId>, Failure> {
+        let is_fading = self.fading.get(&name).is_some_and(|handle| handle.strong_count() > 0);
+        if is_fading { Err(elsewhere()) } else { Ok(self.names.get(&name).copied()) }
     }
 
     pub(crate) fn held_for(&self, player: &str) -> Option<RoomId> {
@@ -222,8 +217,13 @@ impl Directory {
 
     pub(super) fn insert(&mut self, entry: Entry) -> RoomInfo {
         let (id, info) = (entry.handle.id, entry.info());
-        self.codes.insert(entry.code.clone(), id);
-        self.listed.extend(entry.pool.map(|_| (info.kind.clone(), id)));
+        self.codes.insert(info.code.clone(), id);
+        self.licences.extend(entry.licence);
+        match entry.handle.charter.access {
+            Access::Public(_) => _ = self.listed.insert((info.kind.clone(), id)),
+            Access::Named(name) => _ = self.names.insert(name, id),
+            Access::Private => {}
+        }
         self.offers.extend(entry.offer());
         self.expiries.extend(entry.kept_until.filter(|until| *until != Time::NEVER).map(|until| (until, id)));
         self.seats_by_shard[usize::from(entry.handle.shard)] += entry.seats.len();
@@ -276,6 +276,15 @@ impl Directory {
         player: &Player,
         watches: bool,
     ) -> Result<oneshot::Receiver<RoomInfo>, Failure> {
+        self.add_member(id, player, watches, false)
+    }
+
+    /// For one who has come with the room from another node.
+    pub(crate) fn carry_on(&mut self, id: RoomId, player: &Player, watches: bool) -> Result<(MemberId, Arc<Handle>), Failure> {
+        self.add_member(id, player, watches, true).and_then(|_| Ok((self.place_of(player)?.1, self.handle(id)?)))
+    }
+
+    fn add_member(&mut self, id: RoomId, player: &Player, watches: bool, has_moved: bool) -> Result<oneshot::Receiver<RoomInfo>, Failure> {
         let entry = self.rooms.get(&id).ok_or_else(no_room)?;
         let seat = (!watches).then(|| entry.seat_for(player.id(), None)).transpose()?;
         if player.is_gone() {
@@ -297,7 +306,7 @@ impl Directory {
             entry.members.insert(member, (player.clone(), seat));
             entry.kept_until.take_if(|until| *until != Time::NEVER);
             let newcomer =
-                Member { player: player.clone(), seat, budget: USUAL_BUDGET, voice: Bucket::default() };
+                Member { player: player.clone(), seat, budget: USUAL_BUDGET, has_moved, voice: Bucket::default() };
             entry.handle.mailbox.insist(Letter::Join(member, (newcomer, entry.info(), reply).into()));
         });
         earlier.into_iter().flatten().for_each(|id| self.close_if_empty(id));
@@ -346,6 +355,7 @@ impl Directory {
     }
 
     pub(crate) fn expire(&mut self, now: Time) {
+        self.fading.retain(|_, handle| handle.strong_count() > 0);
         while let Some(&(_, id)) = self.expiries.first().filter(|(due, _)| *due <= now) {
             self.expiries.pop_first();
             let freed = self.change(id, |entry| {
@@ -372,7 +382,7 @@ impl Directory {
             |entry: &&Entry| entry.members.is_empty() && entry.kept_until.is_none() && entry.taken() == 0;
         if let Some(entry) = self.rooms.get(&id).filter(is_empty) {
             entry.handle.mailbox.insist(Letter::Close);
-            self.remove(id, &Left::Closed);
+            self.remove(id, Some(&Left::Closed));
         }
     }
 
@@ -385,16 +395,45 @@ impl Directory {
         self.rooms.values().for_each(|entry| entry.handle.mailbox.insist(Letter::Close));
     }
 
-    pub(crate) fn remove(&mut self, id: RoomId, why: &Left) {
-        let Some(entry) = self.rooms.remove(&id) else { return };
+    /// With no `why`, its members are not told. It returns the room's claim.
+    pub(crate) fn remove(&mut self, id: RoomId, why: Option<&Left>) -> Option<Arc<Tenure>> {
+        let entry = self.rooms.remove(&id)?;
+        entry.licence.map(|licence| self.licences.remove(&licence));
+        if let Access::Named(name) = entry.handle.charter.access {
+            self.names.remove(&name);
+            self.fading.insert(name, Arc::downgrade(&entry.handle));
+        }
         entry.offer().map(|offer| self.offers.remove(&offer));
         self.listed.remove(&(entry.handle.kind.name.clone(), id));
-        self.codes.remove(&entry.code);
+        self.codes.remove(&code_of(id));
         self.seats_by_shard[usize::from(entry.handle.shard)] -= entry.seats.len();
         for (member, (player, _)) in entry.members {
             self.places.remove(&player.0.serial);
-            player.0.mailbox.insist(ToPlayer::Leave(member, why.clone()));
+            why.inspect(|why| player.0.mailbox.insist(ToPlayer::Leave(member, (*why).clone())));
         }
         self.forget_holders(id, entry.seats.into_iter().flatten());
+        entry.tenure
+    }
+
+    pub(crate) fn describe(&self, id: RoomId, now: Time, state: Vec<u8>) -> Option<Saved> {
+        let Entry { handle, seats, is_open, .. } = self.rooms.get(&id)?;
+        let seat = |holder: &Holder| {
+            let is_reserved = holder.until.is_some() && self.held_for(&holder.player) != Some(id);
+            SavedSeat { player: holder.player.to_string(), left: holder.until.map(|until| until - now), is_reserved }
+        };
+        let seats = seats.iter().map(|holder| holder.as_ref().map(seat)).collect();
+        Some(Saved { charter: handle.charter.clone(), state: state.into(), notes: handle.notes.written(), is_open: *is_open, seats })
+    }
+
+    /// The seat of one who was there is held for `patience`.
+    pub(super) fn restore(&mut self, Saved { charter, is_open, seats, .. }: &Saved, now: Time, patience: Duration) {
+        let id = RoomId(charter.id);
+        self.set_open(id, *is_open);
+        for (place, SavedSeat { player, left, is_reserved }) in seats.iter().enumerate().filter_map(|(place, seat)| Some((place, seat.as_ref()?))) {
+            let (player, until) = (Arc::<str>::from(&**player), now + left.unwrap_or(patience));
+            self.change(id, |entry| entry.seats.get_mut(place).map(|seat| *seat = Some(Holder { player: player.clone(), until: Some(until), by: None })));
+            self.held.extend((!is_reserved).then_some((player, id)));
+            self.expiries.insert((until, id));
+        }
     }
 }

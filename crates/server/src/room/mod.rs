@@ -1,8 +1,12 @@
 //! Matches: state that ticks on a shard, with seats for players.
 
+mod booking;
 mod calls;
+mod checkpoints;
 mod context;
 mod directory;
+mod moving;
+mod opening;
 mod stage;
 
 use std::any::Any;
@@ -19,13 +23,17 @@ use tokio::sync::oneshot;
 pub(crate) use self::calls::add_calls;
 pub use self::context::Context;
 pub(crate) use self::context::Out;
-pub(crate) use self::directory::Directory;
 pub use self::directory::Seating;
+pub(crate) use self::directory::{Directory, no_room};
+pub(crate) use self::moving::{Parcel, Saving, Trip};
+pub(crate) use self::opening::code_of;
 pub(crate) use self::stage::Stage;
+use self::opening::Charter;
+use crate::cluster::Tenure;
 use crate::mailbox::Mailbox;
 use crate::metrics::Timing;
 use crate::rate::Bucket;
-use crate::{Hub, Player};
+use crate::{Hub, Notes, Player};
 
 /// A match, a lobby or a zone. Its methods run one at a time on its shard's thread, and must not wait.
 ///
@@ -44,6 +52,13 @@ pub trait Room: Any + Send {
     /// Runs at the [plan's](Plan::rate) rate, or [when it was asked for](Context::tick_at).
     fn tick(&mut self, context: &mut Context) {}
 
+    /// All that is needed to go on at another node of a cluster, where its kind makes it again from [`Setup::saved`], in up to 32 MiB. There its
+    /// members [join](Member::has_moved) again and it ticks at once; its timers are lost, and here it is dropped with no `close`. It may be
+    /// asked without moving. With `None` it stays where it is.
+    fn save(&mut self, context: &mut Context) -> Option<Vec<u8>> {
+        None
+    }
+
     /// The last call: the room is empty, has asked to close, or the server stops. What it sends is still sent.
     fn close(&mut self, context: &mut Context) {}
 }
@@ -58,6 +73,8 @@ pub struct Setup<'a> {
     pub bytes: &'a [u8],
     /// For the game's random numbers.
     pub seed: u64,
+    /// What the room has [saved](Room::save), if it comes from another node. A plan may be made only to see that it can be.
+    pub saved: Option<&'a [u8]>,
     /// The server.
     pub hub: &'a Hub,
 }
@@ -78,6 +95,8 @@ pub struct Plan {
     pub budget_span: Option<Duration>,
     /// Whether it stays open with nobody in it. Default: no.
     pub stays_open: bool,
+    /// In a cluster, how often it is [saved](Room::save), in up to 900 KiB, so that it can start again from there if its node fails. Default: never.
+    pub checkpoint: Option<Duration>,
 }
 
 impl Plan {
@@ -92,6 +111,7 @@ impl Plan {
             batches_play: false,
             budget_span: None,
             stays_open: false,
+            checkpoint: None,
         }
     }
 
@@ -125,6 +145,8 @@ pub struct Member {
     pub seat: Option<u16>,
     /// The bytes that their link takes in the plan's [span](Plan::budget_span), with no queue building up.
     pub budget: usize,
+    /// Whether they have come along with the room from another node, and have noticed nothing.
+    pub has_moved: bool,
     voice: Bucket,
 }
 
@@ -145,6 +167,7 @@ pub(crate) enum Letter {
     Leave(MemberId, Left),
     Play(MemberId, Time, Channel, Bytes),
     Do(Deed),
+    Save(Box<Saving>),
     Close,
 }
 
@@ -155,6 +178,10 @@ pub(crate) struct Handle {
     pub(crate) shard: u16,
     pub(crate) batches_play: bool,
     pub(crate) mailbox: Mailbox<Letter>,
+    pub(crate) notes: Notes,
+    charter: Charter,
+    /// A named room's name is taken until nothing holds this handle, and so until its last save is done.
+    name: Option<Arc<Tenure>>,
 }
 
 fn downcast<T: Room>(room: &mut dyn Room) -> Option<&mut T> {

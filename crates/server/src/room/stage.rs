@@ -1,16 +1,17 @@
 //! A room's turn: its letters, its timers and its tick. It touches nothing of its shard's, so a turn that never returns can be left behind.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickwire_client::protocol::{Entered, Left, MAX_VOICE_LEN, Presence, RoomInfo, VOICE};
+use tickwire_client::protocol::{Entered, Left, MAX_VOICE_LEN, Presence, Reset, RoomInfo, VOICE};
 use tickwire_client::{Code, Failure};
 use tickwire_wire::{TickRate, Time};
 use tokio::sync::oneshot;
 
-use super::{Context, Handle, Letter, Member, MemberId, Out, Plan, Room};
+use super::{Context, Handle, Letter, Member, MemberId, Out, Plan, Room, Saving};
+use crate::mailbox::Mail;
 use crate::player::ToPlayer;
 use crate::{Hub, Rate};
 
@@ -31,7 +32,10 @@ pub(crate) struct Stage {
     /// Of the last turn: whether it ticked, and what its members are to be told if it was the last.
     pub(crate) has_ticked: bool,
     pub(crate) ending: Option<Left>,
+    pub(crate) saved: Vec<(Saving, Option<Vec<u8>>)>,
     pub(crate) chore: Option<Arc<()>>,
+    /// If it has come from another node, the players who are to be told that it has gone back.
+    pub(super) interrupted: Option<BTreeSet<String>>,
 }
 
 impl Stage {
@@ -61,13 +65,21 @@ impl Stage {
             ticks: 0,
             has_ticked: false,
             ending: None,
+            saved: Vec::new(),
+            interrupted: None,
             chore: Some(hub.0.chores.clone()),
         }
     }
 
+    pub(crate) fn post(self: Box<Self>, hub: &Hub) {
+        hub.0.posts[usize::from(self.context.handle.shard)].send(Mail::Stage(self));
+    }
+
     /// Sets the first tick at this share of the period, by the shard's clock.
     pub(crate) fn start(&mut self, now: Time, phase: f64) {
-        if let Some(rate) = self.rate {
+        if self.interrupted.is_some() {
+            (self.origin, self.context.tick_at) = (now, now);
+        } else if let Some(rate) = self.rate {
             let begun = Time::ZERO
                 + rate.duration_of(rate.ticks_in(now - Time::ZERO))
                 + rate.duration_of(1).mul_f64(phase);
@@ -128,8 +140,9 @@ impl Stage {
             room.tick(context);
         }
         if context.is_closing {
-            room.close(context);
+            return room.close(context);
         }
+        self.saved.iter_mut().for_each(|(_, state)| *state = room.save(context));
     }
 
     fn read(&mut self, room: &mut dyn Room, letter: Letter) {
@@ -137,7 +150,10 @@ impl Stage {
         match letter {
             Letter::Join(id, newcomer) => {
                 let (member, info, reply) = *newcomer;
-                self.seat(id, member, info, reply);
+                match member.has_moved {
+                    true => _ = context.members.insert(id, member),
+                    false => self.seat(id, member, info, reply),
+                }
                 room.join(&mut self.context, id);
             }
             Letter::Leave(id, why) => {
@@ -153,6 +169,7 @@ impl Stage {
             }
             Letter::Play(..) => {}
             Letter::Do(deed) => deed(room, context),
+            Letter::Save(saving) => self.saved.push((*saving, None)),
             Letter::Close => context.close(),
         }
     }
@@ -169,7 +186,9 @@ impl Stage {
             .out
             .push(Out::Mail(member.player.clone(), ToPlayer::Enter(id, context.handle.clone(), envelope)));
         context.then(|_| _ = reply.send(info));
+        let is_back = self.interrupted.as_mut().is_some_and(|players| players.remove(member.player.id()));
         context.members.insert(id, member);
+        is_back.then(|| context.push(id, &Reset { count: context.handle.charter.resets }));
     }
 
     /// `data` is the frame's number and the frame. Spectators neither speak nor hear.

@@ -157,7 +157,7 @@ pub(super) fn start(
     let work = std::panic::catch_unwind(AssertUnwindSafe(|| handler(keyed, message)));
     let Caller { player, hub: shared, .. } = caller.clone();
     // No deadline, cancellation or lost session stops it half way.
-    let mut task = Box::pin(async move {
+    hub.begin_chore(async move {
         let work = AssertUnwindSafe(async { work.map_err(panicked)??.await });
         let outcome = work.catch_unwind().await.unwrap_or_else(|panic| Err(panicked(panic)));
         let mut ledger = shared.0.ledger.lock();
@@ -171,8 +171,5 @@ pub(super) fn start(
         }
         _ = answer.send(outcome);
     });
-    if (&mut task).now_or_never().is_none() {
-        hub.spawn_chore(task);
-    }
     Ok(awaited(outcome))
 }

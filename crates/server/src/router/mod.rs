@@ -5,6 +5,7 @@ mod guards;
 
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -44,7 +45,7 @@ pub struct Caller {
 }
 
 impl Caller {
-    fn new(hub: &Hub, player: &Player) -> Self {
+    pub(crate) fn new(hub: &Hub, player: &Player) -> Self {
         Self { player: player.clone(), hub: hub.clone(), key: None }
     }
 }
@@ -169,24 +170,28 @@ pub(crate) fn panicked<T>(_: T) -> Failure {
 pub(crate) async fn dispatch(hub: Hub, mut queue: UnboundedReceiver<Vec<Job>>) {
     while let Some(jobs) = queue.recv().await {
         for job in jobs {
-            let (hooks, player) = match job {
+            let (hooks, player, login) = match job {
                 Job::Message(debt, at, data) => {
                     receive(&hub, debt, at, &data);
                     continue;
                 }
-                Job::Login(player) => (&hub.0.app.on_login, player),
+                Job::Login(player) => (&hub.0.app.on_login, player, None),
                 Job::Logout(player) => {
                     std::mem::take(&mut *player.0.calls.lock()).values().for_each(|call| call.abort());
-                    (&hub.0.app.on_logout, player)
+                    let login = player.0.login.lock().take().map(Arc::new);
+                    (&hub.0.app.on_logout, player, login)
                 }
             };
             for hook in hooks {
-                let (hook, caller) = (hook.clone(), Caller::new(&hub, &player));
-                let mut task =
-                    AssertUnwindSafe(async move { hook(caller).await }).catch_unwind().map(drop).boxed();
-                if (&mut task).now_or_never().is_none() {
-                    hub.spawn_chore(task);
-                }
+                let (hook, caller, login, patience) = (hook.clone(), Caller::new(&hub, &player), login.clone(), hub.patience());
+                hub.begin_chore(async move {
+                    let mut task = pin!(AssertUnwindSafe(async move { hook(caller).await }).catch_unwind());
+                    // The player's next login at another node waits for it, but not for good.
+                    if login.is_none() || timeout(patience, &mut task).await.is_err() {
+                        drop(login);
+                        _ = task.await;
+                    }
+                });
             }
         }
     }

@@ -26,7 +26,7 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::{Server, StartError, doctor, unworkable};
 use crate::axum::ClientAddress;
-use crate::{Contact, Hub};
+use crate::{Contact, Hub, Role};
 
 const MAX_CONNECTIONS: usize = 4096;
 /// For the handshake of TLS, and for each request's head.
@@ -52,17 +52,17 @@ fn resolve(server: &Server, address: &str, usual_port: u16) -> Result<Option<Soc
 
 pub(super) fn for_players(server: &Server, lines: LineOptions) -> Result<Option<SocketAddr>, StartError> {
     let settings = server.hub.settings();
-    let Some(address) = resolve(server, &settings.http, 7778)? else { return Ok(None) };
+    let Some(address) = resolve(server, &settings.http, 7778)?.filter(|_| settings.roles.contains(&Role::Login)) else { return Ok(None) };
     let has_cert = !settings.cert.as_os_str().is_empty();
     let (versions, kinds) =
         (server.hub.0.app.protocol.versions(), Vec::from_iter(server.hub.0.app.kinds.keys()));
-    let mut about = json!({ "key": server.public_key().to_string(), "versions": [versions.start(), versions.end()], "kinds": kinds });
+    let mut about = json!({ "key": "", "versions": [versions.start(), versions.end()], "kinds": kinds });
     let acceptor = has_cert
         .then(|| TlsAcceptor::from(Arc::new(tickwire_net::rustls::server_config(&lines.tls, "http/1.1"))));
     let (hub, proxied) = (server.hub.clone(), lines.clone());
     let describe = async move || {
-        let Contact { addresses, certificates, .. } = hub.contact();
-        (about["addresses"], about["certificates"]) = (addresses.into(), certificates.into());
+        let Contact { addresses, key, certificates } = hub.contact();
+        (about["addresses"], about["key"], about["certificates"]) = (addresses.into(), key.to_string().into(), certificates.into());
         Json(about)
     };
     let look_behind_proxies = move |mut request: Request| {
@@ -127,6 +127,7 @@ fn sickness(hub: &Hub) -> Option<String> {
     silent
         .map(|shard| format!("shard {shard} stands still"))
         .or((lost > MAX_LOST_THREADS).then(|| format!("{lost} rooms have never returned")))
+        .or(hub.is_expelled().then(|| "this node is out of its cluster".into()))
 }
 
 fn serve(

@@ -1,27 +1,33 @@
 //! A server on real sockets and threads.
 
 mod doctor;
+mod gateway;
 mod http;
+mod log;
 mod process;
 mod threads;
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use tickwire_client::Failure;
+use tickwire_cluster::{Role, Spool};
 use tickwire_net::{
-    Door, DoorOptions, Driver, Host, HostError, LineOptions, LocalAddress, Options, Tls, generate_key,
+    Carrier, Door, DoorOptions, Driver, Host, HostError, LineOptions, LocalAddress, Options, Tls, generate_key, generate_signing_key,
     whole_address,
 };
-use tickwire_transport::{Config, ConfigError, PublicKey, Token, TokenPolicy, VerifyingKey};
+use tickwire_transport::{Config, ConfigError, PublicKey, Token, TokenPolicy};
 use tokio::runtime::{Builder, Runtime};
 
 pub use self::doctor::Check;
-pub(crate) use self::process::log_filter;
+pub(crate) use self::log::log_filter;
 use self::threads::Threads;
 use crate::app::MAX_MESSAGE_LEN;
+use crate::cluster::{Membership, Newcomer};
 use crate::hub::Ground;
 use crate::keys::Keys;
 use crate::{App, Hub, Settings, SettingsError};
@@ -45,6 +51,9 @@ pub enum StartError {
     /// It cannot listen, or the system has no thread or descriptor to spare.
     #[error(transparent)]
     Host(#[from] HostError),
+    /// It cannot join its cluster, or has been put out of it.
+    #[error(transparent)]
+    Cluster(#[from] Failure),
     /// A module cannot start, for this reason.
     #[error(transparent)]
     Module(Box<dyn std::error::Error + Send + Sync>),
@@ -61,11 +70,11 @@ fn unworkable(cause: impl ToString) -> StartError {
 }
 
 impl Settings {
-    pub(crate) fn transport(&self, own_signer: VerifyingKey) -> Result<Config, StartError> {
+    pub(crate) fn transport(&self, keys: &Keys, route: u16) -> Result<Config, StartError> {
         self.check().map_err(unworkable)?;
         let mut tokens = TokenPolicy::new(
             &self.audience,
-            [vec![own_signer], self.signers().map_err(unworkable)?].concat(),
+            [keys.signers.clone(), self.signers().map_err(unworkable)?].concat(),
         );
         tokens.is_optional = self.anonymous != crate::Anonymous::Nobody;
         let mut config = tickwire_client::protocol::transport_config();
@@ -74,6 +83,7 @@ impl Settings {
         config.heartbeat = config.timeout / 3;
         (config.max_peers, config.handshakes_per_second) =
             (self.max_connections(), self.handshakes_per_second as usize);
+        (config.route, config.max_peers) = (route, config.max_peers.min(if route == 0 { usize::MAX } else { 1 << 20 }));
         Ok(config)
     }
 
@@ -83,7 +93,7 @@ impl Settings {
     }
 
     /// It also finds what no single key shows to be wrong.
-    fn lines(&self) -> Result<LineOptions, StartError> {
+    pub(crate) fn lines(&self) -> Result<LineOptions, StartError> {
         let mut lines = LineOptions::default();
         // An answer comes a round after its request, so a quick ack would be one more packet for each.
         lines.quick_ack = false;
@@ -108,6 +118,10 @@ impl Settings {
             self.verifier.first().filter(|it| it.contains('/') && !std::path::Path::new(it).is_file())
         {
             return Err(unworkable(format_args!("the verifier {program:?} is no file")));
+        } else if self.nats.0.is_empty() && BTreeSet::from_iter(&self.roles) != BTreeSet::from_iter(&Self::default().roles) {
+            return Err(unworkable("roles are for the nodes of a cluster, and so need nats"));
+        } else if self.nats_cert.as_os_str().is_empty() != self.nats_key.as_os_str().is_empty() {
+            return Err(unworkable("nats_cert and nats_key go together"));
         } else if !self.replays && !self.verifier.is_empty() {
             return Err(unworkable("a verifier needs replays"));
         }
@@ -126,71 +140,86 @@ pub struct Server {
     door: Vec<LocalAddress>,
     http: Option<SocketAddr>,
     admin: Option<SocketAddr>,
-    threads: Arc<Threads>,
+    threads: Option<Arc<Threads>>,
     runtime: Option<Runtime>,
 }
 
 impl App {
     /// Starts a server, and returns. It leaves logs and signals to the program, which [`main`](Self::main) does not.
     pub fn start(self, settings: Settings) -> Result<Server, StartError> {
+        self.start_with(settings, Arc::default())
+    }
+
+    fn start_with(self, mut settings: Settings, spool: Arc<Spool>) -> Result<Server, StartError> {
         settings.check().map_err(unworkable)?;
-        let (app, lines, keys) = (self.finish(&settings)?, settings.lines()?, Keys::open(&settings.data)?);
+        let (app, mut keys) = match (self.finish(&settings)?, settings.lines()?) {
+            // It runs nothing of the game's, and these keys open nothing.
+            _ if settings.is_only_gateway() => (Self::new(), Keys::new(generate_key(), generate_signing_key(), generate_key())),
+            (app, _) => (app, Keys::open(&settings.data)?),
+        };
         // What the system has granted instead is for the doctor to say.
         _ = rlimit::increase_nofile_limit(doctor::descriptors_wanted(&settings));
-        let mut options = Options::default();
-        (options.driver, options.lines) = (Driver::Polled, lines.clone());
-        // So that no tick waits longer for a burst of packets.
-        options.flush_limit = Duration::from_millis(2);
-        options.transport = settings.transport(keys.signing.public_key())?;
-        let host = Host::server(whole(&settings.listen)?.join(","), keys.server.clone(), options)?;
-
-        let mut options = DoorOptions::default();
-        (options.lines, options.max_lines, options.max_message_len) =
-            (lines.clone(), settings.max_connections(), 16 * MAX_MESSAGE_LEN);
-        options.kcp.fec = settings.kcp_fec.parse().map_err(unworkable)?;
-        let door = (!settings.door.is_empty())
-            .then(|| Ok::<_, StartError>(Door::open(whole(&settings.door)?.join(","), options)?))
-            .transpose()?;
-        let (listening, door_addresses) =
-            (host.listening().to_vec(), door.iter().flat_map(Door::listening).copied().collect());
-
         let cores = std::thread::available_parallelism()?.get().min(256);
-        let shards = if settings.shards == 0 { cores as u16 } else { settings.shards };
-        let runtime = Builder::new_multi_thread()
-            .worker_threads(cores)
-            .max_blocking_threads(64)
-            .thread_name("handlers")
-            .enable_all()
-            .build()?;
+        let runtime = Builder::new_multi_thread().worker_threads(cores).max_blocking_threads(64).thread_name("handlers").enable_all().build()?;
+        let is_node = !settings.nats.0.is_empty();
+        let join = async {
+            let line = tickwire_cluster::connect(&settings.nats_options(true)).await?;
+            Membership::join(line, Newcomer { app: &app, settings: &mut settings, keys: &mut keys, spool, random: &mut random_bytes }).await
+        };
+        let membership = is_node.then(|| runtime.block_on(join)).transpose()?;
+        (is_node && !settings.is_only_gateway()).then(|| keys.save(&settings.data)).transpose()?;
+
+        let (lines, mut listen) = (settings.lines()?, whole(&settings.listen)?);
+        let gateway = settings.roles.contains(&Role::Gateway).then(|| gateway::bind(&mut listen)).transpose()?;
+        let sockets = settings.roles.contains(&Role::Game).then(|| listen_for_play(&settings, &listen, &lines, &keys, membership.as_ref())).transpose()?;
+        let (host, door) = sockets.as_ref().map(|(host, door)| (host, door)).unzip();
+        let (mut listening, door) = (Vec::from_iter(host.into_iter().flat_map(Host::listening).copied()), door.into_iter().flatten());
+        let door = door.flat_map(Door::listening).copied().collect();
+        let addresses = gateway::publish(membership.as_ref(), whole(&settings.advertise)?, gateway.as_ref(), &listening);
+        listening.splice(..0, gateway.iter().map(|gateway| LocalAddress::new(Carrier::Udp, gateway.local_addr())));
+
+        let shards = host.map_or(0, |_| if settings.shards == 0 { cores as u16 } else { settings.shards });
         let ground = Ground {
             runtime: runtime.handle().clone(),
-            origin: host.origin().into(),
-            seed: generate_key().to_secret_text().into(),
-            door_key: keys.door,
-            signing_key: keys.signing,
-            public_key: keys.server.public_key(),
-            addresses: match whole(&settings.advertise)? {
-                none if none.is_empty() => listening.iter().map(ToString::to_string).collect(),
-                advertised => advertised,
-            },
+            origin: host.map_or_else(std::time::Instant::now, Host::origin).into(),
+            seed: random_bytes().into(),
+            membership,
+            addresses,
             tls: Some(lines.tls.clone()),
             simulated_date: None,
         };
-        let hub = Hub::start(app, settings, shards, ground);
+        let hub = Hub::start(app, settings, keys, shards, ground);
         hub.start_modules()?;
-        let threads = Threads::start(&hub, host, door)?;
-        let mut server = Server {
-            hub,
-            listening,
-            door: door_addresses,
-            http: None,
-            admin: None,
-            threads,
-            runtime: Some(runtime),
-        };
+        let threads = sockets.map(|(host, door)| Threads::start(&hub, host, door)).transpose()?;
+        gateway.into_iter().for_each(|gateway| hub.spawn(gateway::steer(hub.clone(), gateway)));
+        let mut server = Server { hub, listening, door, http: None, admin: None, threads, runtime: Some(runtime) };
         (server.http, server.admin) = (http::for_players(&server, lines)?, http::for_admins(&server)?);
+        server.block_on(server.hub.enter_cluster())?;
         Ok(server)
     }
+}
+
+fn random_bytes() -> [u8; 32] {
+    ring::rand::generate(&ring::rand::SystemRandom::new()).expect("the system has random numbers").expose()
+}
+
+fn listen_for_play(settings: &Settings, listen: &[String], lines: &LineOptions, keys: &Keys, cluster: Option<&Membership>) -> Result<(Host, Option<Door>), StartError> {
+    let (mut options, mut own) = (Options::default(), cluster.map(|cluster| cluster.own.lock()));
+    (options.driver, options.lines) = (Driver::Polled, lines.clone());
+    // So that no tick waits longer for a burst of packets.
+    options.flush_limit = Duration::from_millis(2);
+    options.transport = settings.transport(keys, own.as_ref().map_or(0, |own| own.reach.route))?;
+    options.gateway_pass = own.as_mut().map(|own| {
+        own.reach.pass = u64::from_le_bytes(*random_bytes().first_chunk().expect("it has 32"));
+        own.reach.pass
+    });
+    let host = Host::server(listen.join(","), keys.server.clone(), options)?;
+
+    let mut options = DoorOptions::default();
+    (options.lines, options.max_lines, options.max_message_len) = (lines.clone(), settings.max_connections(), 16 * MAX_MESSAGE_LEN);
+    options.kcp.fec = settings.kcp_fec.parse().map_err(unworkable)?;
+    let door = (!settings.door.is_empty()).then(|| Ok::<_, StartError>(Door::open(whole(&settings.door)?.join(","), options)?));
+    Ok((host, door.transpose()?))
 }
 
 impl Server {
@@ -201,7 +230,7 @@ impl Server {
 
     /// What clients pin.
     pub fn public_key(&self) -> PublicKey {
-        self.hub.0.ground.public_key
+        self.hub.keys().public
     }
 
     /// A token with which this player can log in here once, within `lifetime`.
@@ -234,7 +263,7 @@ impl Server {
         self.hub.0.ground.runtime.block_on(task)
     }
 
-    /// Takes no new players or rooms, and lets matches go on for up to `patience`. Then it closes all, and waits for what is being saved.
+    /// Takes no new players or rooms, moves what it can to other nodes, and lets matches go on for up to `patience`. Then it closes all, and waits for what is being saved.
     pub fn stop(self, patience: Duration) {
         self.block_on(self.hub.drain(patience));
     }
@@ -244,7 +273,7 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.block_on(async {
             self.hub.close_rooms().await;
-            self.threads.stop();
+            self.threads.iter().for_each(|threads| threads.stop());
             self.hub.stop_actors().await;
         });
         self.runtime

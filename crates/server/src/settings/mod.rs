@@ -1,5 +1,6 @@
 //! A server's settings, from a TOML file and the environment.
 
+mod cluster;
 mod reading;
 mod sections;
 
@@ -8,9 +9,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tickwire_cluster::Role;
 use tickwire_net::{Carrier, KcpFec, whole_address};
 use tickwire_transport::VerifyingKey;
 
+pub use self::cluster::Hidden;
 pub(crate) use self::sections::Leaf;
 use self::sections::Sections;
 
@@ -109,6 +112,30 @@ pub struct Settings {
     pub log: String,
     /// Whether each line of the log is JSON. Default false.
     pub log_json: bool,
+    /// The NATS servers of the cluster that this is a node of, with commas between. Default: none, for a server that is alone.
+    pub nats: Hidden,
+    /// The authority of their certificates, in PEM. With it, TLS is required.
+    pub nats_ca: PathBuf,
+    /// This node's certificate for them, in PEM.
+    pub nats_cert: PathBuf,
+    /// Its key, in PEM.
+    pub nats_key: PathBuf,
+    /// A node's jobs. Default: all but the gateway's.
+    pub roles: Vec<Role>,
+    /// Where it is, in up to 64 bytes. Rooms go to their players' region if it has room.
+    pub region: String,
+    /// Its build, in up to 64 bytes. Rooms move only between nodes that have the same.
+    pub game_version: String,
+    /// How long a node may be silent before the others take over. Default 5.
+    pub lease_seconds: u32,
+    /// The `game_version` that is being rolled out. Default: none, and all versions get rooms alike.
+    pub new_version: String,
+    /// Its share of new rooms. Default 0.
+    pub new_percent: u32,
+    /// How long a cluster keeps its log, or 0 for ever. Default 7.
+    pub log_days: u32,
+    /// How much of it. Default 1,024.
+    pub log_mib: u32,
     #[serde(skip)]
     pub(crate) sections: Sections,
 }
@@ -150,6 +177,18 @@ impl Default for Settings {
             verifier: Vec::new(),
             log: "info".into(),
             log_json: false,
+            nats: Hidden::default(),
+            nats_ca: PathBuf::new(),
+            nats_cert: PathBuf::new(),
+            nats_key: PathBuf::new(),
+            roles: vec![Role::Login, Role::Game, Role::Admin],
+            region: String::new(),
+            game_version: String::new(),
+            lease_seconds: 5,
+            new_version: String::new(),
+            new_percent: 0,
+            log_days: 7,
+            log_mib: 1024,
             sections: Sections::default(),
         }
     }
@@ -186,6 +225,14 @@ impl Settings {
             ("handshakes_per_second", self.handshakes_per_second, 1..=1_000_000),
             ("deadline_seconds", self.deadline_seconds, 1..=86_400),
             ("stuck_ms", self.stuck_ms, 10..=u32::MAX),
+            ("lease_seconds", self.lease_seconds, 2..=600),
+            ("new_percent", self.new_percent, 0..=100),
+            ("log_days", self.log_days, 0..=36_500),
+            ("log_mib", self.log_mib, 1..=u32::MAX),
+            ("the length of roles", self.roles.len() as u32, 1..=4),
+            ("the length of region", self.region.len() as u32, 0..=64),
+            ("the length of game_version", self.game_version.len() as u32, 0..=64),
+            ("the length of signers", self.signers.len() as u32, 0..=60),
             ("the length of listen", self.listen.len() as u32, 1..=64),
             ("the length of audience", self.audience.len() as u32, 1..=64),
         ];

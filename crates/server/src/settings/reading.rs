@@ -49,7 +49,7 @@ impl Settings {
             let read =
                 std::fs::File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE_LEN + 1)));
             let text = read.map_err(|error| SettingsError::new(path.display(), error))?;
-            settings = Self::read(&text, &format!("{}, ", path.display()))?;
+            settings = settings.read(&text, &format!("{}, ", path.display()), &[])?;
         }
         for (name, value) in BTreeMap::from_iter(std::env::vars_os()) {
             let (place, value) = (name.to_string_lossy().into_owned(), value.to_string_lossy().into());
@@ -61,7 +61,7 @@ impl Settings {
         Ok(settings)
     }
 
-    fn read(text: &str, file: &str) -> Result<Self, SettingsError> {
+    pub(super) fn read(mut self, text: &str, file: &str, barred: &[&str]) -> Result<Self, SettingsError> {
         let ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
         let line = |at: usize| format!("{file}line {}", ends.partition_point(|end| *end < at) + 1);
         if text.len() as u64 > MAX_FILE_LEN {
@@ -85,15 +85,19 @@ impl Settings {
             }
         }
         leaves.sort_by_key(|(at, _)| *at);
-        let (mut settings, mut seen) = (Self::default(), BTreeSet::new());
+        let mut seen = BTreeSet::new();
         for (_, leaf) in leaves {
             if let Some(twice) = seen.replace(Vec::from_iter(leaf.path.iter().map(|key| usual_spelling(key))))
             {
                 return Err(SettingsError::new(leaf.place, format!("{} is set twice", twice.join("."))));
+            } else if let [key] = &leaf.path[..]
+                && barred.contains(&&*usual_spelling(key))
+            {
+                return Err(SettingsError::new(leaf.place, format!("{key} is each node's own, and cannot be shared")));
             }
-            settings.set(leaf)?;
+            self.set(leaf)?;
         }
-        Ok(settings)
+        Ok(self)
     }
 
     pub(crate) fn set(&mut self, leaf: Leaf) -> Result<(), SettingsError> {
@@ -115,6 +119,7 @@ impl Settings {
         *old = match value {
             Value::Bool(word) if key == "anonymous" => word.to_string().into(),
             Value::String(text) if key == "anonymous" => text.to_lowercase().into(),
+            value if key == "roles" => like(old, value).to_string().to_lowercase().parse().unwrap_or_default(),
             value => like(old, value),
         };
         let changed = serde_json::from_value(all).map_err(|error| format!("{key}: {error}"))?;
@@ -128,6 +133,6 @@ impl std::str::FromStr for Settings {
     type Err = SettingsError;
 
     fn from_str(text: &str) -> Result<Self, SettingsError> {
-        Self::read(text, "")
+        Self::default().read(text, "", &[])
     }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickwire_client::protocol::{CALLS, Hello, Queued, Welcome};
+use futures_util::FutureExt;
+use tickwire_client::protocol::{CALLS, Hello, Queued, RoomId, Welcome};
 use tickwire_client::{Code, Failure};
 use tickwire_net::Carrier;
 use tickwire_transport::{Claims, Token};
@@ -13,12 +15,13 @@ use tickwire_wire::{AgreeError, Channel, Envelope, Kind, Protocol, Route, Time};
 
 use super::load::{Admission, WINDOW};
 use super::{Link, Sessions, Wires};
+use crate::cluster::{Arrival, Leave, Login, unmark_refuge};
 use crate::dialect::{Dialect, Format, malformed};
 use crate::keys::door_tag;
-use crate::mailbox::{Mailbox, Owner};
+use crate::mailbox::Mail;
 use crate::player::Inner;
 use crate::rate::Bucket;
-use crate::router::Signer;
+use crate::router::{Signer, panicked};
 use crate::{Applicant, Hub, Player, Rate};
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,13 +39,15 @@ pub(super) struct Visitor {
     dialect: Dialect,
     flood: Bucket,
     greeting: Option<Greeting>,
+    /// Its player's, once it has greeted.
+    id: String,
+    is_refugee: bool,
 }
 
 struct Greeting {
     call: u32,
     route: Route,
     label: Option<usize>,
-    compresses: bool,
     signer: Option<Box<Signer>>,
     ticket: u64,
     told_place: u32,
@@ -56,6 +61,8 @@ pub(super) struct Gate {
     queue: BTreeMap<u64, Link>,
     admission: Admission,
     allowance: usize,
+    /// Those whose logins the cluster is being asked about.
+    asking: usize,
     next_window: Time,
     next_step: Time,
     /// The pass that tells places: when the next may begin, and the ticket and the place that it has come to.
@@ -72,6 +79,7 @@ impl Gate {
             queue: BTreeMap::new(),
             admission: Admission::default(),
             allowance: 0,
+            asking: 0,
             next_window: Time::ZERO,
             next_step: Time::ZERO,
             next_pass: Time::ZERO,
@@ -96,7 +104,7 @@ impl Gate {
         let dialect =
             Dialect { version: 0, format: Format::Bits, packing: self.hub.0.app.packings[0].clone() };
         self.visitors
-            .insert(link, Visitor { claims, origin, dialect, flood: Bucket::default(), greeting: None });
+            .insert(link, Visitor { claims, origin, dialect, flood: Bucket::default(), greeting: None, id: String::new(), is_refugee: false });
         self.hellos_due.push_back((now + HELLO_TIMEOUT, link));
     }
 
@@ -155,21 +163,17 @@ impl Gate {
             call,
             route,
             label: None,
-            compresses: false,
             signer: None,
             ticket,
             told_place: 0,
         });
         visitor.judge(&self.hub, now, wires, link, &body)?;
 
-        let id = visitor.claims.as_ref().map(|claims| claims.player.as_str());
-        let is_back = id.is_some_and(|id| {
-            self.hub.player(id).is_some() || self.hub.0.directory.lock().held_for(id).is_some()
-        });
+        let is_back = self.hub.player(&visitor.id).is_some() || self.hub.0.directory.lock().held_for(&visitor.id).is_some();
         if !is_back {
             self.hub.refuse_if_draining()?;
         }
-        if is_back || self.queue.is_empty() && self.take_place() {
+        if is_back || visitor.is_refugee || self.queue.is_empty() && self.take_place() {
             self.admit(wires, sessions, link);
         } else if self.queue.len() >= self.hub.settings().max_queue as usize {
             return Err(Failure::new(Code::FULL, "the server is full, and so is its queue"));
@@ -182,7 +186,7 @@ impl Gate {
 
     fn take_place(&mut self) -> bool {
         let has_room = self.allowance > 0
-            && self.hub.0.roster.lock().players.len() < self.hub.settings().max_players as usize;
+            && self.hub.0.roster.lock().players.len() + self.asking < self.hub.settings().max_players as usize;
         self.allowance -= usize::from(has_room);
         has_room
     }
@@ -198,41 +202,39 @@ impl Gate {
     }
 
     fn admit(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link) {
-        let applicant = self
-            .visitors
-            .get(&link)
-            .map(|it| Applicant { claims: it.claims.as_deref(), version: it.dialect.version });
-        if let Some(Err(why)) = applicant.map(|applicant| self.hub.admits(&applicant)) {
-            return self.refuse(wires, link, &why);
+        let Some(Visitor { id, claims, dialect, is_refugee, greeting: Some(greeting), .. }) = self.visitors.get(&link) else { return };
+        let (hub, version) = (self.hub.clone(), dialect.version);
+        if hub.membership().is_none() {
+            return match hub.admits(&Applicant { claims: claims.as_deref(), version, has_seat: hub.seat_here(id).is_some() }) {
+                Ok(()) => self.welcome(wires, sessions, link, None, None),
+                Err(why) => self.refuse(wires, link, &why),
+            };
         }
-        let Some(Visitor { claims, origin, dialect, greeting: Some(greeting), .. }) = self.remove(link)
-        else {
-            return;
-        };
-        let (hub, Greeting { call, route, label, compresses, signer, ticket, .. }) = (&self.hub, greeting);
-        let id =
-            claims.as_ref().map_or_else(|| format!("~{:016x}", hub.random()), |claims| claims.player.clone());
-        let player = Player(Arc::new(Inner {
-            serial: ticket,
-            link,
-            id: id.as_str().into(),
-            claims,
-            dialect,
-            label,
-            signer,
-            origin: origin.into(),
-            mailbox: Mailbox::new(Owner::Player(link), &hub.0.posts, 0),
-            meters: hub.0.meters.clone(),
-            owed: 0.into(),
-            flood: Default::default(),
-            openings: Default::default(),
-            calls: Default::default(),
-            is_gone: false.into(),
-        }));
+        let arrival = Arrival { id: id.clone(), claims: claims.clone(), version, is_refugee: *is_refugee };
+        self.queue.remove(&greeting.ticket);
+        self.asking += 1;
+        self.hub.spawn(async move {
+            let leave = AssertUnwindSafe(hub.take_login(hub.membership().expect("it is a node"), arrival)).catch_unwind().await;
+            hub.0.posts[0].send(Mail::Leave(link, leave.unwrap_or_else(|panic| Err(panicked(panic))).into()));
+        });
+    }
+
+    pub(super) fn take_leave(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link, leave: Leave) {
+        self.asking -= 1;
+        match leave {
+            Ok((turn, seat)) => self.welcome(wires, sessions, link, Some(turn.login()), seat),
+            Err(why) => self.refuse(wires, link, &why),
+        }
+    }
+
+    fn welcome(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link, login: Option<Login>, seat: Option<RoomId>) {
+        let Some(Visitor { id, claims, origin, dialect, greeting: Some(greeting), .. }) = self.remove(link) else { return };
+        let (hub, Greeting { call, route, label, signer, .. }) = (&self.hub, greeting);
+        let player = Player(Arc::new(Inner { claims, label, signer, login: login.into(), ..Inner::new(hub, link, &id, dialect, origin) }));
         hub.log_in(&player);
-        let (dialect, held) = (&player.0.dialect, hub.0.directory.lock().held_for(&id));
-        let welcome =
-            Welcome { player: id, version: dialect.version, compresses, session: hub.random() >> 11, held };
+        let (dialect, held) = (&player.0.dialect, hub.0.directory.lock().held_for(&id).or(seat));
+        let compresses = !Arc::ptr_eq(&dialect.packing, &hub.0.app.packings[0]);
+        let welcome = Welcome { player: id, version: dialect.version, compresses, session: player.0.session, held };
         let body = dialect.encode(route, &welcome).expect("a token's player fits");
         _ = wires.send(link, CALLS, &dialect.pack(Kind::Response(call), route, &body));
         sessions.start(player);
@@ -317,8 +319,11 @@ impl Visitor {
         if let (Link::Line(_), Some(token)) = (link, token) {
             let token: Token = token.parse().map_err(|error| forbidden(&error))?;
             self.claims = Some(wires.endpoint.redeem(now, &token).map_err(|error| forbidden(&error))?.into());
-            greeting.signer = Some(Signer::new(door_tag(&hub.0.ground.door_key, &token).as_ref()).into());
+            greeting.signer = Some(Signer::new(door_tag(&hub.keys().door, &token).as_ref()).into());
         }
+        self.is_refugee = hub.membership().is_some() && self.claims.as_deref_mut().is_some_and(unmark_refuge);
+        self.id = self.claims.as_ref().map_or_else(|| format!("~{:016x}", hub.random()), |claims| claims.player.clone());
+        self.claims.take_if(|_| self.is_refugee && self.id.starts_with('~'));
         match &self.claims {
             Some(claims) if claims.player.starts_with('~') => {
                 return Err(forbidden(&"only an anonymous player's name begins with ~"));
@@ -329,11 +334,7 @@ impl Visitor {
             _ => {}
         }
         greeting.label = hub.settings().labels.iter().position(|known| Some(known) == label.as_ref());
-        if let Some(packing) =
-            app.packings[1..].iter().rfind(|packing| Some(packing.compression.name()) == compression)
-        {
-            (self.dialect.packing, greeting.compresses) = (packing.clone(), true);
-        }
+        app.packing(compression.as_deref()).into_iter().for_each(|packing| self.dialect.packing = packing);
         Ok(())
     }
 }

@@ -35,8 +35,9 @@ impl Hub {
     /// Rooms go to the idlest shard, but all packets pass the first.
     pub(crate) fn load(&self) -> Load {
         let loads = Vec::from_iter(self.0.gauges.iter().map(|gauge| gauge.lock().load));
+        let Some(first) = loads.first() else { return Load::default() };
         let mean = loads.iter().map(|load| load.busy).sum::<f64>() / loads.len() as f64;
-        Load { busy: mean.max(loads[0].busy), late: loads.iter().map(|load| load.late).fold(0.0, f64::max) }
+        Load { busy: mean.max(first.busy), late: loads.iter().map(|load| load.late).fold(0.0, f64::max) }
     }
 }
 
@@ -54,7 +55,7 @@ pub(crate) struct Meter {
 impl Meter {
     pub(super) fn count_tick(&mut self, hub: &Hub, now: Time, lateness: Duration, rate: Option<TickRate>) {
         self.ticks += 1;
-        self.late_ticks += u32::from(lateness > Duration::from_millis(hub.settings().late_ms.into()));
+        self.late_ticks += u32::from(lateness > Duration::from_millis(hub.0.settings.load().late_ms.into()));
         hub.0.meters.lateness.record(now, lateness);
         if let Some(missed @ 1..) = rate.map(|rate| rate.ticks_in(lateness)) {
             hub.count("ticks_missed", "", missed);

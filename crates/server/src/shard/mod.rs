@@ -5,6 +5,7 @@
 
 mod gate;
 mod load;
+mod saving;
 mod sessions;
 mod wires;
 
@@ -22,8 +23,8 @@ use tickwire_wire::{Channel, Time};
 use self::gate::Gate;
 pub(crate) use self::load::Gauge;
 use self::load::Meter;
-pub(crate) use self::sessions::Session;
 use self::sessions::Sessions;
+pub(crate) use self::sessions::{Session, Traveller};
 pub(crate) use self::wires::{Link, Wires};
 use crate::Hub;
 use crate::mailbox::{Mail, Owner};
@@ -78,6 +79,7 @@ impl Shard {
             match (event, &mut self.gate) {
                 (Event::Connected { claims, .. }, Some(gate)) => gate.open(now, wires, link, claims, None),
                 (Event::Message { channel, data, .. }, _) => self.take(now, wires, link, channel, data),
+                (Event::Restored { .. }, _) => self.sessions.note_client(link),
                 (Event::Arrived { .. }, _) => self.sessions.arrive(wires, link),
                 (Event::Closed { reason, by_peer, .. }, _) => {
                     let is_meant = by_peer && matches!(reason, Reason::Finished | Reason::ShuttingDown);
@@ -135,6 +137,17 @@ impl Shard {
                 }
                 Mail::Crossing(crossing) => wires.endpoint.handle_crossing(crossing),
                 Mail::Session(link, session) => self.sessions.expect(link, session),
+                Mail::Leave(link, leave) => self.gate.as_mut().expect("it has asked").take_leave(wires, &mut self.sessions, link, *leave),
+                Mail::Arrivals(travellers, stage) => {
+                    let room = stage.as_ref().map(|stage| stage.context.id());
+                    travellers.into_iter().for_each(|(traveller, login)| self.sessions.import(wires, traveller, login, room));
+                    stage.into_iter().for_each(|stage| stage.post(&self.hub));
+                }
+                Mail::Keys => {
+                    let (keys, checked) = (self.hub.keys(), "the settings have been checked");
+                    wires.endpoint.set_keys(keys.server.clone()).expect("that is one");
+                    wires.endpoint.set_token_policy(self.hub.settings().transport(&keys, 0).expect(checked).tokens).expect(checked);
+                }
                 Mail::Stage(mut stage) => {
                     self.phase = (self.phase + GOLDEN_RATIO).fract();
                     stage.start(now, self.phase);
@@ -209,6 +222,13 @@ impl Shard {
         if let Some(why) = &stage.ending {
             return self.end_room(id, why);
         }
+        for (saving, state) in std::mem::take(&mut stage.saved) {
+            if self.settle(&stage.context, saving, state, wires) {
+                self.end_room(id, &Left::Closed);
+                // It drops the game's values.
+                return drop(catch_unwind(AssertUnwindSafe(|| drop(stage))));
+            }
+        }
         let slot = self.rooms.get_mut(&id).expect("its slot waits for it");
         slot.deadline = stage.deadline();
         self.deadlines.insert((slot.deadline, id));
@@ -217,13 +237,13 @@ impl Shard {
 
     /// For a room that is out on its turn.
     pub(crate) fn end_room(&mut self, id: RoomId, why: &Left) {
-        self.hub.0.directory.lock().remove(id, why);
-        self.rooms.remove(&id).map(|slot| catch_unwind(AssertUnwindSafe(|| slot.handle.mailbox.close())));
+        self.hub.0.directory.lock().remove(id, Some(why));
+        self.rooms.remove(&id).map(|slot| catch_unwind(AssertUnwindSafe(|| drop(slot.handle.mailbox.close()))));
     }
 
     /// Gives handlers their messages, and sessions to the shards of their rooms.
     pub(crate) fn hand_on(&mut self, now: Time, wires: &mut Wires<'_>) {
-        self.sessions.hand_on(wires.endpoint);
+        self.sessions.hand_on(wires);
         if let Some(mut gauge) = self.meter.roll(&self.hub, self.number, now) {
             (gauge.queued, gauge.dropped) =
                 (self.gate.as_ref().map_or(0, Gate::queued), wires.endpoint.dropped().total());

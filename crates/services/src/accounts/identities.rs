@@ -135,13 +135,18 @@ pub(super) struct Login {
 }
 
 impl Login {
-    pub(super) fn new(shared: &Shared, player: &str, keys: &Keys, is_new: bool) -> Result<Self, Failure> {
+    pub(super) async fn new(shared: &Shared, player: &str, keys: &Keys, is_new: bool) -> Result<Self, Failure> {
         Ok(Self {
             is_new,
             tokens: keys.tokens(player),
-            ticket: Ticket::new(&shared.hub, player, &keys.session)?,
+            ticket: Ticket::new(&shared.hub, player, &keys.session).await?,
         })
     }
+}
+
+async fn has_seat(shared: &Shared, [provider, subject]: [String; 2]) -> Result<bool, Failure> {
+    let Some((player, _)) = shared.store.read(move |tx| owner(tx, &provider, &subject)).await? else { return Ok(false) };
+    Ok(shared.hub.seat_of(&player).await.is_some())
 }
 
 async fn enter(call: Call, proof: Proof, registers: bool) -> Result<Login, Failure> {
@@ -150,6 +155,7 @@ async fn enter(call: Call, proof: Proof, registers: bool) -> Result<Login, Failu
     let identity = proof.show(&shared, &call, registers).await?;
     let (own, new, keys, from) =
         (shared.clone(), shared.store.new_id(), Keys::new(&call.hub, None), call.from);
+    let has_seat = crate::brakes::current(&call.hub).logins.is_some() && has_seat(&shared, [&identity.provider, &identity.subject].map(ToString::to_string)).await?;
     let entered = shared.store.run(&identity.subject.clone(), move |tx| {
         let (player, is_new) = match owner(tx, &identity.provider, &identity.subject)? {
             Some(_) if registers => return Err(taken()),
@@ -161,7 +167,7 @@ async fn enter(call: Call, proof: Proof, registers: bool) -> Result<Login, Failu
             }
             _ => (new.clone(), true),
         };
-        crate::brakes::check_login(&own.hub, &player)?;
+        crate::brakes::check_login(&own.hub, &player, has_seat)?;
         if is_new {
             own.newcomers
                 .take(own.hub.now(), from)
@@ -179,7 +185,7 @@ async fn enter(call: Call, proof: Proof, registers: bool) -> Result<Login, Failu
         keys.store(tx, &own, &player, "").map(|()| (player, keys.clone(), is_new))
     });
     let (player, keys, is_new) = entered.await?;
-    Login::new(&shared, &player, &keys, is_new)
+    Login::new(&shared, &player, &keys, is_new).await
 }
 
 impl Shared {

@@ -15,10 +15,10 @@ fn key(player: &str) -> String {
     format!("tickwire:online:{player}")
 }
 
-/// Whether a player has a session here, or by Redis at another server.
+/// Whether a player has a session at any node of this server, or by Redis at another.
 pub async fn is_online(hub: &Hub, player: &str) -> bool {
     match Cache::of(hub) {
-        _ if hub.player(player).is_some() => true,
+        _ if hub.is_online(player).await => true,
         Ok(cache) => cache.ask(redis::pipe().exists(key(player))).await == Some(Ok((true,))),
         Err(_) => false,
     }

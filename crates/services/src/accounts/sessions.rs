@@ -95,10 +95,10 @@ pub(super) struct Ticket {
 }
 
 impl Ticket {
-    pub(super) fn new(hub: &Hub, player: &str, session: &str) -> Result<Self, Failure> {
+    pub(super) async fn new(hub: &Hub, player: &str, session: &str) -> Result<Self, Failure> {
         let token = hub.token(player, session.as_bytes(), CONNECT_LIFETIME).map_err(internal)?;
         let Contact { addresses, key, certificates, .. } = hub.contact();
-        let (door_secret, room) = (hub.door_secret(&token), hub.seat_of(player).map(|room| room.0));
+        let (door_secret, room) = (hub.door_secret(&token), hub.seat_of(player).await.map(|room| room.0));
         Ok(Self {
             connect_token: token.to_secret_text(),
             door_secret,
@@ -210,14 +210,14 @@ async fn refresh(call: Call, Refresh { refresh_token }: Refresh) -> Result<Login
         keys.store(tx, &own, &player, &hash).map(|()| (player.clone(), keys.clone()))
     });
     let (player, keys) = renewed.await?;
-    Login::new(&shared, &player, &keys, false)
+    Login::new(&shared, &player, &keys, false).await
 }
 
 pub(super) fn add_routes(api: &Api) {
     api.add("POST /v1/refresh", "Gives a session new tokens, in the place of its old ones", refresh);
     api.add("POST /v1/connect", "Gives a new connect token", async |visit: Visit, ()| {
         visit.run(|_, _| Ok(())).await?;
-        Ticket::new(&visit.call.hub, &visit.shown.player, &visit.shown.session)
+        Ticket::new(&visit.call.hub, &visit.shown.player, &visit.shown.session).await
     });
     api.add(
         "DELETE /v1/session",

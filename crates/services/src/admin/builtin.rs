@@ -29,7 +29,7 @@ async fn to_player(
     act: fn(&mut Tx<'_>, &str, &Arguments) -> Result<String, Failure>,
 ) -> Result<String, Failure> {
     let player: String = arguments.get("player")?;
-    let is_online = hub.player(&player).is_some();
+    let is_online = hub.is_online(&player).await;
     let checked = Store::of(&hub)?.run(&player.clone(), move |tx| {
         let is_known = is_online
             || accounts::account(tx, &player)?.is_some()
@@ -52,11 +52,8 @@ fn span(arguments: &Arguments) -> Result<(Duration, String), Failure> {
 
 fn for_players() -> [Command; 7] {
     let kick = async |hub: Hub, arguments: Arguments| {
-        let player = hub
-            .player(&arguments.get::<String>("player")?)
-            .ok_or_else(|| not_found("that player is not online"))?;
-        player.kick(Failure::new(Code::FORBIDDEN, arguments.get::<String>("reason")?));
-        Ok("kicked".into())
+        let why = Failure::new(Code::FORBIDDEN, arguments.get::<String>("reason")?);
+        hub.kick(&arguments.get::<String>("player")?, &why).await.map(|()| "kicked".into())
     };
     let mute = |tx: &mut Tx<'_>, player: &str, arguments: &Arguments| {
         let (span, words) = span(arguments)?;
@@ -77,10 +74,11 @@ fn for_players() -> [Command; 7] {
     let announce = async |hub: Hub, arguments: Arguments| {
         let text: String = arguments.get("text")?;
         check_text("text", &text, 1..=1024)?;
-        Ok(format!("told {} players", hub.broadcast(&hub.players(), &Announced(text))?))
+        hub.tell_all(&Announced(text))?;
+        Ok(format!("told {} players", super::figures::of_all(&hub).await?.get("players").unwrap_or(&0.0)))
     };
     let close_room = async |hub: Hub, arguments: Arguments| {
-        hub.close_room(RoomId(arguments.get("room")?)).map(|()| "closed".into())
+        hub.close_room(RoomId(arguments.get("room")?)).await.map(|()| "closed".into())
     };
     let timed = |command: Command| {
         command
@@ -201,10 +199,8 @@ fn brakes() -> [Command; 7] {
     let open_logins = async |hub: Hub, _| set(&hub, "logins are open", |brakes| brakes.logins = None).await;
     let close_queue = async |hub: Hub, arguments: Arguments| {
         let (mode, closed, modes) =
-            (arguments.get::<String>("mode")?, closed(&arguments)?, matchmaking::census(&hub));
-        modes
-            .get(&mode)
-            .ok_or_else(|| not_found(format_args!("there is no such mode; there are {:?}", modes.keys())))?;
+            (arguments.get::<String>("mode")?, closed(&arguments)?, matchmaking::modes(&hub));
+        modes.contains(&mode).then_some(()).ok_or_else(|| not_found(format_args!("there is no such mode; there are {modes:?}")))?;
         set(&hub, "the queue is closed", move |brakes| _ = brakes.queues.insert(mode.clone(), closed.clone()))
             .await
     };
@@ -295,6 +291,7 @@ pub(super) fn commands(hub: &Hub, store: &Store) -> Vec<Command> {
         .into_iter()
         .chain(optional.into_iter().flatten())
         .chain(brakes())
+        .chain(hub.cluster().into_iter().flat_map(|_| super::nodes::commands()))
         .chain(for_operators())
         .collect()
 }

@@ -1,26 +1,24 @@
 //! What operators see. All but the charts is lists of one form, so the page and the export need know none of them.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tickwire_client::Failure;
 use tickwire_client::protocol::RoomId;
-use tickwire_server::{Hub, Player};
+use tickwire_server::Hub;
 
 use super::Grade::{Manager, Observer, Owner, Support};
+use super::figures::{overview, routes, sessions};
 use super::shift::{Shift, add};
 use super::{Grade, Shared, shared};
 use crate::api::{PAGE_LEN, check_text};
-use crate::brakes::{self, Brakes};
 use crate::store::internal;
-use crate::{Tx, accounts, matchmaking, results, tables};
+use crate::{Tx, accounts, results, tables};
 
 const EXPORT_LEN: usize = 100_000;
 
 #[derive(Serialize, JsonSchema)]
-struct List {
+pub(super) struct List {
     title: &'static str,
     /// One whose name ends in `_at` is in seconds since 1970.
     columns: Vec<&'static str>,
@@ -28,7 +26,7 @@ struct List {
 }
 
 /// Each row is an array.
-fn list(title: &'static str, columns: &'static str, rows: impl IntoIterator<Item = impl Serialize>) -> List {
+pub(super) fn list(title: &'static str, columns: &'static str, rows: impl IntoIterator<Item = impl Serialize>) -> List {
     let rows = rows.into_iter().filter_map(|row| serde_json::from_value(json!(row)).ok()).collect();
     List { title, columns: columns.split(", ").collect(), rows }
 }
@@ -124,99 +122,28 @@ fn csv(List { columns, rows, .. }: List) -> Result<Export, Failure> {
     Ok(Export { csv: String::from_utf8(writer.into_inner().map_err(internal)?).map_err(internal)? })
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Overview {
-    /// The server's time, in seconds since 1970.
-    now: f64,
-    /// Each metric of `/metrics`, summed over its labels; and `load` and `lateness_p99_seconds`.
-    figures: BTreeMap<String, f64>,
-    brakes: Brakes,
-    queues: List,
-}
-
-async fn overview(Shift { call, .. }: Shift, (): ()) -> Result<Overview, Failure> {
-    let hub = call.hub.clone();
-    let (metrics, mut figures) =
-        (call.hub.work(move || hub.metrics()).await?, BTreeMap::<String, f64>::new());
-    for (name, labels, value) in metrics.series() {
-        match name {
-            "shard_load" => {
-                _ = figures.entry("load".into()).and_modify(|load| *load = load.max(value)).or_insert(value)
-            }
-            _ if labels.iter().any(|(key, _)| *key == "quantile") => {}
-            _ => *figures.entry(name.into()).or_default() += value,
-        }
-    }
-    figures
-        .insert("lateness_p99_seconds".into(), metrics.get("tick_lateness_seconds", &[("quantile", "0.99")]));
-    let queues = matchmaking::census(&call.hub)
-        .into_iter()
-        .map(|(mode, (players, longest))| (mode, players, longest.as_secs()));
-    let (queues, brakes) = (
-        list("queues", "mode, waiting, longest_seconds", queues),
-        Brakes::clone(&brakes::current(&call.hub)),
-    );
-    Ok(Overview { now: call.hub.date().as_secs_f64(), figures, brakes, queues })
-}
-
-async fn routes(Shift { call, .. }: Shift, (): ()) -> Result<Vec<List>, Failure> {
-    let hub = call.hub.clone();
-    let metrics = call.hub.work(move || hub.metrics()).await?;
-    let times = |name: &str, label: (&str, &str)| {
-        let [p50, p99, most] = ["0.5", "0.99", "1"]
-            .map(|share| (metrics.get(name, &[label, ("quantile", share)]) * 1e6).round() / 1e3);
-        (metrics.get(&format!("{name}_count"), &[label]) as u64, p50, p99, most)
-    };
-    let mut handlers = Vec::from_iter(call.hub.handlers().into_iter().map(|(id, name)| {
-        let (calls, p50, p99, most) = times("route_seconds", ("id", &id.to_string()));
-        (name, id.to_string(), calls, p50, p99, most)
-    }));
-    handlers.sort_by_key(|row| std::cmp::Reverse(row.2));
-    let kinds = call
-        .hub
-        .kinds()
-        .map(|kind| (kind, times("tick_seconds", ("kind", kind))))
-        .map(|(kind, it)| (kind, it.0, it.1, it.2, it.3));
-    Ok(vec![
-        list("ticks", "kind, ticks, p50_ms, p99_ms, most_ms", kinds),
-        list("routes", "route, id, calls, p50_ms, p99_ms, most_ms", handlers),
-    ])
-}
-
 async fn rooms(Shift { call, .. }: Shift, (): ()) -> Result<Vec<List>, Failure> {
     let rooms = call
         .hub
         .all_rooms(call.number("after")?.map(RoomId))
+        .await?
         .into_iter()
         .map(|it| (it.id.0, it.kind, it.label, it.taken, it.seats));
     Ok(vec![list("rooms", "room, kind, label, taken, seats", rooms)])
 }
 
-fn sessions(hub: &Hub, players: impl IntoIterator<Item = Player>) -> List {
-    let row = |it: Player| {
-        (
-            it.id().to_owned(),
-            it.carrier().to_string(),
-            it.address().to_string(),
-            it.version(),
-            hub.seat_of(it.id()).map(|room| room.0),
-        )
-    };
-    list("online", "player, carrier, address, version, room", players.into_iter().map(row))
-}
-
 async fn players(shift: Shift, (): ()) -> Result<Vec<List>, Failure> {
     let (hub, text) = (&shift.call.hub, shift.call.parameter("find").trim().to_owned());
     if text.is_empty() {
-        return Ok(vec![sessions(hub, hub.players().into_iter().take(PAGE_LEN))]);
+        return Ok(vec![sessions(hub, None).await?]);
     }
     check_text("what is looked for", &text, 1..=255)?;
     shift.note("find", &text, "done").await?;
-    let (online, room) = (hub.player(&text), text.parse().ok().and_then(|room| hub.seating(RoomId(room))));
-    let online = sessions(
-        hub,
-        online.into_iter().chain(room.into_iter().flat_map(|it| it.members).map(|(player, _)| player)),
-    );
+    let mut ids = vec![text.clone()];
+    if let Ok(room) = text.parse() {
+        ids.extend(hub.seating(RoomId(room)).await.into_iter().flat_map(|it| it.members).map(|(player, _)| player));
+    }
+    let online = sessions(hub, Some(ids)).await?;
     let found = shared(hub)?.store.read(move |tx| {
         let id = accounts::by_email(tx, &text).ok().flatten().unwrap_or(text.to_lowercase());
         let mut found =
@@ -244,7 +171,7 @@ async fn player(shift: Shift, (): ()) -> Result<Vec<List>, Failure> {
     shift.note("look up", &id, "done").await?;
     let (is_online, online, has) = (
         accounts::is_online(hub, &id).await,
-        sessions(hub, hub.player(&id)),
+        sessions(hub, Some(vec![id.clone()])).await?,
         ["payments", "results"].map(|it| store.has(it)),
     );
     let stored = store.read(move |tx| {

@@ -2,9 +2,12 @@
 
 mod builtin;
 mod command;
+mod figures;
 mod lists;
+mod nodes;
 mod operators;
 mod page;
+mod scaling;
 mod shift;
 
 use std::fmt;
@@ -18,6 +21,7 @@ use tickwire_server::{App, Hub, Module, Scope};
 
 pub use self::command::{Arguments, Command};
 pub use self::operators::{Grade, add_operator, code_for_operator, remove_operator};
+pub use self::scaling::{LocalProcesses, NodeProvider};
 use crate::api::Api;
 use crate::brakes::{self, Brakes};
 use crate::chores::{every, kept};
@@ -48,6 +52,7 @@ struct Shared {
     store: Store,
     section: Section,
     commands: Vec<Command>,
+    provider: Arc<dyn NodeProvider>,
     api: Api,
 }
 
@@ -77,6 +82,7 @@ fn schema() -> Schema {
 #[must_use]
 pub struct Admin {
     commands: Vec<Command>,
+    provider: Option<Arc<dyn NodeProvider>>,
 }
 
 impl Admin {
@@ -91,6 +97,11 @@ impl Admin {
         self
     }
 
+    /// Has a cluster's game nodes started by this, and not as [local processes](LocalProcesses).
+    pub fn node_provider(self, provider: impl NodeProvider) -> Self {
+        Self { provider: Some(Arc::new(provider)), ..self }
+    }
+
     fn start(&self, hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         let (store, section): (_, Section) = (Store::of(hub)?, hub.settings().section("admin_page")?);
         kept::<Api>(hub, "Accounts")?;
@@ -102,10 +113,12 @@ impl Admin {
             store,
             section,
             commands,
+            provider: self.provider.clone().unwrap_or(Arc::new(LocalProcesses)),
             api: Api::new(hub, "the operators' API", REQUESTS_PER_SECOND),
         });
         shift::add_routes(&shared.api);
         lists::add_routes(&shared);
+        hub.cluster().map(|_| nodes::add_routes(&shared.api));
         command::add_routes(&shared)?;
         let own = hub.clone();
         every(hub, LOOK_EVERY, "looking for brakes", move || {
@@ -118,7 +131,7 @@ impl Admin {
 
 impl Module for Admin {
     fn add_to(self, app: App) -> App {
-        app.section("admin_page", |_: Section| Ok(()))
+        scaling::add_to(figures::add_to(app)).section("admin_page", |_: Section| Ok(()))
             .on_start(move |hub| self.start(hub))
             .admit(brakes::admit)
             .guard(Scope::All, |caller, route| brakes::check_route(&caller.hub, route))

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickwire_client::protocol::RoomId;
 use tickwire_client::social::Searching;
 use tickwire_client::{Code, Failure};
-use tickwire_server::{Hub, Player};
+use tickwire_server::{Hub, Seating, Wired};
 use tickwire_wire::{Time, Version};
 
+use super::desk::{News, Sought, send};
 use super::pairing::{Ladder, Mode, Ticket};
 
 /// Only tickets of the same one meet.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Pool {
     pub(super) mode: String,
     pub(super) region: String,
@@ -33,9 +35,11 @@ enum Stage {
 
 struct Search {
     pool: Pool,
-    players: Vec<Player>,
+    players: Vec<String>,
     rating: u32,
     since: Time,
+    /// How long it has waited at earlier keepers.
+    head_start: Duration,
     stage: Stage,
 }
 
@@ -46,7 +50,8 @@ pub(super) struct Lineup {
     pub(super) room: Option<RoomId>,
     pub(super) rating: u32,
     searches: Vec<u64>,
-    pub(super) players: Vec<(Player, u8)>,
+    /// Each with their team and their search.
+    pub(super) players: Vec<(String, u8, u64)>,
 }
 
 struct Proposal {
@@ -63,30 +68,68 @@ struct Opening {
     past: BTreeSet<String>,
 }
 
-#[derive(Default)]
 pub(super) struct Queue {
+    pub(super) hub: Hub,
+    pub(super) term: u64,
     searches: BTreeMap<u64, Search>,
     by_player: BTreeMap<String, u64>,
     proposals: BTreeMap<u64, Proposal>,
     openings: BTreeMap<RoomId, Opening>,
+    /// It counts on from the term, so that no other keeper has used it.
     last_number: u64,
 }
 
-fn tell(players: &[Player], news: &Searching) {
-    players.iter().for_each(|player| _ = player.push(news));
+fn tell(hub: &Hub, number: u64, players: &[String], status: &Searching) {
+    players.iter().for_each(|player| drop(send(hub, player, News::Status(number, Wired(status.clone())))));
+}
+
+impl Search {
+    fn waited(&self, now: Time) -> Duration {
+        now - self.since + self.head_start
+    }
 }
 
 impl Queue {
-    pub(super) fn begin(&mut self, now: Time, pool: Pool, players: Vec<Player>) -> Result<u64, Failure> {
-        if players.iter().any(|player| self.by_player.contains_key(player.id())) {
+    pub(super) fn new(hub: &Hub, term: u64) -> Self {
+        let (searches, by_player, proposals, openings) = Default::default();
+        Self { hub: hub.clone(), term, searches, by_player, proposals, openings, last_number: term }
+    }
+
+    pub(super) fn search_of(&self, player: &str) -> Option<u64> {
+        self.by_player.get(player).copied()
+    }
+
+    fn insert(&mut self, Sought { number, pool, players, since }: Sought) -> Result<(), Failure> {
+        if players.iter().any(|player| self.by_player.contains_key(player)) {
             return Err(Failure::new(Code::CONFLICT, "a search is under way already"));
         }
+        self.by_player.extend(players.iter().map(|player| (player.clone(), number)));
+        let (since, head_start) = (self.hub.now(), self.hub.date().saturating_sub(since));
+        self.searches.insert(number, Search { pool, players, rating: 0, since, head_start, stage: Stage::Loading });
+        Ok(())
+    }
+
+    pub(super) fn begin(&mut self, pool: Pool, players: Vec<String>) -> Result<Sought, Failure> {
         self.last_number += 1;
-        self.by_player.extend(players.iter().map(|player| (player.id().into(), self.last_number)));
-        tell(&players, &Searching::Waiting);
-        self.searches
-            .insert(self.last_number, Search { pool, players, rating: 0, since: now, stage: Stage::Loading });
-        Ok(self.last_number)
+        let sought = Sought { number: self.last_number, pool, players, since: self.hub.date() };
+        self.insert(sought.clone())?;
+        sought.players.iter().for_each(|player| drop(send(&self.hub, player, News::Begun(self.term, sought.clone()))));
+        Ok(sought)
+    }
+
+    /// Takes up an earlier keeper's search, which this player has told of. It returns whether that is new.
+    pub(super) fn restore(&mut self, player: &str, sought: &Sought) -> bool {
+        let restored = (!self.searches.contains_key(&sought.number)).then(|| self.insert(sought.clone()));
+        match &restored {
+            Some(Ok(())) => tell(&self.hub, sought.number, &sought.players, &Searching::Waiting),
+            Some(Err(why)) => self.tell_end(sought.number, &[player.into()], why),
+            None => {}
+        }
+        restored == Some(Ok(()))
+    }
+
+    pub(super) fn tell_end(&self, number: u64, players: &[String], why: &Failure) {
+        tell(&self.hub, number, players, &Searching::Ended(why.clone()));
     }
 
     pub(super) fn rate(&mut self, number: u64, rating: u32) {
@@ -98,11 +141,11 @@ impl Queue {
     fn remove(&mut self, number: u64) -> Option<Search> {
         self.searches
             .remove(&number)
-            .inspect(|search| search.players.iter().for_each(|player| _ = self.by_player.remove(player.id())))
+            .inspect(|search| search.players.iter().for_each(|player| _ = self.by_player.remove(player)))
     }
 
-    fn end(&mut self, number: u64, why: &Failure) {
-        self.remove(number).inspect(|search| tell(&search.players, &Searching::Ended(why.clone())));
+    pub(super) fn end(&mut self, number: u64, why: &Failure) {
+        self.remove(number).inspect(|search| self.tell_end(number, &search.players, why));
     }
 
     /// Those that are left keep the time that they have waited.
@@ -110,18 +153,8 @@ impl Queue {
         for number in &lineup.searches {
             if let Some(search) = self.searches.get_mut(number) {
                 search.stage = Stage::Waiting;
-                tell(&search.players, &Searching::Waiting);
+                tell(&self.hub, *number, &search.players, &Searching::Waiting);
             }
-        }
-    }
-
-    pub(super) fn stop_if_gone(&mut self, player: &str) {
-        if self
-            .by_player
-            .get(player)
-            .is_some_and(|number| self.searches[number].players.iter().any(Player::is_gone))
-        {
-            _ = self.stop(player, "a player has gone");
         }
     }
 
@@ -170,18 +203,18 @@ impl Queue {
                         .entry(room)
                         .or_insert(new)
                         .past
-                        .extend(lineup.players.iter().map(|(player, _)| player.id().into()));
+                        .extend(lineup.players.into_iter().map(|(player, ..)| player));
                 }
             }
-            Err(why) if lineup.room.is_some() || [Code::BUSY, Code::FULL].contains(&why.code) => {
+            Err(why) if lineup.room.is_some() || [Code::BUSY, Code::FULL, Code::DEADLINE, Code::UNAVAILABLE].contains(&why.code) => {
                 self.put_back(&lineup)
             }
             Err(why) => lineup.searches.iter().for_each(|number| self.end(*number, &why)),
         }
     }
 
-    fn expire(&mut self, hub: &Hub) {
-        let now = hub.now();
+    fn expire(&mut self) {
+        let (hub, now) = (self.hub.clone(), self.hub.now());
         for (_, Proposal { lineup, undecided, .. }) in
             Vec::from_iter(self.proposals.extract_if(.., |_, proposal| proposal.deadline <= now))
         {
@@ -193,10 +226,9 @@ impl Queue {
             self.put_back(&lineup);
         }
         let objection = |search: &Search| {
-            search.players.iter().find_map(|player| match player.is_gone() {
-                _ if hub.is_draining() => Some(Failure::new(Code::DRAINING, "the server is about to stop")),
-                true => Some(Failure::new(Code::CANCELLED, "a player has gone")),
-                false => crate::brakes::check_queue(hub, &search.pool.mode, player.id()).err(),
+            search.players.iter().find_map(|player| match hub.is_draining() {
+                true => Some(Failure::new(Code::DRAINING, "the server is about to stop")),
+                false => crate::brakes::check_queue(&hub, &search.pool.mode, player).err(),
             })
         };
         let waiting = self.searches.iter().filter(|(_, search)| search.stage == Stage::Waiting);
@@ -211,7 +243,7 @@ impl Queue {
         let searches = Vec::from_iter(searches.map(|(number, team)| (number, &self.searches[&number], team)));
         let players = searches
             .iter()
-            .flat_map(|(_, search, team)| search.players.iter().map(|player| (player.clone(), *team)))
+            .flat_map(|(number, search, team)| search.players.iter().map(|player| (player.clone(), *team, *number)))
             .collect();
         let rating = searches.iter().map(|(_, search, _)| search.rating).sum::<u32>() / searches.len() as u32;
         Lineup {
@@ -223,23 +255,25 @@ impl Queue {
         }
     }
 
-    fn pair(&self, hub: &Hub, modes: &BTreeMap<String, Mode>) -> (Vec<Lineup>, Vec<RoomId>) {
-        let (mut pools, mut lineups, mut closed, now) =
-            (BTreeMap::<_, (Vec<u64>, Vec<_>, Vec<_>)>::new(), Vec::new(), Vec::new(), hub.now());
+    /// The running matches that somebody is waiting for, or all.
+    pub(super) fn openings(&self, wants_all: bool) -> Vec<RoomId> {
+        let pools = BTreeSet::from_iter(self.searches.values().map(|search| &search.pool));
+        self.openings.iter().filter(|(_, opening)| wants_all || pools.contains(&opening.pool)).map(|(room, _)| *room).collect()
+    }
+
+    pub(super) fn forget_opening(&mut self, room: RoomId) {
+        self.openings.remove(&room);
+    }
+
+    fn pair(&self, modes: &BTreeMap<String, Mode>, seatings: &[Seating]) -> Vec<Lineup> {
+        let (mut pools, mut lineups, now) = (BTreeMap::<_, (Vec<u64>, Vec<_>, Vec<_>)>::new(), Vec::new(), self.hub.now());
         for (number, search) in self.searches.iter().filter(|(_, search)| search.stage == Stage::Waiting) {
             let (numbers, tickets, _) = pools.entry(&search.pool).or_default();
             numbers.push(*number);
-            tickets.push(Ticket::new(search.rating, search.players.len() as u8, now - search.since));
+            tickets.push(Ticket::new(search.rating, search.players.len() as u8, search.waited(now)));
         }
-        for (room, opening) in &self.openings {
-            match hub.seating(*room) {
-                Some(seating) => pools
-                    .get_mut(&opening.pool)
-                    .filter(|_| seating.is_open)
-                    .into_iter()
-                    .for_each(|pool| pool.2.push((opening, seating.clone()))),
-                None => closed.push(*room),
-            }
+        for (opening, seating) in seatings.iter().filter(|it| it.is_open).filter_map(|it| Some((self.openings.get(&it.room.id)?, it))) {
+            pools.get_mut(&opening.pool).into_iter().for_each(|pool| pool.2.push((opening, seating)));
         }
         for (pool, (numbers, tickets, openings)) in pools {
             let (mode, mut ladder) = (&modes[&pool.mode], Ladder::new(&tickets));
@@ -259,7 +293,7 @@ impl Queue {
                     self.searches[&numbers[place]]
                         .players
                         .iter()
-                        .all(|player| !opening.past.contains(player.id()))
+                        .all(|player| !opening.past.contains(player))
                 };
                 while let Some(team) =
                     (0..free.len()).max_by_key(|team| free[*team]).filter(|team| free[*team] > 0)
@@ -277,15 +311,14 @@ impl Queue {
                 lineups.push(self.lineup(None, searches.map(|(place, team)| (numbers[place], team))));
             }
         }
-        (lineups, closed)
+        lineups
     }
 
     /// One pass. It returns the lineups that need only their seats.
-    pub(super) fn pass(&mut self, hub: &Hub, modes: &BTreeMap<String, Mode>) -> Vec<Lineup> {
-        self.expire(hub);
-        let ((lineups, closed), mut ready) = (self.pair(hub, modes), Vec::new());
-        closed.iter().for_each(|room| _ = self.openings.remove(room));
-        for lineup in lineups {
+    pub(super) fn pass(&mut self, modes: &BTreeMap<String, Mode>, seatings: &[Seating]) -> Vec<Lineup> {
+        self.expire();
+        let mut ready = Vec::new();
+        for lineup in self.pair(modes, seatings) {
             let seconds = modes[&lineup.pool.mode].accept_seconds;
             if seconds == 0 || lineup.room.is_some() {
                 ready.push(self.advance(lineup, Stage::Seating));
@@ -293,22 +326,22 @@ impl Queue {
             }
             self.last_number += 1;
             let lineup = self.advance(lineup, Stage::Proposed(self.last_number));
-            lineup.players.iter().for_each(|(player, _)| _ = player.push(&Searching::Proposed { seconds }));
-            let undecided = lineup.players.iter().map(|(player, _)| player.id().into()).collect();
+            lineup.searches.iter().for_each(|number| tell(&self.hub, *number, &self.searches[number].players, &Searching::Proposed { seconds }));
+            let undecided = lineup.players.iter().map(|(player, ..)| player.clone()).collect();
             self.proposals.insert(
                 self.last_number,
-                Proposal { lineup, undecided, deadline: hub.now() + Duration::from_secs(seconds.into()) },
+                Proposal { lineup, undecided, deadline: self.hub.now() + Duration::from_secs(seconds.into()) },
             );
         }
         ready
     }
 
     /// For each mode, how many players wait, and the longest wait.
-    pub(super) fn census(&self, now: Time) -> BTreeMap<String, (usize, Duration)> {
+    pub(super) fn census(&self) -> BTreeMap<String, (usize, Duration)> {
         let mut census = BTreeMap::<String, (usize, Duration)>::new();
         for search in self.searches.values() {
             let (players, longest) = census.entry(search.pool.mode.clone()).or_default();
-            (*players, *longest) = (*players + search.players.len(), (now - search.since).max(*longest));
+            (*players, *longest) = (*players + search.players.len(), search.waited(self.hub.now()).max(*longest));
         }
         census
     }

@@ -96,7 +96,7 @@ impl Tx<'_> {
         amounts.into_iter().for_each(|(item, amount)| add(&mut net, item.as_ref(), amount));
         let entry = self.enter(player, net, cause, true)?;
         let (player, news) = (player.to_owned(), Granted::from(entry.clone()));
-        self.after_commit(move |hub| _ = hub.player(&player).map(|player| player.push(&news)));
+        self.after_commit(move |hub| drop(hub.tell(&player, &news)));
         Ok(entry)
     }
 

@@ -10,22 +10,22 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tickwire_client::Failure;
 use tickwire_client::protocol::{RoomId, Verdict};
-use tickwire_server::{App, Hub, Module};
-use tickwire_wire::Time;
+use tickwire_server::{App, Errand, Hub, Module, Notes, Whom};
 
 pub use self::board::{Standing, standing, top};
 pub(crate) use self::routes::played;
 use crate::api::Api;
 use crate::chores::{every, kept};
-use crate::store::{SWEEP_EVERY, days};
+use crate::store::days;
 use crate::{Schema, Store, Tx};
 
-/// A verdict may wait this long for a verifier, after its room has gone.
-const VERDICT_PATIENCE: Duration = Duration::from_hours(3);
+/// A room's note with its roster.
+const NOTE: &str = "results";
+const EXPECT: Errand<(u64, Roster), ()> = Errand::new("expect a result");
+const IS_RATED: Errand<(u64, String), bool> = Errand::new("is a match rated");
 /// While the database is away, a result is tried so often, and so many times.
 const RETRY_EVERY: Duration = Duration::from_secs(2);
 const MAX_RETRIES: u32 = 1800;
@@ -47,19 +47,17 @@ impl Default for Section {
 }
 
 /// Who was put into a match, with their teams. One who leaves is still in it, and one who finds its code is not.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Roster {
     mode: String,
     is_rated: bool,
     players: BTreeMap<String, u8>,
-    seen_at: Time,
 }
 
 struct Shared {
     hub: Hub,
     store: Store,
     section: Section,
-    rosters: Mutex<BTreeMap<RoomId, Roster>>,
 }
 
 fn shared(hub: &Hub) -> Result<Arc<Shared>, Failure> {
@@ -109,14 +107,14 @@ fn schema(section: &Section) -> Schema {
 
 impl Module for Results {
     fn add_to(self, app: App) -> App {
-        app.section("results", |_: Section| Ok(())).on_start(start).on_verdict(take_verdict)
+        app.section("results", |_: Section| Ok(())).on_start(start).on_verdict(take_verdict).errand(&EXPECT, note_roster).errand(&IS_RATED, is_rated_for)
     }
 }
 
 fn start(hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let (store, section) = (Store::of(hub)?, hub.settings().section("results")?);
     store.install(schema(&section))?;
-    let shared = hub.keep(Shared { hub: hub.clone(), store, section, rosters: Mutex::default() });
+    let shared = hub.keep(Shared { hub: hub.clone(), store, section });
     hub.kept::<Api>().inspect(|api| routes::add(api));
     let [for_board, for_reports] = [(); 2].map(|()| shared.clone());
     every(hub, board::FOLLOW_EVERY, "copying leaderboards to Redis", move || {
@@ -125,37 +123,33 @@ fn start(hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     every(hub, reports::LOOK_EVERY, "verifying reported matches", move || {
         reports::verify(for_reports.clone())
     });
-    every(hub, SWEEP_EVERY, "forgetting matches that had no result", move || {
-        let now = shared.hub.now();
-        shared.rosters.lock().retain(|room, roster| {
-            roster.seen_at = shared.hub.seating(*room).map_or(roster.seen_at, |_| now);
-            now < roster.seen_at + VERDICT_PATIENCE
-        });
-        async { Ok(()) }
-    });
     Ok(())
 }
 
 /// Says who plays in a room, by their teams, so that its result is stored. Matchmaking does this; call it for a match that you make yourself.
-pub fn expect(
-    hub: &Hub,
-    room: RoomId,
-    mode: &str,
-    is_rated: bool,
-    players: impl IntoIterator<Item = (String, u8)>,
-) {
-    let Ok(shared) = shared(hub) else { return };
-    let new = Roster { mode: mode.into(), is_rated, players: BTreeMap::new(), seen_at: hub.now() };
-    shared.rosters.lock().entry(room).or_insert(new).players.extend(players);
+pub async fn expect(hub: &Hub, room: RoomId, mode: &str, is_rated: bool, players: impl IntoIterator<Item = (String, u8)>) -> Result<(), Failure> {
+    let roster = Roster { mode: mode.into(), is_rated, players: players.into_iter().collect() };
+    match shared(hub) {
+        Ok(_) => hub.errand(Whom::Room(room.0), &EXPECT, &(room.0, roster)).await,
+        Err(_) => Ok(()),
+    }
 }
 
-pub(crate) fn is_in_rated_match(hub: &Hub, player: &str) -> bool {
-    let Some((shared, room)) = shared(hub).ok().zip(hub.seat_of(player)) else { return false };
-    shared
-        .rosters
-        .lock()
-        .get(&room)
-        .is_some_and(|roster| roster.is_rated && roster.players.contains_key(player))
+async fn note_roster(hub: Hub, (room, new): (u64, Roster)) -> Result<(), Failure> {
+    hub.room_notes(RoomId(room))?.change(NOTE, |roster: &mut Option<Roster>| match roster {
+        Some(roster) => roster.players.extend(new.players),
+        None => *roster = Some(new),
+    })
+}
+
+async fn is_rated_for(hub: Hub, (room, player): (u64, String)) -> Result<bool, Failure> {
+    let roster = hub.room_notes(RoomId(room))?.get::<Roster>(NOTE);
+    Ok(roster.is_some_and(|roster| roster.is_rated && roster.players.contains_key(&player)))
+}
+
+pub(crate) async fn is_in_rated_match(hub: &Hub, player: &str) -> bool {
+    let Some(RoomId(room)) = hub.seat_of(player).await else { return false };
+    hub.errand(Whom::Room(room), &IS_RATED, &(room, player.into())).await == Ok(true)
 }
 
 /// While the database is away, matches are still made.
@@ -188,9 +182,9 @@ fn record(tx: &mut Tx<'_>, verdict: &Verdict, roster: &Roster) -> Result<(), Fai
     })
 }
 
-async fn take_verdict(hub: Hub, verdict: Verdict) {
+async fn take_verdict(hub: Hub, verdict: Verdict, notes: Notes) {
     let Ok(shared) = shared(&hub) else { return };
-    let Some(roster) = shared.rosters.lock().remove(&verdict.room) else { return };
+    let Some(roster) = notes.get::<Roster>(NOTE) else { return };
     let room = verdict.room.0;
     let store = move || {
         let (verdict, roster) = (verdict.clone(), roster.clone());

@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::behind::Due;
 use super::driver::{Database, Driver, Role, Trouble};
+use super::epoch;
 use super::tx::{Deed, Tx, internal};
 
 const MAX_QUEUE: usize = 8192;
@@ -20,7 +21,7 @@ const MAX_TRIES: u32 = 30;
 const REST: Duration = Duration::from_millis(500);
 
 pub(super) trait Job: Send {
-    fn run(&mut self, tx: &mut Tx<'_>, is_alone: bool);
+    fn run(&mut self, hub: &Hub, tx: &mut Tx<'_>, is_alone: bool);
     fn settle(self: Box<Self>, hub: &Hub, committed: Result<(), Failure>);
 }
 
@@ -33,7 +34,7 @@ struct Work<T, F> {
 }
 
 impl<T: Send, F: FnMut(&mut Tx<'_>) -> Result<T, Failure> + Send> Job for Work<T, F> {
-    fn run(&mut self, tx: &mut Tx<'_>, is_alone: bool) {
+    fn run(&mut self, hub: &Hub, tx: &mut Tx<'_>, is_alone: bool) {
         if let Some(Err(failure)) = self.due.as_mut().map(|due| due.write(tx)) {
             tx.abandon(&failure);
         }
@@ -41,6 +42,7 @@ impl<T: Send, F: FnMut(&mut Tx<'_>) -> Result<T, Failure> + Send> Job for Work<T
         if let Some(due) = self.due.take_if(|_| is_alone && tx.command("COMMIT").is_ok()) {
             due.settle(true);
             _ = tx.command("BEGIN");
+            tx.check_epoch(hub);
         }
         let done = tx.command("SAVEPOINT job").and_then(|()| {
             catch_unwind(AssertUnwindSafe(|| (self.work)(tx)))
@@ -95,9 +97,11 @@ impl Worker {
 
     fn commit(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<(), Trouble> {
         let (date, last_number, is_alone) = (self.hub.date(), self.last_number, self.database.is_mysql());
+        let (hub, writes) = (self.hub.clone(), self.role == Role::Writer);
         let mut tx = Tx::new(self.begin()?, date);
         tx.last_number = last_number;
-        jobs.iter_mut().for_each(|job| job.run(&mut tx, is_alone));
+        writes.then(|| tx.check_epoch(&hub));
+        jobs.iter_mut().for_each(|job| job.run(&hub, &mut tx, is_alone));
         _ = tx.command("COMMIT");
         let Tx { end, last_number, .. } = tx;
         self.last_number = last_number;
@@ -122,7 +126,7 @@ impl Worker {
             Some(begun) if begun.is_ok() || !self.database.is_mysql() => begun,
             _ => {
                 self.driver = None;
-                self.database.connect(self.role).and_then(|driver| self.driver.insert(driver).begin())
+                epoch::connect(&self.hub, &self.database, self.role).and_then(|driver| self.driver.insert(driver).begin())
             }
         };
         match (begun.map_err(Failure::from), self.outage.take()) {
@@ -149,7 +153,7 @@ pub(super) struct Lane(Way);
 
 impl Lane {
     pub(super) fn open(hub: &Hub, database: &Database, role: Role) -> Result<Self, Failure> {
-        let driver = Some(database.connect(role)?);
+        let driver = Some(epoch::connect(hub, database, role)?);
         let mut worker = Worker {
             hub: hub.clone(),
             database: database.clone(),

@@ -3,6 +3,7 @@
 mod behind;
 mod cache;
 mod driver;
+mod epoch;
 mod lane;
 mod mysql;
 mod records;
@@ -96,11 +97,9 @@ impl Module for Storage {
             Ok(Place::parse(&it.url.0).and(cache::client(&it.redis.0)).map(drop)?)
         })
         .on_start(|hub| Ok(start(hub, &hub.settings().section("storage")?)?))
-        .on_logout(async |Caller { player, hub, .. }| {
-            if let Ok(store) = Store::of(&hub) {
-                _ = store.flush(&[player.id().into()]).await;
-            }
-        })
+        .on_logout(flush_player)
+        .on_move(flush_player)
+        .on_expel(epoch::end)
         .on_stop(async |hub| {
             while let Ok(store) = Store::of(&hub)
                 && let Err(failure) = store.clone().settle().await
@@ -113,20 +112,31 @@ impl Module for Storage {
                 );
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
+            if hub.cluster().is_some() {
+                _ = epoch::end(hub.clone(), hub.node_id().into()).await;
+            }
         })
+    }
+}
+
+async fn flush_player(Caller { player, hub, .. }: Caller) {
+    if let Ok(store) = Store::of(&hub) {
+        _ = store.flush(&[player.id().into()]).await;
     }
 }
 
 fn start(hub: &Hub, section: &Section) -> Result<(), Failure> {
     static TESTS: AtomicUsize = AtomicUsize::new(0);
-    let mut database = section.database(hub.settings())?;
+    let mut database = section.database(&hub.settings())?;
     match &mut database.place {
         Place::Sqlite(path)
             if hub.is_simulated()
                 && section.url.0.is_empty()
                 && hub.settings().data == Settings::default().data =>
         {
-            *path = format!("file:/tickwire-{}?vfs=memdb", TESTS.fetch_add(1, Ordering::Relaxed)).into();
+            // The nodes of one test's cluster share it.
+            let name = hub.cluster().map_or_else(|| TESTS.fetch_add(1, Ordering::Relaxed).to_string(), |_| hub.settings().nats.0.clone());
+            *path = format!("file:/tickwire-{name}?vfs=memdb").into();
         }
         Place::Sqlite(path) => tools::make_file(path)?,
         Place::MySql(_) => {}
@@ -169,10 +179,12 @@ fn start(hub: &Hub, section: &Section) -> Result<(), Failure> {
                 json MEDIUMTEXT NOT NULL, made_at BIGINT NOT NULL, PRIMARY KEY (player, request)) WITHOUT ROWID",
             )
             .step("CREATE INDEX answers_by_age ON answers (made_at)")
+            .step(epoch::TABLE)
             .personal("records", "kind, name, version, form, json")
             .personal("answers", "")
             .expires("answers", "made_at", days(section.key_days.get().into())),
     )?;
+    epoch::begin(hub, &mut *first)?;
     let (window, flushed) = (Duration::from_millis(section.write_behind_ms.get().into()), store.clone());
     every(hub, window, "writing behind", move || flushed.clone().flush_all());
     every(hub, SWEEP_EVERY, "deleting old rows", move || store.clone().sweep());
@@ -254,7 +266,7 @@ impl Store {
         })
     }
 
-    /// Has a record written within `write_behind_ms`, or sooner: before the player's next transaction, at their logout, and when the server
+    /// Has a record written within `write_behind_ms`, or sooner: before the player's next transaction, at their logout or move, and when the server
     /// stops. A crash loses it. It does not wait, so a room may call it in every tick.
     pub fn put_later<T: Record>(&self, player: &str, name: &str, value: &T) -> Result<(), Failure> {
         let row = Row::new(player, name, value)?;

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tickwire_client::{Code, Failure};
-use tickwire_server::{App, Hub, Module};
+use tickwire_server::{App, Hub, Module, Settings};
 
 use super::{Edition, Tables, files_in};
 use crate::chores::{every, gently};
@@ -42,6 +42,7 @@ struct State {
 }
 
 struct Loader {
+    section: Section,
     tried: Stamp,
     seen: Stamp,
     /// They are dropped here, and not by the last room that has them, whose tick would wait for it.
@@ -51,76 +52,88 @@ struct Loader {
 struct Shared {
     hub: Hub,
     tables: Tables,
-    section: Section,
     state: Mutex<State>,
     loader: Mutex<Loader>,
 }
 
 impl Shared {
     fn load(&self, loader: &mut Loader) -> Result<String, Failure> {
-        let before = stamp(&self.section.folder);
-        let loaded = gently(|| self.tables.load(&self.section.folder));
-        if stamp(&self.section.folder) != before {
+        let before = stamp(&loader.section.folder);
+        let loaded = gently(|| self.tables.load(&loader.section.folder));
+        if stamp(&loader.section.folder) != before {
             return Err(Failure::new(Code::CONFLICT, "the files have changed while they were read"));
         }
         loader.tried = before;
-        self.hub.count("table_reloads", if loaded.is_ok() { "taken" } else { "refused" }, 1);
         let edition = loaded.map_err(|mistakes| {
-            tracing::error!(
-                first = mistakes.0[0],
-                count = mistakes.0.len(),
-                "the tables have mistakes, so the old ones stay"
-            );
+            tracing::error!(first = mistakes.0[0], count = mistakes.0.len(), "the tables have mistakes, so the old ones stay");
+            self.hub.count("table_reloads", "refused", 1);
             self.state.lock().mistakes.clone_from(&mistakes.0);
             Failure::new(Code::MALFORMED, mistakes)
         })?;
+        Ok(self.take(loader, edition))
+    }
+
+    fn take(&self, loader: &mut Loader, edition: Edition) -> String {
         let version = edition.version.clone();
-        let old = std::mem::replace(
-            &mut *self.state.lock(),
-            State { edition: edition.into(), mistakes: Vec::new() },
-        );
+        let old = std::mem::replace(&mut *self.state.lock(), State { edition: edition.into(), mistakes: Vec::new() });
         loader.retired.push(old.edition);
+        self.hub.count("table_reloads", "taken", 1);
         tracing::info!(version, "the tables are new");
-        Ok(version)
+        version
     }
 
     /// Files are read only once they have stood still from one look to the next, so that a copy of several is not taken half way.
     fn look(&self) {
-        let (mut loader, now) = (self.loader.lock(), stamp(&self.section.folder));
+        let mut loader = self.loader.lock();
+        let now = stamp(&loader.section.folder);
         let unused = Vec::from_iter(loader.retired.extract_if(.., |edition| Arc::strong_count(edition) == 1));
         (!unused.is_empty()).then(|| gently(|| drop(unused)));
         if std::mem::replace(&mut loader.seen, now.clone()) == now
             && loader.tried != now
-            && self.section.watch
+            && loader.section.watch
         {
             _ = self.load(&mut loader);
         }
     }
 }
 
+impl Tables {
+    /// Loads the folder that these settings name. What it returns makes that the server's.
+    fn prepare(&self, hub: &Hub, settings: &Settings) -> Result<impl FnOnce() + use<>, Box<dyn std::error::Error + Send + Sync>> {
+        let (section, tables, hub): (Section, _, _) = (settings.section("tables")?, self.clone(), hub.clone());
+        let has_folder = !section.folder.as_os_str().is_empty();
+        if !has_folder && !self.0.is_empty() {
+            return Err("the server has tables, and so needs tables.folder in its settings, or tables in its cluster's".into());
+        }
+        let (tried, edition) = (stamp(&section.folder), has_folder.then(|| gently(|| self.load(&section.folder))).transpose()?);
+        let mut loader = Loader { section, seen: tried.clone(), tried, retired: Vec::new() };
+        Ok(move || match (edition, shared(&hub)) {
+            (None, _) => {}
+            (Some(edition), Ok(shared)) => {
+                let mut old = shared.loader.lock();
+                loader.retired = std::mem::take(&mut old.retired);
+                shared.take(&mut loader, edition);
+                *old = loader;
+            }
+            (Some(edition), Err(_)) => {
+                let state = State { edition: edition.into(), mistakes: Vec::new() }.into();
+                let shared = hub.keep(Shared { hub: hub.clone(), tables, state, loader: loader.into() });
+                every(&hub, LOOK_EVERY, "looking at the tables", move || {
+                    let shared = shared.clone();
+                    async move { shared.hub.clone().work(move || shared.look()).await }
+                });
+            }
+        })
+    }
+}
+
 impl Module for Tables {
     fn add_to(self, app: App) -> App {
-        app.section("tables", |_: Section| Ok(())).on_start(move |hub| {
-            let section: Section = hub.settings().section("tables")?;
-            match section.folder.as_os_str().is_empty() {
-                true if self.0.is_empty() => return Ok(()),
-                true => {
-                    return Err("the server has tables, and so needs tables.folder in its settings".into());
-                }
-                false => {}
-            }
-            let (tried, edition) = (stamp(&section.folder), self.load(&section.folder)?.into());
-            let (state, loader) = (
-                State { edition, mistakes: Vec::new() }.into(),
-                Loader { seen: tried.clone(), tried, retired: Vec::new() }.into(),
-            );
-            let shared = hub.keep(Shared { hub: hub.clone(), tables: self.clone(), section, state, loader });
-            every(hub, LOOK_EVERY, "looking at the tables", move || {
-                let shared = shared.clone();
-                async move { shared.hub.clone().work(move || shared.look()).await }
-            });
-            Ok(())
-        })
+        let [for_check, for_change] = [(); 2].map(|()| self.clone());
+        let check = move |Section { folder, .. }| Ok(folder.is_dir().then(|| gently(|| for_check.load(&folder).map(drop))).unwrap_or(Ok(()))?);
+        app.section("tables", check)
+            .on_settings("tables", move |hub, settings| for_change.prepare(hub, settings))
+            .on_start(move |hub| self.prepare(hub, &hub.settings()).map(|commit| commit()))
     }
 }
 

@@ -10,7 +10,7 @@ use tickwire_wire::{Reader, Time, Wire};
 pub(crate) use self::stage::Stage;
 use self::viewer::Want;
 pub(crate) use self::viewer::{Role, Viewer};
-use crate::link::{Down, Hello, Kind, Outbox, PLAY, Piece, Ping, Pong, Tag, Up, append, read_door};
+use crate::link::{Down, Hello, Kind, MAIL, Outbox, PLAY, Piece, Ping, Pong, Tag, Up, append, read_door};
 use crate::{Build, Refusal, VERSION};
 
 /// The most rounds that are kept for viewers who have not seen them to the end.
@@ -73,6 +73,13 @@ impl<P: Copy + Ord> Audience<P> {
         is_new
     }
 
+    pub(crate) fn ask_for_hello(&mut self, peer: P, generation: u8) {
+        if let Some(viewer) = self.viewers.get_mut(&peer) {
+            viewer.asked = Some(generation);
+            self.outbox.push(peer, MAIL, Tag::new(Kind::Again, false), |out| out.push(generation));
+        }
+    }
+
     pub(crate) fn refuse(&mut self, peer: P, cause: &Refusal) {
         self.viewers.remove(&peer);
         self.outbox.push_door(peer, false, cause);
@@ -132,10 +139,16 @@ impl<P: Copy + Ord> Audience<P> {
             (tag, Some(viewer)) => (tag?, viewer),
         };
         let is_current = viewer.round == self.stages.back().map(|stage| stage.round);
+        if let Some(generation) = viewer.asked {
+            if tag.kind != Kind::Again || reader.byte()? != generation {
+                return Ok(Heard::Nothing);
+            }
+            viewer.epoch = tag.epoch;
+        }
         Ok(match tag.kind {
             _ if !tag.is_up => return Err(Refusal::Malformed("it speaks as a relay".into())),
-            Kind::Door if !viewer.may_greet => return Err(Refusal::NotAdmitted),
-            Kind::Door => {
+            Kind::Door | Kind::Again if !viewer.may_greet => return Err(Refusal::NotAdmitted),
+            Kind::Door | Kind::Again => {
                 let hello: Hello = read_door(&mut reader)?;
                 if hello.build != self.build {
                     return Err(Refusal::Build { needed: self.build.clone(), found: hello.build });

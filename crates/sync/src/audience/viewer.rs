@@ -32,6 +32,8 @@ pub(crate) struct Viewer {
     pub(crate) hello: Option<Hello>,
     /// A hello starts it afresh, so it has one for each time that it is admitted.
     pub(super) may_greet: bool,
+    /// The generation that its next hello must name. All before that was meant for an earlier relay.
+    pub(super) asked: Option<u8>,
     pub(crate) post: Post,
     /// The round that it has been welcomed to.
     pub(crate) round: Option<u32>,
@@ -53,6 +55,7 @@ impl Viewer {
             role,
             hello: None,
             may_greet: false,
+            asked: None,
             post: Post::default(),
             round: None,
             epoch,

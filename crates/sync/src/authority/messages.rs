@@ -7,7 +7,7 @@ use tickwire_wire::{
 use crate::log::{FAR, Held};
 use crate::{Header, Seat};
 
-// The first byte of a client's message.
+// The first byte of a client's message. All but a command has its welcome's generation in the high four bits.
 pub(super) const INPUTS: u8 = 0;
 pub(super) const COMMAND: u8 = 1;
 pub(super) const REPORT: u8 = 2;
@@ -35,6 +35,9 @@ pub(super) struct Welcome {
     pub(super) seat: Option<Seat>,
     pub(super) send_rate: TickRate,
     pub(super) tick: Tick,
+    /// Counts the servers that the match has had.
+    #[wire(range = 0..=15)]
+    pub(super) generation: u8,
     #[wire(max_len = 1 << 20)]
     pub(super) description: Vec<u8>,
 }
@@ -93,8 +96,8 @@ impl Cover {
         self.end as f64 - 1.0 + f64::from(self.phase) / CLOCK_STEPS
     }
 
-    pub(super) fn write<'a>(&self, records: impl ExactSizeIterator<Item = &'a Record>, out: &mut Vec<u8>) {
-        out.push(INPUTS);
+    pub(super) fn write<'a>(&self, generation: u8, records: impl ExactSizeIterator<Item = &'a Record>, out: &mut Vec<u8>) {
+        out.push(INPUTS | generation << 4);
         out.extend([self.number, self.ack.0].map(u16::to_le_bytes).as_flattened());
         [(!self.ack.1).into(), self.letters, self.end].into_iter().for_each(|number| out.varint(number));
         out.push(self.phase);

@@ -58,6 +58,8 @@ pub(crate) enum Kind {
     Got,
     /// Inputs that go straight from one peer to another.
     Preview,
+    /// A relay that has taken a match over asks for a new hello; and that hello.
+    Again,
 }
 
 /// The first byte of a message.
@@ -78,10 +80,10 @@ impl Tag {
 
     #[inline]
     pub(crate) fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        use Kind::{Clock, Door, Got, Last, Part, Play, Preview};
+        use Kind::{Again, Clock, Door, Got, Last, Part, Play, Preview};
         let byte = reader.byte()?;
-        let kind = [Play, Clock, Door, Part, Last, Got, Preview].get(usize::from(byte & 7)).copied();
-        Ok(Self { kind: kind.ok_or(DecodeError::Invalid("kind"))?, is_up: byte & 8 != 0, epoch: byte >> 4 })
+        let kind = [Play, Clock, Door, Part, Last, Got, Preview, Again][usize::from(byte & 7)];
+        Ok(Self { kind, is_up: byte & 8 != 0, epoch: byte >> 4 })
     }
 
     const fn byte(self) -> u8 {
@@ -154,6 +156,14 @@ impl<P: Copy> Outbox<P> {
         self.push(to, MAIL, Tag::new(Kind::Door, is_up), |out| {
             out.push(VERSION as u8);
             append(value, out);
+        });
+    }
+
+    /// The hello that answers a relay's `Again`. `epoch` is the last that the peer had.
+    pub(crate) fn push_again(&mut self, to: P, (generation, epoch): (u8, u8), hello: &Hello) {
+        self.push(to, MAIL, Tag { kind: Kind::Again, is_up: true, epoch }, |out| {
+            out.extend([generation, VERSION as u8]);
+            append(hello, out);
         });
     }
 

@@ -19,7 +19,7 @@ use crate::event::Events;
 use crate::link::{Down, Up};
 use crate::log::{Cursor, Log};
 use crate::replay::Recorder;
-use crate::{Change, Denial, Header, HeaderError, Message, Recorded, Refusal, RelayEvent, Seat};
+use crate::{Change, Denial, Header, HeaderError, Message, Recorded, Refusal, RelayEvent, Replay, Seat};
 
 /// The longest that a relay goes without work, since it repeats what is unacknowledged.
 const IDLE: Duration = Duration::from_millis(20);
@@ -60,6 +60,23 @@ impl<P: Copy + Ord> Relay<P> {
     /// Carries on from a peer's copy of the log, once the other players have offered theirs.
     pub(crate) fn succeed(round: u32, header: Header, log: Log) -> Self {
         Self::of(round, header, log, Phase::Gathering)
+    }
+
+    /// Takes over a first round from another relay, which has been stopped, by all that it has [recorded](Self::record). It records too, from
+    /// the start. Admit the peers, and have each that was there [carry on](Self::carry_on), before the first update.
+    pub fn resume(replay: &Replay) -> Self {
+        let (log, phase) = (replay.log.clone(), if replay.log.ticks() == 0 { Phase::Loading } else { Phase::Resuming });
+        let mut relay = Self::of(0, replay.header().clone(), log, phase);
+        relay.record();
+        replay.checksums.iter().for_each(|(ticks, sum)| relay.recorder.checksum(*ticks, *sum));
+        replay.keyframes.values().for_each(|state| relay.recorder.keyframe(state));
+        relay
+    }
+
+    /// Has an admitted peer's session go on here from where it was at the last relay, with no command lost. `generation` must differ from
+    /// that relay's.
+    pub fn carry_on(&mut self, peer: P, generation: u8) {
+        self.audience.ask_for_hello(peer, generation);
     }
 
     fn of(round: u32, header: Header, log: Log, phase: Phase) -> Self {

@@ -17,6 +17,7 @@ use crate::{Change, Denial, Occupant, RelayEvent, Seat};
 
 /// How long a verdict waits for a player's checksum.
 const VOTING_TIME: Duration = Duration::from_secs(2);
+const RESUMING_TIME: Duration = Duration::from_secs(2);
 /// How often it looks for overdue checksums and states, when none has come.
 const JUDGE_EVERY: Duration = Duration::from_millis(100);
 
@@ -26,6 +27,8 @@ pub(super) enum Phase {
     Gathering,
     /// It then waits for those who answered to follow it.
     Regrouping,
+    /// A relay that has the whole log from another waits a little for those who come along.
+    Resuming,
     Loading,
     Running,
     /// The log has ended, and its last checksums are on their way.
@@ -148,7 +151,7 @@ impl<P: Copy + Ord> Round<P> {
                     *self = Self::new(audience, Phase::Regrouping);
                 }
             }
-            Phase::Loading | Phase::Regrouping => self.start_if_loaded(now, waited, audience, events),
+            Phase::Loading | Phase::Regrouping | Phase::Resuming => self.start_if_loaded(now, waited, audience, events),
             Phase::Running => {
                 self.sealer.advance(now, audience.stage(), &mut self.players);
                 while self.sealer.is_ready(audience.stage(), &self.players) {
@@ -178,11 +181,11 @@ impl<P: Copy + Ord> Round<P> {
             |seat| self.players.iter().find(|player| player.seats.contains(&seat) && !player.is_gone);
         let has_answered = |peer| audience.viewers.get(&peer).is_some_and(|viewer| viewer.hello.is_some());
         let is_missed = |seat| match holder(seat).map(|player| player.peer) {
-            Some(peer) if has_answered(peer) => !is_loaded(peer),
+            Some(peer) if has_answered(peer) || self.phase == Phase::Resuming => !is_loaded(peer),
             _ => self.phase == Phase::Loading,
         };
         let mut seats = stage.log.end.frame.seats();
-        if waited < stage.header.rules.load_deadline
+        if waited < if self.phase == Phase::Resuming { RESUMING_TIME } else { stage.header.rules.load_deadline }
             && seats.any(|(seat, who, _)| who == Occupant::Player && is_missed(seat))
         {
             return;

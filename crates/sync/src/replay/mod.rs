@@ -84,10 +84,10 @@ impl std::fmt::Display for Seen<'_> {
 #[derive(Clone, Debug)]
 pub struct Replay {
     header: Header,
-    log: Log,
+    pub(crate) log: Log,
     /// Each with the ticks that had run, in order.
-    checksums: Vec<(u64, u32)>,
-    keyframes: BTreeMap<u64, State>,
+    pub(crate) checksums: Vec<(u64, u32)>,
+    pub(crate) keyframes: BTreeMap<u64, State>,
     /// Places to seek from, in order.
     marks: Vec<Cursor>,
     is_complete: bool,

@@ -73,12 +73,12 @@ impl Client {
             guessed: Vec::new(),
             is_closed: false,
         };
-        client.greet();
+        client.greet(None);
         client
     }
 
-    /// Starts afresh with a relay, and offers to carry on with the round that it is in.
-    pub(super) fn greet(&mut self) {
+    /// Starts afresh with a relay, and offers to carry on with the round that it is in. `generation` is that of a relay which has asked.
+    pub(super) fn greet(&mut self, generation: Option<u8>) {
         (self.post, self.outbox, self.pinger) = (Post::default(), Outbox::new(), Pinger::default());
         (self.coming, self.keyframe, self.keyframes) = (None, None, 0);
         let mut hello = Hello::new(self.build.clone());
@@ -89,7 +89,11 @@ impl Client {
             (hello.round, hello.log_end) = (Some(round.welcome.round), round.log.end.offset);
             hello.tail = round.log.tail(MAX_TAIL_LEN).into();
         }
-        self.outbox.push_door((), true, &hello);
+        let epoch = self.round.as_ref().map_or(0, |round| round.welcome.epoch);
+        match generation {
+            Some(generation) => self.outbox.push_again((), (generation, epoch), &hello),
+            None => self.outbox.push_door((), true, &hello),
+        }
     }
 
     pub(super) fn close(&mut self, cause: Refusal) {
@@ -120,6 +124,7 @@ impl Client {
             self.round.as_mut().filter(|round| round.feed.is_some() && round.welcome.epoch == tag.epoch);
         match (tag.kind, round) {
             (Kind::Door, _) => return Err(read_door(reader)?),
+            (Kind::Again, _) => self.greet(Some(reader.byte()?)),
             (Kind::Play, Some(round)) => round.receive(now, reader, &mut self.recorder, &mut self.events)?,
             (Kind::Clock, Some(round)) => {
                 self.pinger.receive(now, &Pong::decode(VERSION, reader.remaining())?, &mut round.clock);

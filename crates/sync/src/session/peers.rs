@@ -61,7 +61,7 @@ impl<P: Copy + Ord> Peers<P> {
 
     fn replace_host(&mut self, client: &mut Client) -> Option<Seat> {
         let own = *client.welcome()?.seats.first()?;
-        client.greet();
+        client.greet(None);
         if let Some(first) = self.peers.iter().min_by_key(|peer| peer.seat).filter(|peer| peer.seat < own) {
             self.host = Host::Other(first.id);
             return Some(first.seat);

@@ -86,7 +86,10 @@ impl<R: Robot> Crew<R> {
         }
         self.host.with_endpoint(|endpoint| {
             while let Some(event) = endpoint.poll_event() {
-                let Some(Member { client, events, .. }) = self.members.get_mut(&event.peer()) else {
+                // One that has rejoined a cluster is still listed under its first peer.
+                let first = Some(event.peer()).filter(|peer| self.members.contains_key(peer));
+                let first = first.or_else(|| Some(*self.members.iter().find(|(_, it)| it.client.has_peer(event.peer()))?.0));
+                let Some(Member { client, events, .. }) = first.and_then(|peer| self.members.get_mut(&peer)) else {
                     continue;
                 };
                 client.handle_event(now, event);

@@ -151,7 +151,8 @@ impl Endpoint {
         seat.cookie.replace(init.echo.cookie).map(|old| self.register.by_cookie.remove(&old));
         self.register.by_cookie.insert(init.echo.cookie, id);
         let config = &self.shared.config;
-        let (agreement, verdict) = request.admit(Terms::new(id, config.max_message_from_client, config));
+        let terms = Terms::new(id, config.max_message_from_client, config);
+        let (agreement, verdict) = request.admit(Terms { connection: id.index | config.route_bits(), ..terms });
         let (connection, until) =
             (Connection::new(arrival, path, agreement, &self.shared), arrival + config.connect_timeout);
         (seat.serial, seat.offer) =

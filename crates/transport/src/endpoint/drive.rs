@@ -49,7 +49,9 @@ impl Endpoint {
 
     fn handle_sealed(&mut self, arrival: Time, path: Path, datagram: &mut [u8]) -> Result<(), DropCause> {
         let header = Header::read(datagram)?;
-        let (id, peer) = match self.slots.at(header.connection) {
+        // A server that it has dialled knows it by the bare slot.
+        let index = header.connection.min(header.connection ^ self.shared.config.route_bits());
+        let (id, peer) = match self.slots.at(index) {
             Some((id, State::Live(peer))) => (id, peer),
             found => {
                 // A branch gives back what was on its way when the peer left it.
@@ -78,7 +80,7 @@ impl Endpoint {
             {
                 return Err(DropCause::Overload);
             }
-            Body::Hello { offered, resumes } => self.handle_hello(arrival, path, attempt, offered, resumes),
+            Body::Hello { offered, resumes, .. } => self.handle_hello(arrival, path, attempt, offered, resumes),
             Body::Init { echo, noise } => {
                 match self.handle_init(arrival, path, &Init { attempt, echo, noise }, datagram)? {
                     Some(answer) => answer,

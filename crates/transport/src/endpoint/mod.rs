@@ -50,7 +50,7 @@ impl Endpoint {
         let mut shared = Shared::new(config, seed);
         Ok(Self {
             slots: Slots::new(shared.config.max_peers),
-            listener: Listener::new(&mut shared.secrets),
+            listener: Listener::new(&mut shared.secrets, shared.config.route),
             turns: Turns::new(shared.config.handshakes_per_second, &mut shared.secrets),
             shared,
             doorman: Doorman::default(),

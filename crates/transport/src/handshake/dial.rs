@@ -128,7 +128,7 @@ impl Dial {
         &mut self,
         now: Time,
         buffer: &mut [u8],
-        resumes: bool,
+        (resumes, route): (bool, u16),
         secrets: &mut Secrets,
     ) -> Option<Transmit> {
         if now < self.deadline() {
@@ -155,7 +155,7 @@ impl Dial {
                 target.is_due = false;
                 (
                     target.path,
-                    Packet { attempt: target.attempt, body: Body::Hello { offered: VERSIONS, resumes } },
+                    Packet { attempt: target.attempt, body: Body::Hello { offered: VERSIONS, resumes, route } },
                 )
             }
         };

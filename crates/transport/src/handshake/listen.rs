@@ -27,6 +27,7 @@ pub(crate) struct Listener {
     keys: Vec<SecretKey>,
     public_keys: Vec<[u8; 32]>,
     cookie_key: [u8; 32],
+    route: u16,
 }
 
 fn seconds(now: Time) -> u32 {
@@ -34,8 +35,8 @@ fn seconds(now: Time) -> u32 {
 }
 
 impl Listener {
-    pub(crate) fn new(secrets: &mut Secrets) -> Self {
-        Self { keys: Vec::new(), public_keys: Vec::new(), cookie_key: secrets.bytes() }
+    pub(crate) fn new(secrets: &mut Secrets, route: u16) -> Self {
+        Self { keys: Vec::new(), public_keys: Vec::new(), cookie_key: secrets.bytes(), route }
     }
 
     pub(crate) fn set_keys(&mut self, keys: Vec<SecretKey>) -> Result<(), ConfigError> {
@@ -56,9 +57,9 @@ impl Listener {
         !self.keys.is_empty()
     }
 
-    fn mac(&self, issued: [u8; 4], path: Path, attempt: u64) -> Blake2sMac<U16> {
+    fn mac(&self, issued: u32, path: Path, attempt: u64) -> Blake2sMac<U16> {
         let mac = Blake2sMac::new(&self.cookie_key.into());
-        mac.chain_update(issued).chain_update(path.id).chain_update(attempt.to_le_bytes())
+        mac.chain_update(issued.to_le_bytes()).chain_update(path.id).chain_update(attempt.to_le_bytes())
     }
 
     /// The answer to a Hello.
@@ -66,18 +67,17 @@ impl Listener {
         let Some(version) = VERSIONS.highest_shared(offered) else {
             return Body::Refuse(Reason::Version { min: VERSIONS.min, max: VERSIONS.max });
         };
-        let issued = seconds(now).to_le_bytes();
-        let mut cookie = Cookie::default();
-        cookie[..4].copy_from_slice(&issued);
+        let (issued, mut cookie) = (seconds(now), Cookie::default());
+        cookie[..4].copy_from_slice([issued as u16, self.route].map(u16::to_le_bytes).as_flattened());
         cookie[4..].copy_from_slice(&self.mac(issued, path, attempt).finalize().into_bytes());
         Body::Challenge { version, cookie, keys: &self.public_keys }
     }
 
     /// Whether this server gave the Init's cookie to this address, not long ago.
     pub(crate) fn recognises(&self, now: Time, path: Path, init: &Init<'_>) -> bool {
-        let (issued, mac) = init.echo.cookie.split_first_chunk().expect("a cookie starts with its time");
-        seconds(now).wrapping_sub(u32::from_le_bytes(*issued)) <= COOKIE_LIFETIME_S
-            && self.mac(*issued, path, init.attempt).verify_slice(mac).is_ok()
+        let [low, high, _, _, mac @ ..] = &init.echo.cookie;
+        let age = u32::from((seconds(now) as u16).wrapping_sub(u16::from_le_bytes([*low, *high])));
+        age <= COOKIE_LIFETIME_S && self.mac(seconds(now).wrapping_sub(age), path, init.attempt).verify_slice(mac).is_ok()
     }
 
     /// Runs the first half of Noise.

@@ -12,7 +12,7 @@ mod turns;
 pub(crate) use dial::{Credentials, Dial, Progress};
 pub(crate) use doorman::Doorman;
 pub(crate) use listen::{Init, Listener, Request};
-pub(crate) use packet::{Body, Cookie, Packet, SmallDatagram, Versions};
+pub(crate) use packet::{Body, Cookie, Packet, SmallDatagram, Versions, route_in};
 pub(crate) use terms::{Agreement, Limits, SessionId, Terms, Ticket};
 pub(crate) use turns::Turns;
 

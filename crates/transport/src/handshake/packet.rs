@@ -8,8 +8,12 @@ use crate::Reason;
 const HELLO_LEN: usize = 192;
 const CRC_LEN: usize = 4;
 
-/// When the server made it, in seconds, and a MAC.
+/// The low 16 bits of the second in which the server made it, its route, and a MAC.
 pub(crate) type Cookie = [u8; 20];
+
+pub(crate) const fn route_in(cookie: &Cookie) -> u16 {
+    u16::from_le_bytes([cookie[2], cookie[3]])
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Versions {
@@ -47,6 +51,8 @@ pub(crate) enum Body<'a> {
         offered: Versions,
         /// The client has a session, and so needs no free seat.
         resumes: bool,
+        /// That of the server which has it.
+        route: u16,
     },
     Challenge {
         version: u8,
@@ -87,8 +93,8 @@ impl<'a> Packet<'a> {
         let body = match kind {
             0x41 if datagram.len() < HELLO_LEN => return Err(DecodeError::Truncated),
             0x41 => {
-                let [min, max, resumes] = reader.array()?;
-                Body::Hello { offered: Versions { min, max }, resumes: resumes & 1 == 1 }
+                let ([min, max, resumes], route) = (reader.array()?, u16::from_le_bytes(reader.array()?));
+                Body::Hello { offered: Versions { min, max }, resumes: resumes & 1 == 1, route }
             }
             0x42 => {
                 let (version, cookie) = (reader.byte()?, reader.array()?);
@@ -122,8 +128,9 @@ impl<'a> Packet<'a> {
         });
         writer.uint(self.attempt, 8);
         match &self.body {
-            Body::Hello { offered, resumes } => {
+            Body::Hello { offered, resumes, route } => {
                 writer.bytes(&[offered.min, offered.max, (*resumes).into()]);
+                writer.bytes(&route.to_le_bytes());
                 writer.reserve(HELLO_LEN - CRC_LEN - writer.written().len()).fill(0);
             }
             Body::Challenge { version, cookie, keys } => {

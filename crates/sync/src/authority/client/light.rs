@@ -29,10 +29,10 @@ impl LightClient {
         let mut reader = Reader::new(message);
         match (reader.byte()?, &mut self.round) {
             (REFUSAL, _) => return Err(read_door(&mut reader)?),
-            (WELCOME, None) => {
+            (WELCOME, _) => {
                 let welcome: Welcome = read_door(&mut reader)?;
                 self.next = welcome.tick.0.min(crate::log::FAR);
-                self.round.insert((Uplink::new(self.next), Timing::new(&welcome))).0.letters += 1;
+                self.round.insert((Uplink::new(self.next, welcome.generation), Timing::new(&welcome))).0.letters += 1;
             }
             (kind, Some((uplink, timing))) if kind % 2 == 0 => {
                 let status = Status::read(&mut Reader::new(message))?;

@@ -90,13 +90,15 @@ impl<G: Replicated, P: Copy> Client<G, P> {
         let mut reader = Reader::new(message);
         match (reader.byte()?, &mut self.round) {
             (REFUSAL, _) => return Err(read_door(&mut reader)?),
-            (WELCOME, None) => {
+            (WELCOME, _) => {
                 let welcome: Welcome = read_door(&mut reader)?;
                 if welcome.header.build != self.build {
                     return Err(Refusal::Build { needed: welcome.header.build, found: self.build.clone() });
                 }
-                self.round = Some(Round::new(welcome)?);
-                self.events.push(ClientEvent::Welcomed);
+                let mut round = Round::new(welcome)?;
+                self.events.push(self.round.as_ref().map_or(ClientEvent::Welcomed, |_| ClientEvent::Moved));
+                round.commands.extend(self.round.take().into_iter().flat_map(|old| old.commands));
+                self.round = Some(round);
             }
             (EFFECTS, Some(round)) => round.effects.receive(&mut reader)?,
             (LOAN, Some(round)) if round.loans.len() + round.predictor.lent.len() < MAX_WAITING => {
@@ -148,7 +150,10 @@ impl<G: Replicated, P: Copy> Client<G, P> {
 
     /// Every entity as it is to be drawn after the last update, in order of id.
     pub fn scene(&mut self) -> &[Drawn<G::Entity>] {
-        let Some(round) = &self.round else { return &[] };
+        // After a move, the last picture stands until there is a new one.
+        let Some(round) = self.round.as_ref().filter(|round| round.predictor.last().is_some()) else {
+            return if self.is_closed { &[] } else { &self.scene.drawn };
+        };
         let sources =
             Sources { predictor: &round.predictor, replica: &round.replica, options: &self.options };
         self.scene.draw(&sources, round.moment)

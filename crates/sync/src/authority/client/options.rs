@@ -57,6 +57,9 @@ impl fmt::Display for Correction {
 pub enum ClientEvent {
     /// The header and the seat have come.
     Welcomed,
+    /// Another server has [taken the match over](crate::authority::Server::restore). Play goes on by itself, but loans have ended, effects that
+    /// were unconfirmed stay so, and there is no world for a round trip.
+    Moved,
     /// The game went back, and ran its inputs again.
     Corrected(Correction),
     /// This machine simulates this entity from the server's state on: at first, and again after each refusal.

@@ -50,7 +50,7 @@ impl<G: Replicated> Round<G> {
     pub(super) fn new(welcome: Welcome) -> Result<Self, Refusal> {
         let fault = |error: &dyn std::fmt::Display| Refusal::Malformed(error.to_string());
         welcome.header.check_for_any_mode().map_err(|error| fault(&error))?;
-        let (timing, Welcome { header, seat, tick, description, .. }) = (Timing::new(&welcome), welcome);
+        let (timing, Welcome { header, seat, tick, generation, description, .. }) = (Timing::new(&welcome), welcome);
         if tick.0 > FAR || seat.is_some_and(|seat| seat.index() >= header.seats.len()) {
             return Err(DecodeError::Invalid("welcome").into());
         }
@@ -58,7 +58,7 @@ impl<G: Replicated> Round<G> {
             replica: Replica::new(&description).map_err(|error| fault(&error))?,
             predictor: Predictor::new(G::start(&header)?, &header, seat, &timing),
             effects: Effects::new(tick.0),
-            uplink: Uplink::new(tick.0),
+            uplink: Uplink::new(tick.0, generation),
             taps: Taps::new(),
             held: None,
             commands: Vec::new(),
@@ -114,7 +114,7 @@ impl<G: Replicated> Round<G> {
             });
         }
         if let Some(complaint) = self.replica.poll_complaint() {
-            outbox.write(server, PLAY, |out| out.extend([COMPLAINT].iter().chain(&complaint)));
+            outbox.write(server, PLAY, |out| out.extend([COMPLAINT | self.uplink.generation << 4].iter().chain(&complaint)));
         }
         if self.uplink.is_due(now, self.timing.hertz) {
             outbox
@@ -186,7 +186,7 @@ impl<G: Replicated> Round<G> {
             }
             outbox.write(server, PLAY, |out| {
                 let end = out.len() + REPORT_LEN;
-                out.push(REPORT);
+                out.push(REPORT | self.uplink.generation << 4);
                 [self.predictor.next - 1, self.uplink.letters]
                     .into_iter()
                     .for_each(|number| out.varint(number));

@@ -114,7 +114,7 @@ impl<G: Replicated> Sources<'_, G> {
 }
 
 pub(super) struct Scene<E> {
-    drawn: Vec<Drawn<E>>,
+    pub(super) drawn: Vec<Drawn<E>>,
     before: Vec<Drawn<E>>,
     moment: Moment,
 }

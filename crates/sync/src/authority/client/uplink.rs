@@ -33,13 +33,14 @@ pub(super) struct Uplink {
     sent_at: Option<Time>,
     ack: (u16, u32),
     unanswered: u32,
+    pub(super) generation: u8,
     pub(super) letters: u64,
     pub(super) round_trip: Option<f64>,
 }
 
 impl Uplink {
-    pub(super) fn new(tick: u64) -> Self {
-        Self { end: tick, ..Self::default() }
+    pub(super) fn new(tick: u64, generation: u8) -> Self {
+        Self { end: tick, generation, ..Self::default() }
     }
 
     pub(super) fn push(&mut self, tick: u64, record: Record, timing: &Timing) {
@@ -101,7 +102,7 @@ impl Uplink {
             self.ack.1 = 0;
         }
         let cover = Cover { number: self.number, ack: self.ack, letters: self.letters, end: self.end, phase };
-        cover.write(self.unacked.iter(), out);
+        cover.write(self.generation, self.unacked.iter(), out);
         if !repeats {
             self.unacked.clear();
         }

@@ -1,6 +1,7 @@
 //! The machine whose world counts.
 
 mod buffer;
+mod handover;
 mod lookout;
 mod news;
 mod options;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use tickwire_wire::{EntityId, Tick, TickRate, Time};
 
+use self::handover::Carried;
 use self::news::News;
 pub use self::options::{PeerStats, ServerError, ServerEvent, ServerOptions, Sight};
 use self::pace::Pace;
@@ -48,6 +50,8 @@ pub struct Server<G: Replicated, P> {
     loans: BTreeMap<EntityId, Loan>,
     /// Loans that start again from the server's state, with the next snapshot.
     renewals: Vec<(Seat, EntityId)>,
+    generation: u8,
+    carried: BTreeMap<Seat, Carried<G>>,
     outbox: Outbox<P>,
     events: Events<ServerEvent<P>>,
 }
@@ -94,13 +98,15 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
             seated: vec![None; seats],
             loans: BTreeMap::new(),
             renewals: Vec::new(),
+            generation: 0,
+            carried: BTreeMap::new(),
             outbox: Outbox::new(),
             events: Events::new(),
             header,
         })
     }
 
-    /// Gives a seat to a peer that has just connected, in place of any other. Its [`Client`](super::Client) must be new.
+    /// Gives a seat to a peer that has just connected, in place of any other. Its [`Client`](super::Client) must be new, or have been at the server that this was [restored](Self::restore) from.
     pub fn admit_player(&mut self, peer: P, seat: Seat) -> Result<(), NoSuchSeat> {
         if let Some(old) = self.seated.get(seat.index()).ok_or(NoSuchSeat)?.filter(|old| *old != peer) {
             self.refuse(old, Refusal::Replaced);
@@ -118,7 +124,7 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
     fn admit(&mut self, peer: P, seat: Option<Seat>) {
         self.remove(peer);
         let (header, description) = (self.header.clone(), self.stage.publisher.description());
-        let welcome = Welcome { header, seat, send_rate: self.send_rate, tick: self.tick(), description };
+        let welcome = Welcome { header, seat, send_rate: self.send_rate, tick: self.tick(), generation: self.generation, description };
         self.remotes.entry(peer).or_insert(Remote::new(seat, &self.pace)).mail(
             (&mut self.outbox, peer),
             |out| {
@@ -139,6 +145,7 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
         viewer.inspect(|viewer| self.stage.remove_viewer(*viewer, seat));
         if let Some(seat) = seat {
             self.seated[seat.index()] = None;
+            self.carried.remove(&seat);
             self.table.seat(seat, vacant(&self.header, seat));
             self.loans.retain(|_, loan| loan.seat != seat);
             self.renewals.retain(|(borrower, _)| *borrower != seat);
@@ -157,7 +164,7 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
     /// Takes a message from any of the [`CHANNELS`](crate::CHANNELS). Those of a peer that is not admitted are ignored.
     pub fn handle_message(&mut self, now: Time, peer: P, message: &[u8]) {
         let Some(remote) = self.remotes.get_mut(&peer) else { return };
-        match remote.receive(now, message, &mut self.pace, &mut self.stage.publisher) {
+        match remote.receive(now, (message, self.generation), &mut self.pace, &mut self.stage.publisher) {
             Ok(true) if remote.viewer.is_none() => {
                 let seat = remote.seat.map(|seat| (seat, self.header.seats[seat.index()].team));
                 remote.viewer = Some(self.stage.add_viewer(seat));

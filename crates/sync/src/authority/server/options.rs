@@ -55,6 +55,8 @@ pub enum ServerError {
     Header(#[from] HeaderError),
     #[error("the game cannot start from this header: {0}")]
     Start(DecodeError),
+    #[error("the saved match cannot be read: {0}")]
+    Saved(DecodeError),
     #[error(transparent)]
     Columns(#[from] ColumnsError),
     #[error(transparent)]

@@ -87,7 +87,7 @@ impl<G: Replicated> Remote<G> {
     pub(super) fn receive(
         &mut self,
         now: Time,
-        message: &[u8],
+        (message, generation): (&[u8], u8),
         pace: &mut Pace,
         publisher: &mut Publisher<G::Entity>,
     ) -> Result<bool, Refusal> {
@@ -98,7 +98,9 @@ impl<G: Replicated> Remote<G> {
         }
         let (mut reader, latest) =
             (Reader::new(message), pace.next + (MAX_LEAD.as_secs_f64() * pace.hertz) as u64);
-        match reader.byte()? {
+        let first = reader.byte()?;
+        match first & 15 {
+            INPUTS | REPORT | COMPLAINT if first >> 4 != generation => {}
             INPUTS => {
                 let cover = self.buffer.receive(&mut reader, pace.position(now), self.seat.is_some())?;
                 self.letters_read = self.letters_read.max(cover.letters.min(self.letters));

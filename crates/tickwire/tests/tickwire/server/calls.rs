@@ -211,7 +211,7 @@ fn a_server_that_freezes_over_a_create_makes_one_room_and_all_eight_are_in_it() 
             }
         };
         guests.iter().for_each(|guest| _ = test.call(*guest, &protocol::Join::id(room.id)).unwrap());
-        let rooms = test.on_server(|hub| async move { hub.rooms("messages", None) });
+        let rooms = test.on_server(|hub| async move { hub.rooms("messages", None).await.unwrap() });
         assert_eq!(Vec::from_iter(rooms.iter().map(|room| (room.id, room.taken))), [(room.id, 8)]);
     }
 }

@@ -11,7 +11,7 @@ use tickwire::wire::{DecodeError, EntityId, Tick, TickRate};
 use super::*;
 use crate::authority::game::{Field, RUN};
 
-fn header(players: usize) -> Header {
+pub(super) fn header(players: usize) -> Header {
     Header::new(Build::new("test", &[]), 1, TickRate::new(60, 1).unwrap(), players)
 }
 

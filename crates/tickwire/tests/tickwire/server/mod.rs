@@ -2,6 +2,7 @@
 
 mod actors;
 mod calls;
+mod cluster;
 mod door;
 pub(crate) mod matches;
 mod overload;

@@ -20,10 +20,10 @@ fn admin_app() -> App {
         .with(Admin::new().command(rain.argument("mm", "how much")))
 }
 
-struct Desk {
-    game: Game,
-    home: Home,
-    settings: String,
+pub(super) struct Desk {
+    pub(super) game: Game,
+    pub(super) home: Home,
+    pub(super) settings: String,
 }
 
 impl Desk {
@@ -38,7 +38,7 @@ impl Desk {
         Self { game: home.serve(admin_app(), &settings), home, settings }
     }
 
-    fn send(&mut self, token: &str, line: &str, body: Value) -> Result<Value, String> {
+    pub(super) fn send(&mut self, token: &str, line: &str, body: Value) -> Result<Value, String> {
         let line = line.replacen(' ', if line.contains("/v1/") { " " } else { " /v1/admin/" }, 1);
         let (status, body) =
             self.game.admin_http(&line, &[("authorization", &format!("Bearer {token}"))], &body.to_string());
@@ -56,7 +56,7 @@ impl Desk {
         .into()
     }
 
-    fn trusted(&mut self, name: &str, grade: Grade) -> String {
+    pub(super) fn trusted(&mut self, name: &str, grade: Grade) -> String {
         let token = self.log_in(name, grade);
         let code = code_for_operator(&self.home.settings(""), name).unwrap();
         // The command line has gone by the real clock.
@@ -71,7 +71,7 @@ impl Desk {
     }
 
     #[track_caller]
-    fn give(&mut self, token: &str, command: &str, arguments: Value) -> String {
+    pub(super) fn give(&mut self, token: &str, command: &str, arguments: Value) -> String {
         text(&self.send(token, &format!("POST commands/{command}"), arguments).unwrap()["text"]).into()
     }
 

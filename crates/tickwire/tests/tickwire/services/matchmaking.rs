@@ -18,10 +18,9 @@ fn searcher(game: &mut Game, name: &str, mode: &str) -> Guest {
     guest
 }
 
-fn team(game: &Game, guest: Guest) -> u8 {
-    game.hub().seating(game.room(guest).unwrap()).unwrap().seats
-        [usize::from(game.client(guest).seat().unwrap())]
-    .0
+fn team(game: &mut Game, guest: Guest) -> u8 {
+    let (room, seat) = (game.room(guest).unwrap(), game.client(guest).seat().unwrap());
+    game.seating(room).seats[usize::from(seat)].0
 }
 
 fn ended(game: &mut Game, guest: Guest) -> Option<Code> {
@@ -247,8 +246,8 @@ fn a_party_forms_by_invitation_or_code_and_plays_on_one_team() {
     let solos = ["e", "f", "g", "h"].map(|name| searcher(&mut game, name, "trio"));
     game.call(bob, &Search::from("trio")).unwrap();
     game.run(seconds(2));
-    let mates = solos.iter().filter(|solo| team(&game, **solo) == team(&game, bob)).count();
-    assert_eq!((team(&game, cat), mates), (team(&game, bob), 1));
+    let mates = solos.iter().filter(|solo| team(&mut game, **solo) == team(&mut game, bob)).count();
+    assert_eq!((team(&mut game, cat), mates), (team(&mut game, bob), 1));
 }
 
 #[test]
@@ -256,14 +255,14 @@ fn a_free_seat_is_filled_by_somebody_new() {
     let (mut game, _home) = start(&mode("open", 2, 2, "backfill = true"));
     let guests = ["a", "b", "c", "d"].map(|name| searcher(&mut game, name, "open"));
     game.run(seconds(2));
-    let (room, left_team) = (game.room(guests[0]), team(&game, guests[3]));
+    let (room, left_team) = (game.room(guests[0]), team(&mut game, guests[3]));
     game.call(guests[3], &Leave).unwrap();
     game.call(guests[3], &Search::from("open")).unwrap();
     game.run(seconds(2));
     let [new, next] = ["new", "next"].map(|name| searcher(&mut game, name, "open"));
     game.run(seconds(2));
     assert_eq!([game.room(guests[3]), game.room(new), game.room(next)], [None, room, None]);
-    assert_eq!(team(&game, new), left_team);
+    assert_eq!(team(&mut game, new), left_team);
 }
 
 #[test]

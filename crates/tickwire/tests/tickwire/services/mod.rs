@@ -4,6 +4,7 @@
 mod accounts;
 mod admin;
 mod chat;
+mod cluster;
 mod matchmaking;
 mod mocks;
 mod payments;
@@ -219,12 +220,16 @@ impl Game {
         self.client(guest).room().map(|room| room.id)
     }
 
+    fn seating(&mut self, room: protocol::RoomId) -> Seating {
+        self.on_server(async move |hub| hub.seating(room).await.unwrap())
+    }
+
     /// Has these play one match, which the team of the first wins, unless there is another `result`.
     fn contest(&mut self, mode: &str, guests: &[Guest], result: Option<&str>) -> protocol::RoomId {
         guests.iter().for_each(|guest| self.call(*guest, &social::Search::from(mode)).unwrap());
         self.until(|test| guests.iter().all(|guest| test.client(*guest).room().is_some()).then_some(()));
         let (room, seat) = (self.room(guests[0]).unwrap(), self.client(guests[0]).seat().unwrap());
-        let team = self.hub().seating(room).unwrap().seats[usize::from(seat)].0.to_string();
+        let team = self.seating(room).seats[usize::from(seat)].0.to_string();
         self.client_mut(guests[0])
             .play(tickwire::wire::Channel::Ordered(0), result.unwrap_or(&team).as_bytes())
             .unwrap();

@@ -1,26 +1,24 @@
 //! A whole server and its clients, on one thread and on virtual time.
 
+mod node;
+
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use tickwire_client::protocol::transport_config;
 use tickwire_client::{Answer, Call, Client, Event, Options, Request, Robot};
+use tickwire_cluster::memory::Broker;
 use tickwire_link::{LinkSpec, NodeId, Sim};
-use tickwire_net::Carrier;
-use tickwire_transport::{Endpoint, Reason, SecretKey, SigningKey, Token, Trust};
-use tickwire_wire::{Lookup, Node, Path, Time, Transmit};
-use tokio::runtime::{Builder, Runtime};
+use tickwire_transport::{Endpoint, Reason, Token, Trust};
+use tickwire_wire::Time;
 use tower::ServiceExt;
 
+use self::node::{Machine, TestNode};
 use crate::axum::ClientAddress;
-use crate::hub::Ground;
-use crate::shard::{Shard, Wires};
-use crate::{App, Hub, Settings};
+use crate::{App, Hidden, Hub, Settings};
 
-const KEY: SecretKey = SecretKey::from_bytes([1; 32]);
-const SIGNING_KEY: SigningKey = SigningKey::from_bytes([2; 32]);
 const STEP: Duration = Duration::from_millis(1);
 /// A robot's frames come so many steps apart.
 const FRAME_STEPS: u64 = 16;
@@ -28,43 +26,6 @@ const FRAME_STEPS: u64 = 16;
 const DATE: Duration = Duration::from_secs(1_767_225_600);
 /// How long a wait for the server goes on before it fails the test.
 const PATIENCE: Duration = Duration::from_secs(120);
-
-/// A client's one endpoint, or the server's trunk and its branches, each with the real time that it has taken.
-struct Machine(Vec<(Endpoint, Duration)>);
-
-fn timed<T>((endpoint, spent): &mut (Endpoint, Duration), work: impl FnOnce(&mut Endpoint) -> T) -> T {
-    let (start, result) = (Instant::now(), work(endpoint));
-    *spent += start.elapsed();
-    result
-}
-
-impl Node for Machine {
-    fn handle_datagram(&mut self, arrival: Time, path: Path, datagram: &mut [u8]) {
-        timed(&mut self.0[0], |endpoint| endpoint.handle_datagram(arrival, path, datagram));
-    }
-
-    fn poll_transmit(&mut self, now: Time, buffer: &mut [u8; Transmit::MAX_LEN]) -> Option<Transmit> {
-        let mut due = self.0.iter_mut().filter(|(endpoint, _)| endpoint.poll_deadline() <= now);
-        due.find_map(|part| timed(part, |endpoint| endpoint.poll_transmit(now, buffer)))
-    }
-
-    fn poll_deadline(&self) -> Time {
-        self.0.iter().map(|(endpoint, _)| endpoint.poll_deadline()).min().unwrap_or(Time::NEVER)
-    }
-
-    fn poll_lookup(&mut self) -> Option<Lookup> {
-        self.0[0].0.poll_lookup()
-    }
-
-    fn handle_lookup(&mut self, lookup: &Lookup, paths: Result<&[Path], &str>) {
-        self.0[0].0.handle_lookup(lookup, paths);
-    }
-}
-
-/// All clients are behind one address.
-fn far_end(path: &Path) -> (Carrier, SocketAddr) {
-    (if path.loses { Carrier::Udp } else { Carrier::Tcp }, (Ipv4Addr::LOCALHOST, path.origin as u16).into())
-}
 
 /// A client of a [`TestServer`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +37,7 @@ struct Visit {
     events: Vec<Event>,
     robot: Option<Box<dyn Robot>>,
     reads: bool,
+    link: LinkSpec,
 }
 
 /// Your [`App`], with its handlers, actors and rooms, and clients that each have their own link to it.
@@ -86,16 +48,14 @@ pub struct TestServer {
     /// How long each of a room's ticks keeps its shard busy. Default: no time.
     pub tick_cost: Duration,
     sim: Sim<Machine>,
-    node: NodeId,
-    hub: Hub,
-    routes: [axum::Router; 2],
-    /// Each with the time until which it is busy.
-    shards: Vec<(Shard, Time)>,
-    frozen_until: Time,
+    nodes: Vec<TestNode>,
+    /// The one that is being looked at.
+    at: usize,
+    broker: Broker,
+    date: Duration,
     visits: Vec<Visit>,
     rng: fastrand::Rng,
     seed: u64,
-    runtime: Runtime,
 }
 
 impl TestServer {
@@ -106,67 +66,72 @@ impl TestServer {
     }
 
     /// It listens on nothing, and writes replays and its database to disk only if `data` has been changed. For 0 `shards` it has two.
+    /// With any `nats` it is the first node of a cluster, on a broker in memory and with no gateway.
     #[track_caller]
     pub fn with_settings(app: App, mut settings: Settings, seed: u64) -> Self {
-        let runtime = Builder::new_current_thread()
-            .enable_time()
-            .start_paused(true)
-            .build()
-            .expect("it needs nothing of the system");
-        let (app, config) = match app
-            .finish(&settings)
-            .and_then(|app| Ok((app, settings.transport(SIGNING_KEY.public_key())?)))
-        {
-            Ok(both) => both,
+        static CLUSTERS: AtomicUsize = AtomicUsize::new(0);
+        if !settings.nats.0.is_empty() {
+            settings.nats = Hidden(format!("memory-{}", CLUSTERS.fetch_add(1, Ordering::Relaxed)));
+        }
+        let (sim, rng, (nodes, broker, visits)) = (Sim::new(seed), fastrand::Rng::with_seed(seed), Default::default());
+        let mut test = Self { tick_cost: Duration::ZERO, sim, nodes, at: 0, broker, date: DATE, visits, rng, seed };
+        test.start_node(app, settings, seed);
+        test
+    }
+
+    /// Starts another node of the same cluster, and gives its number. The first has 0.
+    #[track_caller]
+    pub fn add_node(&mut self, app: App, settings: Settings) -> usize {
+        let (nats, seed) = (self.hub().settings().nats.clone(), self.rng.u64(..));
+        assert!(!nats.0.is_empty(), "a cluster's first node needs nats in its settings");
+        self.start_node(app, Settings { nats, ..settings }, seed);
+        self.nodes.len() - 1
+    }
+
+    #[track_caller]
+    fn start_node(&mut self, app: App, settings: Settings, seed: u64) {
+        let node = match TestNode::start(app, settings, &mut self.sim, &self.broker, self.date, seed) {
+            Ok(node) => node,
             Err(error) => panic!("{error}"),
         };
-        settings.replays &= settings.data != Settings::default().data;
-        let (count, origin) = (
-            if settings.shards == 0 { 2 } else { settings.shards },
-            runtime.block_on(async { tokio::time::Instant::now() }),
-        );
-        let ground = Ground {
-            runtime: runtime.handle().clone(),
-            origin,
-            seed: seed.to_le_bytes().into(),
-            door_key: KEY,
-            signing_key: SIGNING_KEY,
-            public_key: KEY.public_key(),
-            addresses: Vec::new(),
-            tls: None,
-            simulated_date: Some(DATE.into()),
-        };
-        let (hub, mut sim) = (Hub::start(app, settings, count, ground), Sim::new(seed));
-        let mut trunk = Endpoint::server(config, KEY, [0; 32]).expect("the settings have been checked");
-        trunk.set_wall_clock(Time::ZERO, DATE);
-        hub.start_modules().unwrap_or_else(|error| panic!("{error}"));
-        let branches = Vec::from_iter((1..count).map(|_| trunk.branch()));
-        let node = sim.add(Machine(
-            [trunk].into_iter().chain(branches).map(|endpoint| (endpoint, Duration::ZERO)).collect(),
-        ));
-        let shards = (0..count).map(|number| (Shard::new(&hub, number), Time::ZERO)).collect();
-        let (rng, visits) = (fastrand::Rng::with_seed(seed), Vec::new());
-        Self {
-            tick_cost: Duration::ZERO,
-            sim,
-            node,
-            routes: [false, true].map(|for_admins| hub.routes(for_admins)),
-            hub,
-            shards,
-            frozen_until: Time::ZERO,
-            visits,
-            rng,
-            seed,
-            runtime,
-        }
+        self.visits.iter().for_each(|visit| self.sim.link(visit.node, node.id, &visit.link));
+        let is_node = node.hub.membership().is_some();
+        self.nodes.push(node);
+        self.run(if is_node { 10 * STEP } else { Duration::ZERO });
+    }
+
+    /// Has all that is said of "the server" go for this node, from now on: where clients connect, what is asked, and what fails.
+    pub fn at(&mut self, node: usize) -> &mut Self {
+        assert!(node < self.nodes.len(), "there is no such node");
+        self.at = node;
+        self
+    }
+
+    fn node(&self) -> &TestNode {
+        &self.nodes[self.at]
+    }
+
+    /// Stops all of the server for so long, as a frozen machine is. With `Duration::MAX`, it is killed.
+    pub fn stall(&mut self, span: Duration) {
+        self.nodes[self.at].stalled_until = self.now() + span;
+    }
+
+    /// Cuts the node off from its broker, or mends that.
+    pub fn cut_off(&mut self, is_cut: bool) {
+        self.broker.cut(self.at, is_cut);
+    }
+
+    /// Whether the node has drained or been killed, and is gone.
+    pub fn has_stopped(&self) -> bool {
+        self.node().stalled_until == Time::NEVER
     }
 
     /// Starts a client behind a link such as `"4g"`: with a token for that player, or anonymous. It does not wait.
     #[track_caller]
     pub fn connect(&mut self, player: Option<&str>, link: &str, options: Options) -> Guest {
         let token = player.map(|player| {
-            let _entered = self.runtime.enter();
-            self.hub.token(player, &[], Duration::from_secs(600))
+            let _entered = self.node().runtime.enter();
+            self.hub().token(player, &[], Duration::from_secs(600))
         });
         self.connect_with(token.map(|it| it.expect("a player's name is 1 to 128 bytes")), link, options)
     }
@@ -175,13 +140,13 @@ impl TestServer {
     #[track_caller]
     pub fn connect_with(&mut self, token: Option<Token>, link: &str, options: Options) -> Guest {
         let number = self.visits.len();
-        let trust = token.map_or(Trust::pin(KEY.public_key()), Trust::token);
+        let trust = token.map_or(Trust::pin(self.hub().keys().public), Trust::token);
         let mut endpoint = Endpoint::client(transport_config(), std::array::from_fn(|_| self.rng.u8(..)))
             .expect("that is the default");
         let client =
-            Client::new(endpoint.connect(&self.node.name(), trust).expect("it has no other peer"), options);
+            Client::new(endpoint.connect(&self.node().id.name(), trust).expect("it has no other peer"), options);
         let node = self.sim.add(Machine(vec![(endpoint, Duration::ZERO)]));
-        self.visits.push(Visit { node, client, events: Vec::new(), robot: None, reads: true });
+        self.visits.push(Visit { node, client, events: Vec::new(), robot: None, reads: true, link: LinkSpec::default() });
         self.set_link(Guest(number), link);
         Guest(number)
     }
@@ -248,7 +213,7 @@ impl TestServer {
         &mut self,
         task: impl FnOnce(Hub) -> F,
     ) -> F::Output {
-        let mut task = self.runtime.spawn(task(self.hub.clone()));
+        let mut task = self.node().runtime.spawn(task(self.hub().clone()));
         self.until(|_| (&mut task).now_or_never())
             .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
@@ -274,7 +239,7 @@ impl TestServer {
         let request = axum::http::Request::builder().method(method).uri(path).extension(from);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let answer =
-            self.routes[side].clone().oneshot(request.body(body.to_owned()).expect("that is a request"));
+            self.node().routes[side].clone().oneshot(request.body(body.to_owned()).expect("that is a request"));
         self.on_server(async |_| {
             let Ok((head, body)) = answer.await.map(|answer| answer.into_parts());
             let body = axum::body::to_bytes(body, usize::MAX).await.expect("the body is whole");
@@ -284,37 +249,35 @@ impl TestServer {
 
     /// Puts the [date](Hub::date) forward, as if the server had stood still for so long. Timers take no notice.
     pub fn skip_dates(&mut self, span: Duration) {
-        let mut date = self.hub.0.ground.simulated_date.as_ref().expect("it is simulated").lock();
-        *date += span;
-        self.sim[self.node].0[0].0.set_wall_clock(Time::ZERO, *date);
+        self.date += span;
+        for node in &self.nodes {
+            *node.hub.0.ground.simulated_date.as_ref().expect("it is simulated").lock() = self.date;
+            self.sim[node.id].0[0].0.set_wall_clock(Time::ZERO, self.date);
+        }
     }
 
     /// The server, to look at. What reads its clock belongs in [`on_server`](Self::on_server).
-    pub const fn hub(&self) -> &Hub {
-        &self.hub
+    pub fn hub(&self) -> &Hub {
+        &self.node().hub
     }
 
     /// The server's figures.
     pub fn metrics(&self) -> crate::Metrics {
-        let _entered = self.runtime.enter();
-        self.hub.metrics()
+        let _entered = self.node().runtime.enter();
+        self.hub().metrics()
     }
 
     /// Begins what SIGTERM does: no new players or rooms, and after `patience` no rooms at all.
     pub fn drain(&self, patience: Duration) {
-        let hub = self.hub.clone();
-        self.hub.spawn(async move {
-            hub.drain(patience).await;
-            hub.close_rooms().await;
-            hub.stop_actors().await;
-        });
+        self.hub().spawn(self.node().stop(patience));
     }
 
     /// Changes a client's link from now on; `"loss=100%"` cuts it.
     #[track_caller]
     pub fn set_link(&mut self, guest: Guest, link: &str) {
         let link: LinkSpec = link.parse().unwrap_or_else(|error| panic!("bad link {error}"));
-        self.sim.link(self.visits[guest.0].node, self.node, &link);
+        self.nodes.iter().for_each(|node| self.sim.link(self.visits[guest.0].node, node.id, &link));
+        self.visits[guest.0].link = link;
     }
 
     /// Gives a client a new address, as when a phone leaves Wi-Fi.
@@ -329,12 +292,12 @@ impl TestServer {
 
     /// Keeps the shards from all work for so long. Messages pile up meanwhile.
     pub fn freeze(&mut self, span: Duration) {
-        self.frozen_until = self.now() + span;
+        self.nodes[self.at].frozen_until = self.now() + span;
     }
 
     /// The real time that each shard's work has taken, with its packets, for benchmarks.
     pub fn shard_times(&self) -> Vec<Duration> {
-        self.sim[self.node].0.iter().map(|(_, spent)| *spent).collect()
+        self.sim[self.node().id].0.iter().map(|(_, spent)| *spent).collect()
     }
 
     /// The virtual time.
@@ -365,7 +328,7 @@ impl TestServer {
 
     fn step(&mut self) {
         let now = self.now();
-        for (number, Visit { node, client, events, robot, reads }) in self.visits.iter_mut().enumerate() {
+        for (number, Visit { node, client, events, robot, reads, .. }) in self.visits.iter_mut().enumerate() {
             let endpoint = &mut self.sim[*node].0[0].0;
             while let Some(event) = reads.then(|| endpoint.poll_event()).flatten() {
                 client.handle_event(now, event);
@@ -379,43 +342,13 @@ impl TestServer {
             }
             client.update(now, endpoint);
         }
-        let mut order = Vec::from_iter((0..self.shards.len()).filter(|_| now >= self.frozen_until));
-        self.rng.shuffle(&mut order);
-        order.into_iter().for_each(|number| self.serve(number, now));
-        let end = now + STEP;
-        self.runtime.block_on(async {
-            tokio::time::sleep_until(self.hub.0.ground.origin + (end - Time::ZERO)).await
-        });
-        while self.sim.step(end) {}
-    }
-
-    fn serve(&mut self, number: usize, now: Time) {
-        let ((shard, busy_until), _entered) = (&mut self.shards[number], self.runtime.enter());
-        if *busy_until >= now + STEP {
-            return;
-        }
-        *busy_until = now.max(*busy_until);
-        timed(&mut self.sim[self.node].0[number], |endpoint| {
-            let wires = &mut Wires { endpoint, door: None, far_end };
-            shard.receive(now, wires);
-            while let Some(mut stage) =
-                (*busy_until < now + STEP).then(|| shard.next_turn(*busy_until, wires.endpoint)).flatten()
-            {
-                stage.run(*busy_until);
-                let took = if stage.has_ticked { self.tick_cost } else { Duration::ZERO };
-                shard.end_turn(stage, now, took, wires);
-                shard.meter.busy += took;
-                *busy_until += took;
-            }
-            shard.hand_on(now, wires);
-            shard.cross(wires.endpoint);
-        });
+        self.nodes.iter_mut().for_each(|node| node.step(&mut self.sim, &mut self.rng, self.tick_cost));
+        while self.sim.step(now + STEP) {}
     }
 }
 
 impl Drop for TestServer {
     fn drop(&mut self) {
-        self.hub.drop_kept();
         if std::thread::panicking() {
             let (seed, time) = (self.seed, self.now() - Time::ZERO);
             eprintln!(

@@ -1,5 +1,7 @@
 //! The players whose connections are on this shard.
 
+mod travel;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,9 +9,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use tickwire_client::protocol::{CALLS, Cancel, Left, VOICE, check_channel};
 use tickwire_client::{Code, Failure};
-use tickwire_transport::Endpoint;
+use tickwire_transport::Destination;
 use tickwire_wire::{Channel, Kind, Message, Packing, Time};
+use tokio::sync::oneshot;
 
+pub(crate) use self::travel::Traveller;
 use super::{Link, Wires};
 use crate::dialect::malformed;
 use crate::mailbox::{Mail, Undelivered};
@@ -41,6 +45,8 @@ pub(super) struct Sessions {
     jobs: Vec<Vec<Job>>,
     /// Those that have entered a room on another shard.
     moving: Vec<Link>,
+    /// Those that are to go to another node.
+    leaving: Vec<(Link, Destination, oneshot::Sender<Traveller>)>,
     items: Vec<ToPlayer>,
     scratch: Vec<u8>,
     /// In and out, since the last report.
@@ -59,6 +65,7 @@ impl Sessions {
             all: HashMap::new(),
             jobs: hub.0.dispatchers.iter().map(|_| Vec::new()).collect(),
             moving: Vec::new(),
+            leaving: Vec::new(),
             items: Vec::new(),
             scratch: Vec::new(),
             play_bytes: [0; 2],
@@ -228,6 +235,7 @@ impl Sessions {
                 return;
             }
             ToPlayer::Close(why) => return self.close(wires, link, why),
+            ToPlayer::Depart(trip) => return self.leaving.push((link, trip.0, trip.1)),
             // The directory has told it of a later stay, or of this one's end.
             ToPlayer::Enter(member, ..) if member <= session.member => return,
             ToPlayer::Enter(member, room, envelope) => {
@@ -249,7 +257,10 @@ impl Sessions {
         }
     }
 
-    pub(super) fn hand_on(&mut self, endpoint: &mut Endpoint) {
+    pub(super) fn hand_on(&mut self, wires: &mut Wires<'_>) {
+        for (link, destination, reply) in std::mem::take(&mut self.leaving) {
+            self.export(wires, link, destination).map(|traveller| reply.send(traveller));
+        }
         for (jobs, dispatcher) in
             self.jobs.iter_mut().zip(&self.hub.0.dispatchers).filter(|(jobs, _)| !jobs.is_empty())
         {
@@ -259,7 +270,7 @@ impl Sessions {
         for link in self.moving.drain(..) {
             let to = self.all.get(&link).and_then(|session| session.room.as_ref()).map(|room| room.shard);
             if let (Link::Peer(peer), Some(to)) = (link, to.filter(|to| *to != self.shard))
-                && endpoint.hand_over(peer, to)
+                && wires.endpoint.hand_over(peer, to)
                 && let Some(mut session) = self.all.remove(&link)
             {
                 session.is_here = false;

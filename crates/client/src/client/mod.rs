@@ -1,19 +1,22 @@
 //! One player's session with a server.
 
+mod rejoin;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use tickwire_transport::{self as transport, Endpoint, PeerId, Reason, SendError};
+use tickwire_transport::{self as transport, Absence, Endpoint, PeerId, Reason, SendError};
 use tickwire_wire::{Channel, Compression, Envelope, Kind, Message, Packing, Time, Version, Wire};
 
 use crate::call::{Reply, Slot};
 use crate::protocol::{
-    CALLS, Cancel, Entered, Hello, Left, MAX_VOICE_LEN, Presence, Queued, RoomInfo, VOICE, Welcome,
+    CALLS, Cancel, Entered, Hello, Join, Left, MAX_VOICE_LEN, Presence, Queued, Refuge, RoomInfo, VOICE, Welcome,
     check_channel, version_of,
 };
+use crate::scout::Scout;
 use crate::stay::Stay;
 use crate::{Call, CallError, CallOptions, Code, Event, Failure, Push, Request};
 
@@ -21,6 +24,7 @@ use crate::{Call, CallError, CallOptions, Code, Event, Failure, Push, Request};
 const MAX_EVENTS: usize = 1 << 16;
 const MAX_UNSENT: usize = 4 << 20;
 const HELLO: u32 = 0;
+const MOVE_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The settings of a [`Client`]. Start from the default and change fields.
 #[derive(Clone, Debug)]
@@ -88,6 +92,11 @@ pub struct Client {
     /// Why it is to be closed at the next update, and why it has been.
     closing: Option<Reason>,
     ended: Option<Reason>,
+    /// A move to another node is no interruption until then.
+    move_is_late_at: Time,
+    scout: Scout,
+    /// The way back into its room, after its node has failed.
+    returning: Option<Call<Join>>,
 }
 
 impl Client {
@@ -112,12 +121,20 @@ impl Client {
             now: Time::ZERO,
             closing: None,
             ended: None,
+            move_is_late_at: Time::NEVER,
+            scout: Scout::new(),
+            returning: None,
         }
     }
 
-    /// The endpoint's name for the server.
+    /// The endpoint's name for the server. It changes when the client has [rejoined](Event::Rejoined).
     pub const fn peer(&self) -> PeerId {
         self.peer
+    }
+
+    /// Whether a peer's events are this client's. In a cluster it may dial a second by itself.
+    pub fn has_peer(&self, peer: PeerId) -> bool {
+        self.peer == peer || self.scout.peer == Some(peer)
     }
 
     /// What the server said when it let the player in.
@@ -238,13 +255,31 @@ impl Client {
         self.closing.get_or_insert(Reason::Finished);
     }
 
-    /// Takes one of the endpoint's events about this client's [peer](Self::peer).
+    /// Takes one of the endpoint's events about this client's [peers](Self::has_peer). It ignores any other.
     pub fn handle_event(&mut self, now: Time, event: transport::Event) {
         self.now = now;
         match event {
-            transport::Event::Connected { .. } => self.greet(),
-            transport::Event::Interrupted { .. } => self.events.push_back(Event::Interrupted),
-            transport::Event::Restored { .. } => self.events.push_back(Event::Restored),
+            _ if Some(event.peer()) == self.scout.peer => self.hear_scout(event),
+            _ if event.peer() != self.peer => {}
+            transport::Event::Connected { .. } => match self.hello() {
+                Ok(hello) => {
+                    self.bytes.extend(hello);
+                    self.unsent.push((CALLS, self.bytes.len(), None));
+                }
+                Err(failure) => self.fail(failure),
+            },
+            transport::Event::Interrupted { cause, .. } => {
+                self.scout.on_interrupted(now);
+                match cause {
+                    Absence::Moving => self.move_is_late_at = now + MOVE_PATIENCE,
+                    _ => self.events.push_back(Event::Interrupted),
+                }
+            }
+            transport::Event::Restored { .. } => {
+                self.scout.on_restored();
+                let was_told = std::mem::replace(&mut self.move_is_late_at, Time::NEVER) == Time::NEVER;
+                self.events.extend(was_told.then_some(Event::Restored));
+            }
             transport::Event::Message { .. } if self.events.len() + self.stay.waiting() >= MAX_EVENTS => {
                 self.fail(Failure::new(Code::TOO_SLOW, "the game does not poll its client's events"));
             }
@@ -257,16 +292,27 @@ impl Client {
                 self.events.extend(self.stay.take(channel, data))
             }
             transport::Event::Closed { reason, .. } => {
-                // The client's own account of a failure is not cut short.
-                let own = self.closing.take().or(self.ended.take()).filter(|own| *own != Reason::Finished);
-                let reason = own.unwrap_or(reason);
-                while let Some((&call, _)) = self.pending.first_key_value() {
-                    self.settle(call, Err(Failure::new(Code::CLOSED, &reason)));
+                if self.closing.is_some() || self.ended.is_some() || !self.scout.on_closed(now, &reason) {
+                    self.end(reason);
                 }
-                (self.room, self.ended) = (None, Some(reason.clone()));
-                self.events.push_back(Event::Closed(reason));
             }
             _ => {}
+        }
+    }
+
+    fn end(&mut self, reason: Reason) {
+        // The client's own account of a failure is not cut short.
+        let own = self.closing.take().or(self.ended.take()).filter(|own| *own != Reason::Finished);
+        let reason = own.unwrap_or(reason);
+        self.fail_calls(&reason);
+        self.scout.recall();
+        (self.room, self.returning, self.ended, self.move_is_late_at) = (None, None, Some(reason.clone()), Time::NEVER);
+        self.events.push_back(Event::Closed(reason));
+    }
+
+    fn fail_calls(&mut self, reason: &Reason) {
+        while let Some((&call, _)) = self.pending.first_key_value() {
+            self.settle(call, Err(Failure::new(Code::CLOSED, reason)));
         }
     }
 
@@ -274,17 +320,12 @@ impl Client {
         self.closing.get_or_insert(failure.into());
     }
 
-    fn greet(&mut self) {
-        let Options { versions, label, compression, .. } = &self.options;
+    fn hello(&self) -> Result<Vec<u8>, Failure> {
+        let (Options { versions, label, compression, .. }, mut envelope) = (&self.options, Vec::new());
         let (label, compression) = (label.clone(), Some(compression.name()));
-        let hello =
-            Hello { oldest: *versions.start(), newest: *versions.end(), token: None, label, compression };
-        let body = match hello.to_bytes() {
-            Ok(body) => body,
-            Err(error) => return self.fail(error.into()),
-        };
-        self.packing.pack(Kind::Request(HELLO), Hello::ROUTE, &body, &mut self.bytes);
-        self.unsent.push((CALLS, self.bytes.len(), None));
+        let hello = Hello { oldest: *versions.start(), newest: *versions.end(), token: None, label, compression };
+        Packing::default().pack(Kind::Request(HELLO), Hello::ROUTE, &hello.to_bytes()?, &mut envelope);
+        Ok(envelope)
     }
 
     fn read(&mut self, data: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
@@ -293,10 +334,7 @@ impl Client {
         match (kind, route) {
             (Kind::Response(HELLO), _) => {
                 let welcome = Welcome::decode(version, &body)?;
-                if welcome.compresses {
-                    self.packing.compression = self.options.compression.clone();
-                }
-                self.events.push_back(Event::Welcomed(self.welcome.insert(welcome).clone()));
+                self.take_welcome(welcome, Event::Welcomed);
             }
             (Kind::Error(HELLO), _) => {
                 if let CallError::<()>::Failed(failure) = Wire::decode(version, &body)? {
@@ -312,6 +350,7 @@ impl Client {
             (_, Queued::ROUTE) => self
                 .events
                 .push_back(Event::Queued(*self.place.insert(Queued::decode(version, &body)?.place))),
+            (_, Refuge::ROUTE) => self.scout.learn(self.now, Wire::decode(version, &body)?),
             (_, Presence::ROUTE) => self.events.push_back(Event::Presence(Wire::decode(version, &body)?)),
             (_, Entered::ROUTE) => {
                 let entered = Entered::decode(version, &body)?;
@@ -325,6 +364,11 @@ impl Client {
             _ => self.events.push_back(Event::Push(Push { route, version, body: body.to_vec() })),
         }
         Ok(())
+    }
+
+    fn take_welcome(&mut self, welcome: Welcome, event: fn(Welcome) -> Event) {
+        self.packing.compression = if welcome.compresses { self.options.compression.clone() } else { Compression::None };
+        self.events.push_back(event(self.welcome.insert(welcome).clone()));
     }
 
     /// Returns whether the call was still waiting.
@@ -353,6 +397,11 @@ impl Client {
     /// Gives up the calls that are overdue, and hands what is to be sent to the endpoint.
     pub fn update(&mut self, now: Time, endpoint: &mut Endpoint) {
         self.now = now;
+        if now >= self.move_is_late_at {
+            self.move_is_late_at = Time::NEVER;
+            self.events.push_back(Event::Interrupted);
+        }
+        self.tend_scout(endpoint);
         let is_overdue = |it: &mut Pending| now - *it.sent.get_or_insert(now) >= it.timeout;
         for call in
             Vec::from_iter(self.pending.iter_mut().filter_map(|(call, it)| is_overdue(it).then_some(*call)))
@@ -385,7 +434,7 @@ impl Client {
     pub fn poll_deadline(&self) -> Time {
         let calls = self.pending.values().map(|it| it.sent.map_or(Time::ZERO, |sent| sent + it.timeout));
         let has_work = !self.unsent.is_empty() || self.closing.is_some();
-        calls.chain(has_work.then_some(Time::ZERO)).min().unwrap_or(Time::NEVER)
+        calls.chain(has_work.then_some(Time::ZERO)).fold(self.scout.deadline().min(self.move_is_late_at), Time::min)
     }
 
     /// The next thing that has happened.

@@ -1,9 +1,10 @@
 //! State with one owner, such as a guild or a world boss.
 
+mod address;
+
 use std::any::{Any, TypeId, type_name};
 use std::collections::BTreeMap;
 use std::fmt;
-use std::marker::PhantomData;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,18 +13,15 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tickwire_client::{Answer, Code, Failure, Request};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
+pub use self::address::Address;
 use crate::Hub;
-use crate::dialect::malformed;
-use crate::router::panicked;
+use crate::cluster::Tenure;
 
-const MAX_MAIL: usize = 1024;
 const MAX_TIMERS: usize = 1024;
-const MAX_ACTORS: usize = 1 << 20;
-const MAX_NAME_LEN: usize = 128;
 
-/// It owns its state, and [handles](Handles) one request at a time, which may wait. There is at most one of each type and name.
+/// It owns its state, and [handles](Handles) one request at a time, which may wait. There is at most one of each type and name, in a whole cluster.
 ///
 /// It starts at its first request. One that panics is dropped without a [`stop`](Self::stop), and the next request starts a new one.
 pub trait Actor: Send + Sized + 'static {
@@ -40,7 +38,7 @@ pub trait Actor: Send + Sized + 'static {
     }
 }
 
-/// A request that an actor takes.
+/// A request that an actor takes, once that is [declared](crate::App::actor).
 pub trait Handles<R: Request>: Actor {
     /// Answers it. No other request or timer of this actor runs until then.
     fn handle(
@@ -175,7 +173,7 @@ impl Registry {
     }
 }
 
-async fn live<A: Actor>(hub: Hub, name: Arc<str>, mut mail: Mail<A>) {
+async fn live<A: Actor>(hub: Hub, name: Arc<str>, mut mail: Mail<A>, _tenure: Option<Arc<Tenure>>) {
     loop {
         // Taken first, so that a start which always panics uses its requests up.
         let first = {
@@ -206,69 +204,3 @@ async fn live<A: Actor>(hub: Hub, name: Arc<str>, mut mail: Mail<A>) {
     }
 }
 
-/// The way to an actor, which need not be running.
-pub struct Address<A> {
-    hub: Hub,
-    name: Arc<str>,
-    actor: PhantomData<fn() -> A>,
-}
-
-impl Hub {
-    /// The actor of this type and name, of up to 128 bytes.
-    pub fn actor<A: Actor>(&self, name: &str) -> Address<A> {
-        Address { hub: self.clone(), name: name.into(), actor: PhantomData }
-    }
-}
-
-impl<A: Actor> Address<A> {
-    /// Asks it, and waits up to half of a handler's [deadline](crate::Settings::deadline_seconds). With 1,024 waiting it is refused as busy.
-    pub async fn call<R: Request>(&self, request: R) -> Answer<R>
-    where
-        A: Handles<R>,
-    {
-        let ((reply, answer), deadline) = (oneshot::channel(), self.hub.settings().deadline() / 2);
-        self.send(letter(request, Some(reply)))?;
-        let late =
-            |_| Failure::new(Code::DEADLINE, format!("{self:?} did not answer {} in {deadline:?}", R::NAME));
-        timeout(deadline, answer).await.map_err(late)?.map_err(panicked)?
-    }
-
-    /// The same without waiting or an answer, as from a room.
-    pub fn tell<R: Request>(&self, request: R) -> Result<(), Failure>
-    where
-        A: Handles<R>,
-    {
-        self.send(letter(request, None))
-    }
-
-    fn send(&self, letter: Letter<A>) -> Result<(), Failure> {
-        let (key, inboxes) = ((TypeId::of::<A>(), self.name.clone()), &mut self.hub.0.actors.lock().inboxes);
-        if self.name.len() > MAX_NAME_LEN {
-            return Err(malformed("an actor's name is over 128 bytes"));
-        } else if inboxes.len() >= MAX_ACTORS && !inboxes.contains_key(&key) {
-            return Err(Failure::new(Code::FULL, "the server has all the actors that it takes"));
-        }
-        let inbox = inboxes.entry(key).or_insert_with(|| {
-            let (inbox, mail) = mpsc::channel(MAX_MAIL);
-            self.hub.spawn_chore(live::<A>(self.hub.clone(), self.name.clone(), mail));
-            Box::new(inbox)
-        });
-        let inbox: &mpsc::Sender<Option<Letter<A>>> =
-            (&**inbox as &dyn Any).downcast_ref().expect("the key has its type");
-        inbox
-            .try_send(Some(letter))
-            .map_err(|_| Failure::new(Code::BUSY, format!("{self:?} has 1,024 requests waiting")))
-    }
-}
-
-impl<A> Clone for Address<A> {
-    fn clone(&self) -> Self {
-        Self { hub: self.hub.clone(), name: self.name.clone(), actor: PhantomData }
-    }
-}
-
-impl<A> fmt::Debug for Address<A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:?}", type_name::<A>().rsplit("::").next().unwrap_or_default(), self.name)
-    }
-}

@@ -1,0 +1,56 @@
+//! Going on at another node, once the [scout](crate::scout) has been let in there.
+
+use tickwire_transport::{self as transport, Endpoint, Reason};
+use tickwire_wire::{Envelope, Kind, Time, Wire};
+
+use super::{Client, HELLO};
+use crate::protocol::{CALLS, Join, Left, WantRefuge, Welcome};
+use crate::stay::Stay;
+use crate::{Call, Code, Event, Failure};
+
+impl Client {
+    pub(super) fn hear_scout(&mut self, event: transport::Event) {
+        match event {
+            transport::Event::Connected { .. } => self.scout.is_connected = true,
+            transport::Event::Closed { .. } => self.scout.on_refused(self.now),
+            transport::Event::Message { channel: CALLS, data, .. } => {
+                let welcome = match self.packing.unpack(&data) {
+                    Ok(Envelope { kind: Kind::Response(HELLO), body, .. }) => Welcome::decode(1, &body).ok(),
+                    _ => None,
+                };
+                welcome.into_iter().for_each(|welcome| self.rejoin(welcome));
+            }
+            _ => {}
+        }
+    }
+
+    fn rejoin(&mut self, welcome: Welcome) {
+        let old = std::mem::replace(&mut self.peer, self.scout.peer.take().expect("it has just spoken"));
+        self.scout.spent.push(old);
+        self.scout.recall();
+        self.move_is_late_at = Time::NEVER;
+        self.fail_calls(&Reason::SessionLost);
+        (self.stay, self.unsent, self.bytes) = (Stay::default(), Vec::new(), Vec::new());
+        self.take_welcome(welcome, Event::Rejoined);
+        if let Some((room, seat)) = self.room.take() {
+            self.returning = Some(self.call(&Join { watches: seat.is_none(), ..Join::id(room.id) }));
+        }
+    }
+
+    pub(super) fn tend_scout(&mut self, endpoint: &mut Endpoint) {
+        if let Some((reason, _)) = self.scout.loss.take_if(|(_, until)| self.now >= *until || self.closing.is_some()) {
+            self.end(reason);
+        }
+        self.scout.update(self.now, endpoint);
+        if let Some(peer) = self.scout.peer.filter(|_| std::mem::take(&mut self.scout.is_connected)) {
+            _ = self.hello().map(|hello| endpoint.send(peer, CALLS, &hello));
+        }
+        if self.scout.take_renewal(self.now) {
+            _ = self.notify(&WantRefuge);
+        }
+        if let Some(Err(cause)) = self.returning.take_if(|call| call.is_answered()).as_ref().and_then(Call::answer) {
+            let why = Failure::new(Code::UNAVAILABLE, format!("the room's server has failed, and {cause}"));
+            self.events.push_back(Event::Left(Left::Failed(why)));
+        }
+    }
+}
