@@ -22,7 +22,8 @@ fn app() -> App {
         .with(Tables::new())
         .with(Admin::new());
     app.room("arena", |setup| {
-        let mut plan = Hosted::<Arena>::movable(setup, arena::header(setup.seed), ServerOptions::default())?.plan();
+        let mut plan =
+            Hosted::<Arena>::movable(setup, arena::header(setup.seed), ServerOptions::default())?.plan();
         plan.checkpoint = Some(std::time::Duration::from_secs(2));
         Ok(plan)
     })

@@ -32,7 +32,16 @@ pub(crate) struct Scout {
 impl Scout {
     pub(crate) const fn new() -> Self {
         let (renew_at, dial_at) = (Time::NEVER, Time::NEVER);
-        Self { refuge: None, renew_at, peer: None, is_connected: false, dial_at, tries: 0, loss: None, spent: Vec::new() }
+        Self {
+            refuge: None,
+            renew_at,
+            peer: None,
+            is_connected: false,
+            dial_at,
+            tries: 0,
+            loss: None,
+            spent: Vec::new(),
+        }
     }
 
     pub(crate) fn learn(&mut self, now: Time, refuge: Refuge) {
@@ -67,7 +76,8 @@ impl Scout {
 
     /// Returns whether a session that has ended so is worth a new one.
     pub(crate) fn on_closed(&mut self, now: Time, reason: &Reason) -> bool {
-        let is_failure = *reason == Reason::SessionLost || Failure::from(reason.clone()).code == Code::UNAVAILABLE;
+        let is_failure =
+            *reason == Reason::SessionLost || Failure::from(reason.clone()).code == Code::UNAVAILABLE;
         match self.refuge.is_some() && is_failure {
             true => (self.loss, self.dial_at) = (Some((reason.clone(), now + LAST_TRY)), now),
             false => self.recall(),

@@ -65,7 +65,13 @@ pub trait Bus: Send + Sync {
     /// Starts or stops listening.
     fn listen(&self, subject: String, is_on: bool);
     /// Gives the new revision, or `None` if the key's is not the one expected. A key that is not there has revision 0.
-    fn put<'a>(&'a self, shelf: Shelf, key: &'a str, bytes: Bytes, expected: Option<u64>) -> Reply<'a, Option<u64>>;
+    fn put<'a>(
+        &'a self,
+        shelf: Shelf,
+        key: &'a str,
+        bytes: Bytes,
+        expected: Option<u64>,
+    ) -> Reply<'a, Option<u64>>;
     /// A key's newest.
     fn get<'a>(&'a self, shelf: Shelf, key: &'a str) -> Reply<'a, Option<Record>>;
     /// The first from a revision on whose key has this first word or words.

@@ -36,7 +36,10 @@ impl Releases {
                 drop(counted);
             }
         };
-        tokio::spawn(stream::poll_fn(move |context| queue.poll_recv(context)).for_each_concurrent(RELEASES_AT_ONCE, remove));
+        tokio::spawn(
+            stream::poll_fn(move |context| queue.poll_recv(context))
+                .for_each_concurrent(RELEASES_AT_ONCE, remove),
+        );
         Self(sender, Arc::downgrade(under_way))
     }
 
@@ -71,7 +74,11 @@ pub struct Holder {
 impl Lease {
     /// The holder, or else the revision that a new one must replace.
     async fn read_claim(&self, name: &str) -> Result<Result<Holder, u64>, Failure> {
-        let Some((revision, Holder { node, .. })) = self.station.get(Shelf::State, &format!("claim.{name}")).await? else { return Ok(Err(0)) };
+        let Some((revision, Holder { node, .. })) =
+            self.station.get(Shelf::State, &format!("claim.{name}")).await?
+        else {
+            return Ok(Err(0));
+        };
         let is_there = self.node(&node).is_some() || self.look_up(&node).await?.is_some();
         Ok(if is_there { Ok(Holder { node, revision }) } else { Err(revision) })
     }
@@ -119,7 +126,9 @@ impl Lease {
     /// Those of a node that has gone do no harm, and would only pile up.
     pub(crate) async fn sweep_claims(&self, node: &str) -> Result<(), Failure> {
         let (end, mut from) = (self.look_up(self.station.id()).await?.map_or(0, |own| own.0), 1);
-        while let Some((revision, holder)) = self.station.next::<Holder>(Shelf::State, "claim", from).await?.filter(|it| it.0 < end) {
+        while let Some((revision, holder)) =
+            self.station.next::<Holder>(Shelf::State, "claim", from).await?.filter(|it| it.0 < end)
+        {
             (holder.node == node).then(|| self.releases.send(revision));
             from = revision + 1;
         }

@@ -12,14 +12,18 @@ const FORMAT: u8 = 1;
 /// A value as it travels or is kept.
 pub fn encode(value: &impl Serialize) -> Result<Bytes, Failure> {
     let mut bytes = vec![FORMAT];
-    rmp_serde::encode::write_named(&mut bytes, value).map_err(|error| Failure::new(Code::MALFORMED, error))?;
+    rmp_serde::encode::write_named(&mut bytes, value)
+        .map_err(|error| Failure::new(Code::MALFORMED, error))?;
     Ok(bytes.into())
 }
 
 /// The other way.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Failure> {
-    let body = bytes.strip_prefix(&[FORMAT]).ok_or_else(|| Failure::new(Code::VERSION, "the cluster has a newer format"))?;
-    rmp_serde::from_slice(body).map_err(|error| Failure::new(Code::MALFORMED, format!("another node's word: {error}")))
+    let body = bytes
+        .strip_prefix(&[FORMAT])
+        .ok_or_else(|| Failure::new(Code::VERSION, "the cluster has a newer format"))?;
+    rmp_serde::from_slice(body)
+        .map_err(|error| Failure::new(Code::MALFORMED, format!("another node's word: {error}")))
 }
 
 /// Lets a [`Wire`] type be part of an errand. It goes in its newest version, so it must be the same at both nodes.

@@ -22,7 +22,9 @@ impl Station {
     /// `None` if it is not there, or has begun to expire.
     pub async fn read_file(&self, shelf: Shelf, name: &str) -> Result<Option<Bytes>, Failure> {
         let (mut bytes, mut place) = (Vec::new(), 0);
-        while let Some((_, (count, part))) = self.get::<(usize, Bytes)>(shelf, &format!("file.{name}.{place}")).await? {
+        while let Some((_, (count, part))) =
+            self.get::<(usize, Bytes)>(shelf, &format!("file.{name}.{place}")).await?
+        {
             bytes.extend_from_slice(&part);
             place += 1;
             if place >= count {

@@ -70,7 +70,11 @@ fn key(node: &str) -> String {
 impl Station {
     /// Every node as it stands now, in order of id.
     pub async fn nodes(&self) -> Result<Vec<Node>, Failure> {
-        let all = self.all::<Node>(Shelf::State, "node").await?.into_iter().map(|(_, node)| (node.id.clone(), node));
+        let all = self
+            .all::<Node>(Shelf::State, "node")
+            .await?
+            .into_iter()
+            .map(|(_, node)| (node.id.clone(), node));
         Ok(BTreeMap::from_iter(all).into_values().collect())
     }
 }
@@ -82,7 +86,18 @@ impl Lease {
         let term = Term { revision: 0, ends_at: Instant::now(), told: Node::default(), has_failed: false };
         let (warden, view, turn, is_over, changes, releasing) = Default::default();
         let releases = Releases::start(station.clone(), &releasing);
-        let lease = Arc::new(Self { station, length, warden, view, turn, term: term.into(), is_over, changes, releases, releasing });
+        let lease = Arc::new(Self {
+            station,
+            length,
+            warden,
+            view,
+            turn,
+            term: term.into(),
+            is_over,
+            changes,
+            releases,
+            releasing,
+        });
         lease.renew().await?;
         lease.take_census().await?;
         tokio::spawn(lease.clone().keep());
@@ -149,10 +164,14 @@ impl Lease {
     pub fn hear(&self, letter: &Letter) -> bool {
         match &*letter.name {
             name if name == CHANGED.name() => {
-                let news = decode::<(u64, Node)>(&letter.body).ok().filter(|(_, node)| !self.view.read().gone.contains(&node.id));
+                let news = decode::<(u64, Node)>(&letter.body)
+                    .ok()
+                    .filter(|(_, node)| !self.view.read().gone.contains(&node.id));
                 news.into_iter().for_each(|(revision, node)| self.note(revision, node));
             }
-            name if name == GONE.name() => decode::<String>(&letter.body).iter().for_each(|id| self.forget(id)),
+            name if name == GONE.name() => {
+                decode::<String>(&letter.body).iter().for_each(|id| self.forget(id))
+            }
             _ => return false,
         }
         true
@@ -187,7 +206,10 @@ impl Lease {
 
     async fn take_census(&self) -> Result<(), Failure> {
         let (known, all) = (self.nodes(), self.station.all::<Node>(Shelf::State, "node").await?);
-        known.iter().filter(|known| all.iter().all(|(_, node)| node.id != known.id)).for_each(|node| self.forget(&node.id));
+        known
+            .iter()
+            .filter(|known| all.iter().all(|(_, node)| node.id != known.id))
+            .for_each(|node| self.forget(&node.id));
         all.into_iter().for_each(|(revision, node)| self.note(revision, node));
         Ok(())
     }
@@ -195,7 +217,8 @@ impl Lease {
     /// Renews it now, as after a change that others must know of.
     pub async fn renew(&self) -> Result<(), Failure> {
         let (_turn, warden) = (self.turn.lock().await, self.warden.read().clone());
-        let (mut node, begun, key) = (warden.map(|it| it.report()).unwrap_or_default(), Instant::now(), key(self.station.id()));
+        let (mut node, begun, key) =
+            (warden.map(|it| it.report()).unwrap_or_default(), Instant::now(), key(self.station.id()));
         (node.id, node.reach.lease_ms) = (self.station.id().into(), self.length.as_millis() as u64);
         let mut revision = self.term.lock().revision;
         let renewed = async {
@@ -214,7 +237,9 @@ impl Lease {
         let (renewed, mut term) = (renewed.await, self.term.lock());
         let had_failed = std::mem::replace(&mut term.has_failed, renewed.is_err());
         match &renewed {
-            Err(failure) if !had_failed && !self.is_over() => tracing::warn!(cause = failure.text, "the lease cannot be renewed; matches go on"),
+            Err(failure) if !had_failed && !self.is_over() => {
+                tracing::warn!(cause = failure.text, "the lease cannot be renewed; matches go on")
+            }
             Ok(_) if had_failed => tracing::info!("the lease is renewed again"),
             _ => {}
         }
@@ -238,7 +263,8 @@ impl Lease {
 
     /// Time counts in rounds in which this node itself has reached NATS. So after an outage all have a whole lease to come back in.
     async fn watch_others(self: Arc<Self>) {
-        let (round, mut stills, mut until_census) = (self.length / ROUNDS, BTreeMap::new(), ROUNDS_BETWEEN_CENSUSES);
+        let (round, mut stills, mut until_census) =
+            (self.length / ROUNDS, BTreeMap::new(), ROUNDS_BETWEEN_CENSUSES);
         while !self.is_over() {
             let begun = Instant::now();
             sleep(round).await;
@@ -256,12 +282,18 @@ impl Lease {
                 _ => (BTreeMap::new(), 0),
             };
             let Some(warden) = self.warden.read().clone() else { continue };
-            let is_overdue = |_: &String, (_, node, rounds): &mut (u64, Node, u32)| round * *rounds >= self.length.max(Duration::from_millis(node.reach.lease_ms));
+            let is_overdue = |_: &String, (_, node, rounds): &mut (u64, Node, u32)| {
+                round * *rounds >= self.length.max(Duration::from_millis(node.reach.lease_ms))
+            };
             for (id, (revision, node, _)) in stills.extract_if(.., is_overdue) {
                 let (lease, warden) = (self.clone(), warden.clone());
                 tokio::spawn(async move {
                     if let Err(failure) = lease.expel(revision, node, &*warden).await {
-                        tracing::error!(node = id, cause = failure.text, "a failed node's work cannot be given away yet");
+                        tracing::error!(
+                            node = id,
+                            cause = failure.text,
+                            "a failed node's work cannot be given away yet"
+                        );
                     }
                 });
             }
@@ -269,19 +301,27 @@ impl Lease {
     }
 
     /// Looks at the leases after its own, up to one whose node is seen to do the same. It gives each with the rounds that it has stood still.
-    async fn look_ahead(&self, last: &BTreeMap<String, (u64, Node, u32)>) -> Result<BTreeMap<String, (u64, Node, u32)>, Failure> {
+    async fn look_ahead(
+        &self,
+        last: &BTreeMap<String, (u64, Node, u32)>,
+    ) -> Result<BTreeMap<String, (u64, Node, u32)>, Failure> {
         // One that is only a gateway has no database, in which to fence another off.
         let watches = |node: &Node| node.roles.iter().any(|role| *role != Role::Gateway) && !node.is_expelled;
         let (nodes, mut seen) = (self.nodes(), BTreeMap::new());
-        let Some(own) = nodes.iter().position(|node| node.id == self.station.id() && watches(node)) else { return Ok(seen) };
+        let Some(own) = nodes.iter().position(|node| node.id == self.station.id() && watches(node)) else {
+            return Ok(seen);
+        };
+        let mut is_covered = false;
         for other in nodes[own + 1..].iter().chain(&nodes[..own]) {
+            // A node that has come between would count from the beginning.
+            if is_covered && last.get(&other.id).is_none_or(|(.., rounds)| *rounds == 0) {
+                continue;
+            }
             let Some((revision, node)) = self.look_up(&other.id).await? else { continue };
             let (before, is_watcher) = (last.get(&node.id), watches(&node));
             let rounds = before.filter(|before| before.0 == revision).map_or(0, |before| before.2 + 1);
             seen.insert(node.id.clone(), (revision, node, rounds));
-            if is_watcher && before.is_some() && rounds == 0 {
-                break;
-            }
+            is_covered |= is_watcher && before.is_some() && rounds == 0;
         }
         Ok(seen)
     }
@@ -289,8 +329,16 @@ impl Lease {
     /// If this fails half way, the mark stands still in its turn, and it is done again.
     async fn expel(&self, revision: u64, mut node: Node, warden: &dyn Warden) -> Result<(), Failure> {
         node.is_expelled = true;
-        let Some(marked) = self.station.put(Shelf::State, &key(&node.id), &node, Some(revision)).await? else { return Ok(()) };
-        tracing::warn!(node = node.id, players = node.players, rooms = node.rooms, "a node's lease has run out");
+        let Some(marked) = self.station.put(Shelf::State, &key(&node.id), &node, Some(revision)).await?
+        else {
+            return Ok(());
+        };
+        tracing::warn!(
+            node = node.id,
+            players = node.players,
+            rooms = node.rooms,
+            "a node's lease has run out"
+        );
         self.note(marked, node.clone());
         self.station.tell(TOPIC, &CHANGED, &(marked, node.clone()))?;
         warden.succeed(&node).await?;

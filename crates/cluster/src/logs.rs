@@ -126,7 +126,12 @@ impl Spool {
             let (count, dropped) = (batch.len(), self.dropped());
             let Some(at_ms) = batch.last().map(|line| line.at_ms) else { return Ok(()) };
             if let lost @ 1.. = dropped - self.told.load(Ordering::Relaxed) {
-                batch.push(LogLine { at_ms, level: "warn".into(), text: format!("{lost} lines have been dropped"), ..LogLine::default() });
+                batch.push(LogLine {
+                    at_ms,
+                    level: "warn".into(),
+                    text: format!("{lost} lines have been dropped"),
+                    ..LogLine::default()
+                });
             }
             station.put(Shelf::Logs, KEY, &(station.id(), batch), None).await?;
             self.told.store(dropped, Ordering::Relaxed);
@@ -140,19 +145,30 @@ impl Spool {
 type Batch = (String, Vec<LogLine>);
 
 fn wanted((node, lines): Batch, filter: &LogFilter) -> impl DoubleEndedIterator<Item = LogLine> {
-    lines.into_iter().map(move |line| LogLine { node: node.clone(), ..line }).filter(|line| filter.takes(line))
+    lines
+        .into_iter()
+        .map(move |line| LogLine { node: node.clone(), ..line })
+        .filter(|line| filter.takes(line))
 }
 
 impl Station {
     /// The newest lines before a place, or of all. It stops once it has `count` or more, or has looked through 512 batches.
-    pub async fn log_before(&self, place: Option<u64>, filter: &LogFilter, count: usize) -> Result<LogPage, Failure> {
+    pub async fn log_before(
+        &self,
+        place: Option<u64>,
+        filter: &LogFilter,
+        count: usize,
+    ) -> Result<LogPage, Failure> {
         let newer = match place {
             Some(place) => place,
             None => self.get::<Batch>(Shelf::Logs, KEY).await?.map_or(1, |(last, _)| last + 1),
         };
         let places = (newer.saturating_sub(PAGE_BATCHES).max(1)..newer).rev();
-        let reads = stream::iter(places).map(|place| async move { self.next::<Batch>(Shelf::Logs, "lines", place).await.map(|it| (place, it)) });
-        let (mut reads, mut page) = (std::pin::pin!(reads.buffered(READS_AT_ONCE)), LogPage { newer, ..LogPage::default() });
+        let reads = stream::iter(places).map(|place| async move {
+            self.next::<Batch>(Shelf::Logs, "lines", place).await.map(|it| (place, it))
+        });
+        let (mut reads, mut page) =
+            (std::pin::pin!(reads.buffered(READS_AT_ONCE)), LogPage { newer, ..LogPage::default() });
         while let Some((place, found)) = reads.try_next().await? {
             // A later one stands in for one that has expired.
             let batch = found.filter(|(own, _)| *own == place).map(|(_, batch)| batch);

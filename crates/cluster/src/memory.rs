@@ -58,7 +58,8 @@ impl Broker {
 
 impl Line {
     fn ask<'a, T: Send>(&'a self, work: impl FnOnce(&mut Held) -> T + Send + 'a) -> Reply<'a, T> {
-        let check = |held: &Held| if held.lines[self.1].1 { Err(unavailable("it is out of reach")) } else { Ok(()) };
+        let check =
+            |held: &Held| if held.lines[self.1].1 { Err(unavailable("it is out of reach")) } else { Ok(()) };
         Box::pin(async move {
             sleep(DELAY).await;
             check(&self.0.0.lock())?;
@@ -82,7 +83,9 @@ impl Bus for Line {
         assert!(bytes.len() <= 1 << 20, "NATS would close the connection");
         let held = self.0.0.lock();
         let lines = held.listeners.get(&subject).into_iter().flatten().map(|line| &held.lines[*line]);
-        lines.filter(|(_, is_cut)| !is_cut && !held.lines[self.1].1).for_each(|(inbox, _)| _ = inbox.try_send(bytes.clone()));
+        lines
+            .filter(|(_, is_cut)| !is_cut && !held.lines[self.1].1)
+            .for_each(|(inbox, _)| _ = inbox.try_send(bytes.clone()));
     }
 
     fn listen(&self, subject: String, is_on: bool) {
@@ -92,7 +95,13 @@ impl Bus for Line {
         listeners.extend(is_on.then_some(self.1));
     }
 
-    fn put<'a>(&'a self, shelf: Shelf, key: &'a str, bytes: Bytes, expected: Option<u64>) -> Reply<'a, Option<u64>> {
+    fn put<'a>(
+        &'a self,
+        shelf: Shelf,
+        key: &'a str,
+        bytes: Bytes,
+        expected: Option<u64>,
+    ) -> Reply<'a, Option<u64>> {
         assert!(bytes.len() <= MAX_RECORD_LEN, "NATS would refuse it");
         self.ask(move |held| {
             let old = held.newest.get(&(shelf, key.into())).copied().unwrap_or(0);
@@ -107,12 +116,15 @@ impl Bus for Line {
     }
 
     fn get<'a>(&'a self, shelf: Shelf, key: &'a str) -> Reply<'a, Option<Record>> {
-        self.ask(move |held| held.newest.get(&(shelf, key.into())).map(|revision| held.records[&(shelf, *revision)].clone()))
+        self.ask(move |held| {
+            held.newest.get(&(shelf, key.into())).map(|revision| held.records[&(shelf, *revision)].clone())
+        })
     }
 
     fn next<'a>(&'a self, shelf: Shelf, prefix: &'a str, from: u64) -> Reply<'a, Option<Record>> {
         self.ask(move |held| {
-            let (mut later, prefix) = (held.records.range((shelf, from)..=(shelf, u64::MAX)), format!("{prefix}."));
+            let (mut later, prefix) =
+                (held.records.range((shelf, from)..=(shelf, u64::MAX)), format!("{prefix}."));
             later.find(|(_, record)| record.key.starts_with(&prefix)).map(|(_, record)| record.clone())
         })
     }

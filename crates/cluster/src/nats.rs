@@ -73,7 +73,12 @@ fn subject(shelf: Shelf, key: &str) -> String {
 /// No error repeats a URL, which may hold a password.
 async fn dial(options: &NatsOptions) -> Result<(Client, usize), Failure> {
     let urls = options.urls.split(',').map(|url| url.trim().parse()).collect::<Result<Vec<ServerAddr>, _>>();
-    let urls = urls.map_err(|_| Failure::new(Code::MALFORMED, "nats is nats://HOST:PORT or tls://HOST:PORT, or several with commas between"))?;
+    let urls = urls.map_err(|_| {
+        Failure::new(
+            Code::MALFORMED,
+            "nats is nats://HOST:PORT or tls://HOST:PORT, or several with commas between",
+        )
+    })?;
     let plain = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let mut connect = match (urls[0].username().map(plain), urls[0].password().map(plain)) {
         (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user, password),
@@ -87,9 +92,13 @@ async fn dial(options: &NatsOptions) -> Result<(Client, usize), Failure> {
         connect = connect.add_client_certificate(certificate, key).require_tls(true);
     }
     let connect = connect.name("tickwire").connection_timeout(TIMEOUT).ping_interval(Duration::from_secs(1));
-    let connect = connect.reconnect_delay_callback(|tries| if tries > 1 { REDIAL_AFTER } else { Duration::ZERO });
+    let connect =
+        connect.reconnect_delay_callback(|tries| if tries > 1 { REDIAL_AFTER } else { Duration::ZERO });
     let places = Vec::from_iter(urls.iter().map(|url| format!("{}:{}", url.host(), url.port()))).join(", ");
-    let client = connect.connect(&urls).await.map_err(|error| unavailable(format_args!("cannot connect to {places}: {error}")))?;
+    let client = connect
+        .connect(&urls)
+        .await
+        .map_err(|error| unavailable(format_args!("cannot connect to {places}: {error}")))?;
     Ok((client, if urls.len() >= 3 { 3 } else { 1 }))
 }
 
@@ -99,8 +108,17 @@ fn stream_config(shelf: Shelf, num_replicas: usize) -> Config {
         Shelf::Evidence => Duration::from_hours(24 * 365),
         _ => Duration::ZERO,
     };
-    let (name, subjects, max_messages_per_subject) = (stream_name(shelf), vec![subject(shelf, ">")], if shelf == Shelf::Logs { -1 } else { 1 });
-    Config { name, subjects, max_age, max_bytes: -1, max_messages_per_subject, num_replicas, ..Config::default() }
+    let (name, subjects, max_messages_per_subject) =
+        (stream_name(shelf), vec![subject(shelf, ">")], if shelf == Shelf::Logs { -1 } else { 1 });
+    Config {
+        name,
+        subjects,
+        max_age,
+        max_bytes: -1,
+        max_messages_per_subject,
+        num_replicas,
+        ..Config::default()
+    }
 }
 
 /// Connects, and goes on reconnecting for good. It needs a tokio runtime.
@@ -109,14 +127,18 @@ pub async fn connect(options: &NatsOptions) -> Result<(Arc<dyn Bus>, Inbox), Fai
     if !client.server_info().jetstream {
         return Err(unavailable("the server has no JetStream; start it with --jetstream"));
     }
-    let (mut context, mut streams, end) = (jetstream::new(client.clone()), Vec::new(), Instant::now() + START_PATIENCE);
+    let (mut context, mut streams, end) =
+        (jetstream::new(client.clone()), Vec::new(), Instant::now() + START_PATIENCE);
     context.set_timeout(TIMEOUT);
     for (shelf, _) in SHELVES {
         while options.makes_streams
             && let Err(error) = context.get_or_create_stream(stream_config(shelf, copies)).await
         {
             if Instant::now() >= end {
-                return Err(unavailable(format_args!("cannot make the stream {}: {error}", stream_name(shelf))));
+                return Err(unavailable(format_args!(
+                    "cannot make the stream {}: {error}",
+                    stream_name(shelf)
+                )));
             }
             sleep(REDIAL_AFTER).await;
         }
@@ -129,15 +151,23 @@ pub async fn connect(options: &NatsOptions) -> Result<(Arc<dyn Bus>, Inbox), Fai
 }
 
 /// One task, so that messages leave in order, and after the subscriptions that were asked for before them.
-async fn obey<T>(client: Client, mut queue: mpsc::UnboundedReceiver<(Command, T)>, inbox: mpsc::Sender<Bytes>) {
+async fn obey<T>(
+    client: Client,
+    mut queue: mpsc::UnboundedReceiver<(Command, T)>,
+    inbox: mpsc::Sender<Bytes>,
+) {
     let mut listeners = HashMap::new();
     while let Some((command, _place)) = queue.recv().await {
         match command {
             // It would wait in the library, and come long after its deadline.
             Command::Send(..) if client.connection_state() != State::Connected => {}
-            Command::Send(subject, bytes) => _ = client.publish(format!("tickwire.post.{subject}"), bytes).await,
+            Command::Send(subject, bytes) => {
+                _ = client.publish(format!("tickwire.post.{subject}"), bytes).await
+            }
             Command::Listen(subject, true) if !listeners.contains_key(&subject) => {
-                let Ok(mut messages) = client.subscribe(format!("tickwire.post.{subject}")).await else { continue };
+                let Ok(mut messages) = client.subscribe(format!("tickwire.post.{subject}")).await else {
+                    continue;
+                };
                 let inbox = inbox.clone();
                 let pass_on = async move {
                     while let Some(message) = messages.next().await {
@@ -147,14 +177,18 @@ async fn obey<T>(client: Client, mut queue: mpsc::UnboundedReceiver<(Command, T)
                 listeners.insert(subject, tokio::spawn(pass_on));
             }
             Command::Listen(_, true) => {}
-            Command::Listen(subject, false) => listeners.remove(&subject).iter().for_each(|task| task.abort()),
+            Command::Listen(subject, false) => {
+                listeners.remove(&subject).iter().for_each(|task| task.abort())
+            }
         }
     }
 }
 
 impl Nats {
     fn check(&self) -> Result<(), Failure> {
-        (self.client.connection_state() == State::Connected).then_some(()).ok_or_else(|| unavailable("it is out of reach"))
+        (self.client.connection_state() == State::Connected)
+            .then_some(())
+            .ok_or_else(|| unavailable("it is out of reach"))
     }
 }
 
@@ -181,11 +215,15 @@ impl Bus for Nats {
 
     fn retain(&self, keep: Retention) -> Reply<'_, ()> {
         Box::pin(async move {
-            let limits = [(Shelf::Replays, keep.replays, -1), (Shelf::Logs, keep.logs, keep.log_bytes as i64)];
+            let limits =
+                [(Shelf::Replays, keep.replays, -1), (Shelf::Logs, keep.logs, keep.log_bytes as i64)];
             for (shelf, max_age, max_bytes) in limits {
                 let found = self.streams[shelf as usize].get_info().await.map_err(unavailable)?.config;
                 if (found.max_age, found.max_bytes) != (max_age, max_bytes) {
-                    self.context.update_stream(Config { max_age, max_bytes, ..found }).await.map_err(unavailable)?;
+                    self.context
+                        .update_stream(Config { max_age, max_bytes, ..found })
+                        .await
+                        .map_err(unavailable)?;
                 }
             }
             Ok(())
@@ -202,10 +240,18 @@ impl Bus for Nats {
         _ = self.commands.send((Command::Listen(subject, is_on), None));
     }
 
-    fn put<'a>(&'a self, shelf: Shelf, key: &'a str, bytes: Bytes, expected: Option<u64>) -> Reply<'a, Option<u64>> {
+    fn put<'a>(
+        &'a self,
+        shelf: Shelf,
+        key: &'a str,
+        bytes: Bytes,
+        expected: Option<u64>,
+    ) -> Reply<'a, Option<u64>> {
         Box::pin(async move {
             self.check()?;
-            let message = expected.into_iter().fold(PublishMessage::build().payload(bytes), PublishMessage::expected_last_subject_sequence);
+            let message = expected
+                .into_iter()
+                .fold(PublishMessage::build().payload(bytes), PublishMessage::expected_last_subject_sequence);
             match self.context.send_publish(subject(shelf, key), message).await.map_err(unavailable)?.await {
                 Ok(ack) => Ok(Some(ack.sequence)),
                 Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(None),
@@ -217,7 +263,10 @@ impl Bus for Nats {
     fn get<'a>(&'a self, shelf: Shelf, key: &'a str) -> Reply<'a, Option<Record>> {
         Box::pin(async move {
             self.check()?;
-            record(shelf, self.streams[shelf as usize].get_last_raw_message_by_subject(&subject(shelf, key)).await)
+            record(
+                shelf,
+                self.streams[shelf as usize].get_last_raw_message_by_subject(&subject(shelf, key)).await,
+            )
         })
     }
 
@@ -233,10 +282,17 @@ impl Bus for Nats {
         Box::pin(async move {
             self.check()?;
             // The library's own call has the server overwrite the bytes on its disk.
-            let (api, request) = (format!("STREAM.MSG.DELETE.{}", stream_name(shelf)), serde_json::json!({ "seq": revision, "no_erase": true }));
+            let (api, request) = (
+                format!("STREAM.MSG.DELETE.{}", stream_name(shelf)),
+                serde_json::json!({ "seq": revision, "no_erase": true }),
+            );
             let is_gone = [ErrorCode::SEQUENCE_NOT_FOUND, ErrorCode::STREAM_MESSAGE_DELETE_FAILED];
             match self.context.request(api, &request).await.map_err(unavailable)? {
-                Response::<serde::de::IgnoredAny>::Err { error } if !is_gone.contains(&error.error_code()) => Err(unavailable(error)),
+                Response::<serde::de::IgnoredAny>::Err { error }
+                    if !is_gone.contains(&error.error_code()) =>
+                {
+                    Err(unavailable(error))
+                }
                 _ => Ok(()),
             }
         })

@@ -31,7 +31,9 @@ impl std::str::FromStr for Role {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let all = [Self::Login, Self::Gateway, Self::Game, Self::Admin];
-        all.into_iter().find(|role| text.trim().eq_ignore_ascii_case(&role.to_string())).ok_or("a role is login, gateway, game or admin")
+        all.into_iter()
+            .find(|role| text.trim().eq_ignore_ascii_case(&role.to_string()))
+            .ok_or("a role is login, gateway, game or admin")
     }
 }
 
@@ -77,14 +79,20 @@ impl Node {
     /// In a word: starting, serving, full, draining or expelled.
     pub fn state(&self) -> &'static str {
         let is_full = self.roles.contains(&Role::Game) && !self.has_room;
-        let states = [(self.is_expelled, "expelled"), (self.roles.is_empty(), "starting"), (self.is_draining, "draining"), (is_full, "full")];
+        let states = [
+            (self.is_expelled, "expelled"),
+            (self.roles.is_empty(), "starting"),
+            (self.is_draining, "draining"),
+            (is_full, "full"),
+        ];
         states.into_iter().find(|(holds, _)| *holds).map_or("serving", |(_, word)| word)
     }
 
     /// Whether others must hear of the change at once. For the rest they can wait.
     pub(crate) fn differs_much_from(&self, told: &Self) -> bool {
         let (load_percent, players, rooms) = (told.load_percent, told.players, told.rooms);
-        self.load_percent.abs_diff(load_percent) >= 15 || Self { load_percent, players, rooms, ..self.clone() } != *told
+        self.load_percent.abs_diff(load_percent) >= 15
+            || Self { load_percent, players, rooms, ..self.clone() } != *told
     }
 }
 

@@ -95,7 +95,8 @@ impl Station {
     pub fn open(id: String, (bus, inbox): (Arc<dyn Bus>, Inbox)) -> (Self, mpsc::Receiver<Letter>) {
         bus.listen(format!("to.{id}"), true);
         let (last_number, pending, traffic) = Default::default();
-        let (station, (sender, letters)) = (Self(Arc::new(Shared { id, bus, last_number, pending, traffic })), mpsc::channel(MAX_WAITING));
+        let (station, (sender, letters)) =
+            (Self(Arc::new(Shared { id, bus, last_number, pending, traffic })), mpsc::channel(MAX_WAITING));
         tokio::spawn(station.clone().sort(inbox, sender));
         (station, letters)
     }
@@ -124,7 +125,9 @@ impl Station {
         let mut unfinished = HashMap::<_, (Instant, Vec<u8>)>::new();
         while let Some(message) = inbox.recv().await {
             self.count(1, message.len());
-            let Ok(Part { from, number, purpose, offset, len, mut bytes }) = decode(&message) else { continue };
+            let Ok(Part { from, number, purpose, offset, len, mut bytes }) = decode(&message) else {
+                continue;
+            };
             if bytes.len() < len {
                 unfinished.retain(|_, (since, _)| since.elapsed() < UNFINISHED_PATIENCE);
                 let key = (from.clone(), number, matches!(purpose, Purpose::Ask(_) | Purpose::Tell(_)));
@@ -142,8 +145,12 @@ impl Station {
             let settle = |answer| _ = self.0.pending.lock().remove(&number).map(|waiter| waiter.send(answer));
             match purpose {
                 Purpose::Answer => settle(Ok(bytes)),
-                Purpose::Failure(code) => settle(Err(Failure::new(Code(code), String::from_utf8_lossy(&bytes)))),
-                Purpose::Ask(name) => _ = letters.try_send(Letter { name, body: bytes, asker: Some((from, number)) }),
+                Purpose::Failure(code) => {
+                    settle(Err(Failure::new(Code(code), String::from_utf8_lossy(&bytes))))
+                }
+                Purpose::Ask(name) => {
+                    _ = letters.try_send(Letter { name, body: bytes, asker: Some((from, number)) })
+                }
                 Purpose::Tell(name) => _ = letters.try_send(Letter { name, body: bytes, asker: None }),
             }
         }
@@ -156,7 +163,14 @@ impl Station {
         }
         for offset in (0..len.max(1)).step_by(MAX_RECORD_LEN) {
             let bytes = body.slice(offset..len.min(offset + MAX_RECORD_LEN));
-            let part = encode(&Part { from: self.0.id.clone(), number, purpose: purpose.clone(), offset, len, bytes })?;
+            let part = encode(&Part {
+                from: self.0.id.clone(),
+                number,
+                purpose: purpose.clone(),
+                offset,
+                len,
+                bytes,
+            })?;
             self.count(1, part.len());
             self.0.bus.send(subject.into(), part);
         }
@@ -195,7 +209,13 @@ impl Station {
     }
 
     /// Writes a record, if its revision is any that is expected, and gives the new one.
-    pub async fn put(&self, shelf: Shelf, key: &str, value: &impl Serialize, expected: Option<u64>) -> Result<Option<u64>, Failure> {
+    pub async fn put(
+        &self,
+        shelf: Shelf,
+        key: &str,
+        value: &impl Serialize,
+        expected: Option<u64>,
+    ) -> Result<Option<u64>, Failure> {
         let bytes = encode(value)?;
         if bytes.len() > MAX_RECORD_LEN {
             return Err(Failure::new(Code::FULL, "a record of the cluster has up to 900 KiB"));
@@ -204,23 +224,40 @@ impl Station {
         self.0.bus.put(shelf, key, bytes, expected).await
     }
 
-    fn open_record<T: DeserializeOwned>(&self, asked: &str, record: Option<Record>) -> Result<Option<(u64, T)>, Failure> {
+    fn open_record<T: DeserializeOwned>(
+        &self,
+        asked: &str,
+        record: Option<Record>,
+    ) -> Result<Option<(u64, T)>, Failure> {
         self.count(2, asked.len() + record.as_ref().map_or(0, |it| it.bytes.len()));
         record.map(|record| Ok((record.revision, decode(&record.bytes)?))).transpose()
     }
 
     /// A key's revision and value.
-    pub async fn get<T: DeserializeOwned>(&self, shelf: Shelf, key: &str) -> Result<Option<(u64, T)>, Failure> {
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        shelf: Shelf,
+        key: &str,
+    ) -> Result<Option<(u64, T)>, Failure> {
         self.open_record(key, self.0.bus.get(shelf, key).await?)
     }
 
     /// The first from a revision on whose key begins with these words.
-    pub async fn next<T: DeserializeOwned>(&self, shelf: Shelf, prefix: &str, from: u64) -> Result<Option<(u64, T)>, Failure> {
+    pub async fn next<T: DeserializeOwned>(
+        &self,
+        shelf: Shelf,
+        prefix: &str,
+        from: u64,
+    ) -> Result<Option<(u64, T)>, Failure> {
         self.open_record(prefix, self.0.bus.next(shelf, prefix, from).await?)
     }
 
     /// All of those, oldest first. One that is written meanwhile may come twice.
-    pub async fn all<T: DeserializeOwned>(&self, shelf: Shelf, prefix: &str) -> Result<Vec<(u64, T)>, Failure> {
+    pub async fn all<T: DeserializeOwned>(
+        &self,
+        shelf: Shelf,
+        prefix: &str,
+    ) -> Result<Vec<(u64, T)>, Failure> {
         let mut all = Vec::<(u64, T)>::new();
         while let Some(found) = self.next(shelf, prefix, all.last().map_or(1, |last| last.0 + 1)).await? {
             all.push(found);

@@ -64,7 +64,14 @@ pub(crate) fn widened(ip: IpAddr) -> Ipv6Addr {
 
 impl Route {
     pub(crate) const fn to(remote: SocketAddr) -> Self {
-        Self { remote, carrier: Carrier::Udp, local: IpAddr::V6(Ipv6Addr::UNSPECIFIED), socket: 0, line: 0, gateway: None }
+        Self {
+            remote,
+            carrier: Carrier::Udp,
+            local: IpAddr::V6(Ipv6Addr::UNSPECIFIED),
+            socket: 0,
+            line: 0,
+            gateway: None,
+        }
     }
 
     pub(crate) fn path(self) -> Path {
@@ -86,7 +93,9 @@ impl Route {
         let mut path = Path::new(id);
         let remote = self.remote.ip().to_canonical();
         (path.rank, path.max_len) = match self.carrier {
-            Carrier::Udp if self.gateway.is_some() => (0, max_len(false).min(crate::gateway::MAX_WRAPPED_LEN)),
+            Carrier::Udp if self.gateway.is_some() => {
+                (0, max_len(false).min(crate::gateway::MAX_WRAPPED_LEN))
+            }
             Carrier::Udp => (0, max_len(remote.is_ipv4())),
             carrier if carrier.is_on_tcp() => (2, max_len(remote.is_ipv4())),
             Carrier::Relay => (1, RELAYED_LEN),
@@ -117,8 +126,13 @@ impl Route {
             };
             Ok::<_, DecodeError>(match Self::carrier_of(path) {
                 Carrier::Udp if first & HAS_GATEWAY != 0 => {
-                    let gateway = if first & GATEWAY_IS_IPV4 == 0 { local.into() } else { local.to_canonical() };
-                    Self { gateway: Some((gateway, scope as u16).into()), socket, ..Self::to((remote.ip(), port).into()) }
+                    let gateway =
+                        if first & GATEWAY_IS_IPV4 == 0 { local.into() } else { local.to_canonical() };
+                    Self {
+                        gateway: Some((gateway, scope as u16).into()),
+                        socket,
+                        ..Self::to((remote.ip(), port).into())
+                    }
                 }
                 Carrier::Udp => Self { local: called, socket, ..Self::to(remote) },
                 carrier => Self { carrier, line: local.to_bits() as u64, ..Self::to(remote) },

@@ -20,7 +20,11 @@ impl Outlet {
     pub fn of(host: &Host) -> io::Result<Self> {
         let state = host.shared.lock();
         let sockets = state.pump.sockets.all().iter().map(|it| Ok((it.number, it.udp.try_clone()?)));
-        Ok(Self { sockets: sockets.collect::<io::Result<_>>()?, gateway_pass: state.pump.gateway_pass, batch: Datagram::batch() })
+        Ok(Self {
+            sockets: sockets.collect::<io::Result<_>>()?,
+            gateway_pass: state.pump.gateway_pass,
+            batch: Datagram::batch(),
+        })
     }
 
     /// Sends all that is due, and returns how many packets the system refused. `now` counts from the host's [origin](Host::origin).

@@ -67,7 +67,9 @@ impl App {
         };
         let compressions =
             [Compression::None, Compression::Deflate(1), Compression::Gzip(1), Compression::Snappy];
-        let mut app = crate::cluster::add_to(crate::room::add_calls(compressions.into_iter().fold(app, Self::compression)));
+        let mut app = crate::cluster::add_to(crate::room::add_calls(
+            compressions.into_iter().fold(app, Self::compression),
+        ));
         // From here on, module 0 is taken.
         (app.messages, app.mistake) = (Vec::new(), None);
         app
@@ -184,7 +186,10 @@ impl App {
     }
 
     /// Runs when a session leaves for another node of a cluster, which is no logout here and no login there. Its player waits for this, for up to a second.
-    pub fn on_move<F: Future<Output = ()> + Send + 'static>(mut self, hook: impl Fn(Caller) -> F + Send + Sync + 'static) -> Self {
+    pub fn on_move<F: Future<Output = ()> + Send + 'static>(
+        mut self,
+        hook: impl Fn(Caller) -> F + Send + Sync + 'static,
+    ) -> Self {
         self.on_move.push(Arc::new(move |caller| hook(caller).boxed()));
         self
     }

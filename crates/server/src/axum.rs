@@ -28,6 +28,8 @@ impl Hub {
     pub(crate) fn routes(&self, for_admins: bool) -> Router {
         let (hooks, role) = (&self.0.app.hooks, if for_admins { Role::Admin } else { Role::Login });
         let all = if for_admins { &hooks.admin_routes } else { &hooks.routes };
-        all.iter().filter(|_| self.settings().roles.contains(&role)).fold(Router::new(), |all, routes| all.merge(routes(self)))
+        all.iter()
+            .filter(|_| self.settings().roles.contains(&role))
+            .fold(Router::new(), |all, routes| all.merge(routes(self)))
     }
 }

@@ -68,7 +68,11 @@ impl Flags {
             admin: self.admin.unwrap_or(loaded.admin),
             data: self.data.unwrap_or(loaded.data),
             nats: self.nats.map_or(loaded.nats, Hidden),
-            roles: if self.role.is_empty() { loaded.roles } else { BTreeSet::from_iter(self.role).into_iter().collect() },
+            roles: if self.role.is_empty() {
+                loaded.roles
+            } else {
+                BTreeSet::from_iter(self.role).into_iter().collect()
+            },
             region: self.region.unwrap_or(loaded.region),
             game_version: self.game_version.unwrap_or(loaded.game_version),
             ..loaded

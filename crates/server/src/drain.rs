@@ -53,7 +53,11 @@ impl Hub {
             }
             self.give_away(&mut bound).await;
             // Those who have moved are sent the answers to their last calls here.
-            _ = timeout(self.patience(), until(|| self.membership().is_none() || self.0.owed.load(Ordering::Relaxed) == 0)).await;
+            _ = timeout(
+                self.patience(),
+                until(|| self.membership().is_none() || self.0.owed.load(Ordering::Relaxed) == 0),
+            )
+            .await;
         };
         _ = timeout(if self.is_expelled() { Duration::ZERO } else { patience }, drained).await;
     }

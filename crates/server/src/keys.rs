@@ -37,7 +37,11 @@ impl Keys {
 
     /// A node keeps its cluster's in the place of its own, so that a new NATS would not bring old ones back.
     pub(crate) fn save(&self, data: &Path) -> Result<(), StartError> {
-        let all = [("server", self.server.to_secret_text()), ("signing", self.signing.to_secret_text()), ("door", self.door.to_secret_text())];
+        let all = [
+            ("server", self.server.to_secret_text()),
+            ("signing", self.signing.to_secret_text()),
+            ("door", self.door.to_secret_text()),
+        ];
         all.into_iter().try_for_each(|(name, text)| {
             let path = data.join(name).with_extension("key");
             write_whole(&path, format!("{text}\n").as_bytes()).map_err(|error| StartError::File(path, error))

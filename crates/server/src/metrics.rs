@@ -240,7 +240,13 @@ impl Hub {
         all.add("actors", &[], actors as f64);
         all.add("lost_threads", &[], shared.lost_threads.load(Ordering::Relaxed) as f64);
         self.add_cluster_metrics(&mut all);
-        shared.app.hooks.metrics.iter().flat_map(|gauges| gauges(self)).for_each(|(name, value)| all.add(name, &[], value));
+        shared
+            .app
+            .hooks
+            .metrics
+            .iter()
+            .flat_map(|gauges| gauges(self))
+            .for_each(|(name, value)| all.add(name, &[], value));
         all
     }
 }

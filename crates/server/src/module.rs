@@ -88,14 +88,23 @@ impl App {
 
     /// Lets a section change while a cluster's node runs; any other waits for its next start. `prepare` is given the new settings, may block,
     /// and may refuse them. What it returns is run if they are taken.
-    pub fn on_settings<F: FnOnce() + Send + 'static>(mut self, section: &'static str, prepare: impl Fn(&Hub, &Settings) -> Result<F, Cause> + Send + Sync + 'static) -> Self {
-        self.hooks.settings.push((section, Box::new(move |hub, settings| Ok(Box::new(prepare(hub, settings)?)))));
+    pub fn on_settings<F: FnOnce() + Send + 'static>(
+        mut self,
+        section: &'static str,
+        prepare: impl Fn(&Hub, &Settings) -> Result<F, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks
+            .settings
+            .push((section, Box::new(move |hub, settings| Ok(Box::new(prepare(hub, settings)?)))));
         self
     }
 
     /// Runs at one node, with the id of another whose lease has run out, to see to it that that one can write nothing more. Nothing of that
     /// node's is given away until this has succeeded, and it may be repeated.
-    pub fn on_expel<F: Future<Output = Result<(), Failure>> + Send + 'static>(mut self, hook: impl Fn(Hub, String) -> F + Send + Sync + 'static) -> Self {
+    pub fn on_expel<F: Future<Output = Result<(), Failure>> + Send + 'static>(
+        mut self,
+        hook: impl Fn(Hub, String) -> F + Send + Sync + 'static,
+    ) -> Self {
         self.hooks.expel.push(Box::new(move |hub, node| hook(hub, node).boxed()));
         self
     }

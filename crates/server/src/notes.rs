@@ -33,7 +33,11 @@ impl Notes {
     }
 
     /// Changes one, which is the default if it was not there. `change` must not use these notes.
-    pub fn change<T: Default + Serialize + DeserializeOwned, U>(&self, name: &str, change: impl FnOnce(&mut T) -> U) -> Result<U, Failure> {
+    pub fn change<T: Default + Serialize + DeserializeOwned, U>(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut T) -> U,
+    ) -> Result<U, Failure> {
         let mut all = self.0.lock();
         let mut value = all.get(name).map(|bytes| decode(bytes)).transpose()?.unwrap_or_default();
         let (result, bytes) = (change(&mut value), encode(&value)?);

@@ -73,7 +73,13 @@ pub(crate) struct Inner {
 }
 
 impl Inner {
-    pub(crate) fn new(hub: &Hub, link: Link, id: &str, dialect: Dialect, origin: (Carrier, SocketAddr)) -> Self {
+    pub(crate) fn new(
+        hub: &Hub,
+        link: Link,
+        id: &str,
+        dialect: Dialect,
+        origin: (Carrier, SocketAddr),
+    ) -> Self {
         Self {
             serial: hub.serial(),
             link,

@@ -49,7 +49,10 @@ impl Roster {
             return Err(Failure::new(Code::FULL, "the player is in 256 groups already"));
         }
         groups.insert(name.clone());
-        self.station.iter().filter(|_| !self.groups.contains_key(group)).for_each(|it| it.listen(&topic_of(group), true));
+        self.station
+            .iter()
+            .filter(|_| !self.groups.contains_key(group))
+            .for_each(|it| it.listen(&topic_of(group), true));
         self.groups.entry(name).or_default().insert(player.0.serial, player.clone());
         Ok(())
     }

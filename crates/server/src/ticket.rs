@@ -31,7 +31,8 @@ impl Hub {
     }
 
     pub(crate) fn contact_at(&self, nodes: &[Arc<Node>]) -> Contact {
-        let (mut addresses, mut seen) = (Vec::from_iter(nodes.iter().flat_map(|node| self.addresses_of(node))), BTreeSet::new());
+        let (mut addresses, mut seen) =
+            (Vec::from_iter(nodes.iter().flat_map(|node| self.addresses_of(node))), BTreeSet::new());
         addresses.retain(|address| seen.insert(address.clone()));
         let certificates = nodes.iter().flat_map(|node| node.reach.certificates.clone()).collect();
         Contact { addresses, key: self.keys().public, certificates }
@@ -43,13 +44,7 @@ impl Hub {
         let mut claims = Claims::new(&self.settings().audience, player, keys.public);
         claims.data = data.into();
         let seed = std::array::from_fn::<_, 2, _>(|_| self.random().to_le_bytes()).concat();
-        Token::lasting(
-            &keys.signing,
-            claims,
-            self.date(),
-            lifetime,
-            *seed.first_chunk().expect("it has 16"),
-        )
+        Token::lasting(&keys.signing, claims, self.date(), lifetime, *seed.first_chunk().expect("it has 16"))
     }
 
     /// What a client of the plain door with this token signs critical requests with.
@@ -60,7 +55,8 @@ impl Hub {
     /// The room in which this player has a seat, or has one held.
     pub async fn seat_of(&self, player: &str) -> Option<RoomId> {
         let elsewhere = async {
-            let (_, room) = self.membership()?.station.get(Shelf::Hints, &name_for("seat", player)).await.ok()??;
+            let (_, room) =
+                self.membership()?.station.get(Shelf::Hints, &name_for("seat", player)).await.ok()??;
             let seats = self.seating(RoomId(room)).await.ok()?.seats;
             seats.iter().any(|(_, holder)| holder.as_deref() == Some(player)).then_some(RoomId(room))
         };
@@ -72,7 +68,9 @@ impl Hub {
 
     /// So that other nodes know where to ask.
     pub(crate) fn hint_at_seat(&self, player: &str, room: RoomId) {
-        if let Some((station, key)) = self.membership().map(|cluster| (cluster.station.clone(), name_for("seat", player))) {
+        if let Some((station, key)) =
+            self.membership().map(|cluster| (cluster.station.clone(), name_for("seat", player)))
+        {
             self.spawn_chore(async move { _ = station.put(Shelf::Hints, &key, &room.0, None).await });
         }
     }

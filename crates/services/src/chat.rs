@@ -40,10 +40,15 @@ impl Chat {
 }
 
 async fn hearers(hub: &Hub, speaker: &Player, to: Audience) -> Result<Vec<Player>, Failure> {
-    let room = hub.room_of(speaker).ok_or_else(|| Failure::new(Code::NOT_FOUND, "the player is in no room"))?;
+    let room =
+        hub.room_of(speaker).ok_or_else(|| Failure::new(Code::NOT_FOUND, "the player is in no room"))?;
     let seating = hub.seating(room).await?;
     let team_of = |seat: Option<u16>| seat.map(|seat| seating.seats[usize::from(seat)].0);
-    let own = seating.members.iter().find(|(member, _)| member == speaker.id()).and_then(|(_, seat)| team_of(*seat));
+    let own = seating
+        .members
+        .iter()
+        .find(|(member, _)| member == speaker.id())
+        .and_then(|(_, seat)| team_of(*seat));
     // A spectator could give away what the other team is doing.
     own.ok_or_else(|| Failure::new(Code::FORBIDDEN, "a spectator cannot speak"))?;
     let hearers = seating.members.iter().filter(|(_, seat)| to == Audience::Room || team_of(*seat) == own);
@@ -51,7 +56,12 @@ async fn hearers(hub: &Hub, speaker: &Player, to: Audience) -> Result<Vec<Player
 }
 
 impl Chat {
-    async fn say(&self, floor: &Mutex<()>, Caller { player, hub, .. }: Caller, Say { to, text }: Say) -> Result<(), Failure> {
+    async fn say(
+        &self,
+        floor: &Mutex<()>,
+        Caller { player, hub, .. }: Caller,
+        Say { to, text }: Say,
+    ) -> Result<(), Failure> {
         check_text("a line", &text, 1..=512).and(crate::accounts::check_mute(&hub, player.id()))?;
         let hearers = if to == Audience::Party { Vec::new() } else { hearers(&hub, &player, to).await? };
         let text = self.filters.iter().try_fold(text, |text, filter| filter(&player, to, text))?;

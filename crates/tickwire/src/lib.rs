@@ -78,4 +78,5 @@ pub fn deliver(endpoint: &mut transport::Endpoint, message: sync::Message<'_, tr
 #[doc = include_str!("../../../docs/matchmaking.md")]
 #[doc = include_str!("../../../docs/tables.md")]
 #[doc = include_str!("../../../docs/admin.md")]
+#[doc = include_str!("../../../docs/cluster.md")]
 struct ExamplesInTheDocs;

@@ -21,7 +21,7 @@ const SPAN: Duration = Duration::from_secs(10);
 pub const LATENESS_P99: &str = "tick_lateness_seconds{quantile=\"0.99\"}";
 
 /// It plays one match of this length, and leaves.
-pub fn robot(pads: &'static [Vec<Pad>], length: Duration) -> impl Robot {
+pub fn robot(kind: &'static str, pads: &'static [Vec<Pad>], length: Duration) -> impl Robot {
     let (mut game, mut began, mut joining) =
         (LightClient::default(), Time::NEVER, None::<(Call<Join>, Time)>);
     move |now: Time, events: &[Event], client: &mut Client| {
@@ -44,7 +44,7 @@ pub fn robot(pads: &'static [Vec<Pad>], length: Duration) -> impl Robot {
                 game.update(now).map(|message| client.play(TICKS, message));
             }
             None if client.welcome().is_some() && may_ask => {
-                joining = Some((client.call(&Join::any("arena")), now))
+                joining = Some((client.call(&Join::any(kind)), now))
             }
             None => {}
         }
@@ -66,7 +66,7 @@ pub fn arena(players: usize) -> anyhow::Result<()> {
     // Lateness is of the whole run, logins included.
     fleet.ramp *= 4;
     let report = fleet.run(
-        |_| robot(pads, Duration::MAX),
+        |_| robot("arena", pads, Duration::MAX),
         |report| {
             full_at = full_at.or((report.playing == players).then(Instant::now));
             let since = full_at.map_or(Duration::ZERO, |at| at.elapsed());
@@ -107,7 +107,7 @@ pub fn shards() -> anyhow::Result<()> {
         let mut test = TestServer::with_settings(app(), format!("shards = {shards}").parse()?, 1);
         for _ in 0..players {
             let guest = test.connect(None, "4g", Options::default());
-            test.automate(guest, robot(pads, Duration::MAX));
+            test.automate(guest, robot("arena", pads, Duration::MAX));
         }
         test.run(2 * WARM_UP);
         let before = test.shard_times();
@@ -131,7 +131,7 @@ pub fn overload(players: usize, match_seconds: u64) -> anyhow::Result<()> {
     let mut fleet = fleet(&server, players)?;
     fleet.ramp = Duration::ZERO;
     let report = fleet.run(
-        |_| robot(pads, Duration::from_secs(match_seconds)),
+        |_| robot("arena", pads, Duration::from_secs(match_seconds)),
         |report| {
             most = [most[0].max(report.playing), most[1].max(report.queued)];
             report.connected + report.failed < players || report.playing > 0

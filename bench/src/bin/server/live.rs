@@ -229,7 +229,7 @@ pub fn tables(players: usize) -> anyhow::Result<()> {
     let (server, pads) = (Process::ours(&format!("tables.folder = '{FOLDER}'"))?, &*record().leak());
     let (mut full_at, mut turn) = (None, 0);
     let report = fleet(&server, players)?.run(
-        |_| robot(pads, Duration::MAX),
+        |_| robot("arena", pads, Duration::MAX),
         |report| {
             full_at = full_at.or((report.playing == players).then(Instant::now));
             let due = full_at.map_or(0, |at| at.elapsed().as_secs() / 4);

@@ -2,6 +2,7 @@
 //! for `docs/performance.md`.
 
 mod capacity;
+mod cluster;
 mod live;
 mod memory;
 #[path = "../../pads.rs"]
@@ -63,6 +64,28 @@ enum Command {
         #[arg(long, default_value_t = 500)]
         players: usize,
     },
+    /// Three NATS servers, MariaDB, two gateways and three game nodes are replaced, killed and frozen under players, on both cores
+    Faults {
+        #[arg(long, default_value_t = 500)]
+        players: usize,
+        #[arg(long, default_value = "4g")]
+        link: tickwire::link::LinkSpec,
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
+    /// The CPU that an arena player costs a node of a cluster, beside a server that is alone
+    Node {
+        #[arg(long, default_value_t = 500)]
+        players: usize,
+        #[arg(long, default_value_t = 5)]
+        rounds: usize,
+    },
+    /// What goes through NATS for each player, with 2, 4 and 8 game nodes, on both cores
+    Control {
+        /// For each node
+        #[arg(long, default_value_t = 100)]
+        players: usize,
+    },
     #[command(hide = true)]
     Serve { settings: String },
     #[command(hide = true)]
@@ -72,7 +95,9 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     let command = Command::parse();
     rlimit::increase_nofile_limit(1 << 20)?;
-    if !matches!(command, Command::Serve { .. } | Command::Idle { .. } | Command::Idlers { .. }) {
+    let has_both_cores =
+        matches!(command, Command::Idle { .. } | Command::Faults { .. } | Command::Control { .. });
+    if !has_both_cores && !matches!(command, Command::Serve { .. } | Command::Idlers { .. }) {
         process::take_core("1")?;
     }
     match command {
@@ -87,6 +112,9 @@ fn main() -> anyhow::Result<()> {
         Command::Matchmaking => live::matchmaking(),
         Command::Lookups => live::lookups(),
         Command::Tables { players } => live::tables(players),
+        Command::Faults { players, link, seed } => cluster::faults::run(players, link, seed),
+        Command::Node { players, rounds } => cluster::costs::cpu(players, rounds),
+        Command::Control { players } => cluster::costs::control(players),
         Command::Serve { settings } => process::serve(&settings),
         Command::Idlers { address, count, per_socket } => memory::idlers(&address, count, per_socket),
     }

@@ -38,11 +38,14 @@ pub fn app() -> App {
 
 pub fn serve(settings: &str) -> anyhow::Result<()> {
     let has_tables = settings.contains("tables.");
+    let log = std::env::var("TICKWIRE_SERVE_LOG").unwrap_or("error".into());
     let mut settings: Settings =
-        format!("listen = '0, ws://0'\ndoor = 'ws://0'\nlog = 'error'\n{settings}").parse()?;
-    settings.data = concat!(env!("CARGO_MANIFEST_DIR"), "/target/server-data").into();
+        format!("listen = '0, ws://0'\ndoor = 'ws://0'\nlog = '{log}'\n{settings}").parse()?;
+    let folder = if settings.nats.0.is_empty() { "server-data" } else { "cluster/data" };
+    settings.data = format!("{}/target/{folder}", env!("CARGO_MANIFEST_DIR")).into();
     let app = app().with(Storage).with(Accounts).with(Payments::new()).with(Results).with(Matchmaking::new());
     let tables = if has_tables { Tables::new().table::<crate::live::Item>() } else { Tables::new() };
+    let app = if settings.nats.0.is_empty() { app } else { crate::cluster::add_to(app) };
     app.with(tables).with(Admin::new()).run(settings)?;
     Ok(())
 }
@@ -76,6 +79,8 @@ pub struct Process {
     pub child: Child,
     /// In the order in which it names them: ours has UDP, WebSocket, the door, HTTP and the admin's.
     pub addresses: Vec<String>,
+    /// It ends with the process, and gives the lines that it has passed on.
+    pub log: Option<std::thread::JoinHandle<Vec<String>>>,
 }
 
 impl Process {
@@ -96,19 +101,21 @@ impl Process {
     }
 
     pub fn start(command: &mut Command, addresses: usize) -> anyhow::Result<Self> {
-        let mut process = Self { child: command.stderr(Stdio::piped()).spawn()?, addresses: Vec::new() };
+        let mut process =
+            Self { child: command.stderr(Stdio::piped()).spawn()?, addresses: Vec::new(), log: None };
         let mut log = BufReader::new(process.child.stderr.take().expect("it is piped"));
         for line in (&mut log).lines().take(addresses) {
             let line = line?;
             process.addresses.push(line.split_once("listening on ").with_context(|| line.clone())?.1.into());
         }
         ensure!(process.addresses.len() == addresses, "the server has ended");
-        std::thread::spawn(move || {
+        process.log = Some(std::thread::spawn(move || {
             log.lines()
                 .map_while(Result::ok)
-                .filter(|line| !line.starts_with("server key"))
-                .for_each(|line| eprintln!("{line}"))
-        });
+                .filter(|line| !line.starts_with("server key") && !line.starts_with("node "))
+                .inspect(|line| eprintln!("{line}"))
+                .collect()
+        }));
         Ok(process)
     }
 
@@ -142,8 +149,9 @@ impl Process {
 
     /// A reader of its metrics, which sums the series that begin with some text.
     pub fn metrics(&self) -> impl Fn(&str) -> f64 + use<> {
-        let text = http(self.addresses[4].trim_start_matches("http://"), "GET /metrics", "")
-            .expect("the server answers");
+        let text =
+            http(self.addresses[self.addresses.len() - 1].trim_start_matches("http://"), "GET /metrics", "")
+                .expect("the server answers");
         move |name| {
             let named = text
                 .lines()

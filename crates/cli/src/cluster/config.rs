@@ -10,7 +10,9 @@ use crate::terminal::spinner;
 
 /// Change the settings and the tables that all nodes of a cluster share
 #[derive(Args)]
-#[command(after_help = "Example:\n  tickwire config push shared.toml --tables samples/tables\n  tickwire config rollback")]
+#[command(
+    after_help = "Example:\n  tickwire config push shared.toml --tables samples/tables\n  tickwire config rollback"
+)]
 pub(crate) struct Config {
     #[command(subcommand)]
     act: Act,
@@ -45,14 +47,20 @@ enum Act {
 fn report(change: &ConfigChange) -> Report {
     let behind = Vec::from_iter(change.behind.iter().map(|(node, _)| node));
     let json = json!({ "version": change.version.number, "restores": change.version.restores, "needs_restart": change.needs_restart, "behind": behind });
-    Report { text: change.to_string(), json, failure: (!behind.is_empty()).then(|| "not all nodes have taken it".into()) }
+    Report {
+        text: change.to_string(),
+        json,
+        failure: (!behind.is_empty()).then(|| "not all nodes have taken it".into()),
+    }
 }
 
 impl Config {
     pub(crate) fn run(self) -> anyhow::Result<Report> {
         let _progress = spinner("asking the nodes");
         self.broker.with(async |cluster| match self.act {
-            Act::Push { settings, tables } => Ok(report(&cluster.push_config(settings.as_deref(), tables.as_deref()).await?)),
+            Act::Push { settings, tables } => {
+                Ok(report(&cluster.push_config(settings.as_deref(), tables.as_deref()).await?))
+            }
             Act::Rollback { to } => Ok(report(&cluster.roll_back_config(to).await?)),
             Act::History => {
                 let history = cluster.config_history().await?;
@@ -60,7 +68,11 @@ impl Config {
                     let again = restores.map_or(String::new(), |old| format!("  {old} again"));
                     format!("{number:4}  {}  {digest:.12}{again}", super::logs::date(made_at * 1000))
                 };
-                let text = if history.is_empty() { "nothing has been pushed".into() } else { Vec::from_iter(history.iter().map(line)).join("\n") };
+                let text = if history.is_empty() {
+                    "nothing has been pushed".into()
+                } else {
+                    Vec::from_iter(history.iter().map(line)).join("\n")
+                };
                 Ok(Report { text, json: json!({ "versions": history }), failure: None })
             }
         })

@@ -32,15 +32,22 @@ pub(crate) struct Logs {
 }
 
 pub(super) fn date(millis: u64) -> String {
-    let at = time::OffsetDateTime::from_unix_timestamp_nanos(i128::from(millis) * 1_000_000).unwrap_or(time::OffsetDateTime::UNIX_EPOCH);
+    let at = time::OffsetDateTime::from_unix_timestamp_nanos(i128::from(millis) * 1_000_000)
+        .unwrap_or(time::OffsetDateTime::UNIX_EPOCH);
     format!("{}T{:02}:{:02}:{:02}.{:03}Z", at.date(), at.hour(), at.minute(), at.second(), at.millisecond())
 }
 
 /// What a player has written cannot begin a line or steer the terminal.
 fn show(LogLine { at_ms, node, level, player, room, text, .. }: &LogLine) -> String {
-    let about = [player.as_ref().map(|player| format!(" player={player:?}")), room.map(|room| format!(" room={room}"))];
-    let line = format!("{} {node} {level:5} {text}{}", date(*at_ms), String::from_iter(about.into_iter().flatten()));
-    line.chars().map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() }).collect()
+    let about = [
+        player.as_ref().map(|player| format!(" player={player:?}")),
+        room.map(|room| format!(" room={room}")),
+    ];
+    let line =
+        format!("{} {node} {level:5} {text}{}", date(*at_ms), String::from_iter(about.into_iter().flatten()));
+    line.chars()
+        .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() })
+        .collect()
 }
 
 impl Logs {
@@ -55,13 +62,21 @@ impl Logs {
             }
             drop((progress, page.lines.drain(..page.lines.len().saturating_sub(count))));
             if !self.follow {
-                let text = if page.lines.is_empty() { "no such lines".into() } else { Vec::from_iter(page.lines.iter().map(show)).join("\n") };
+                let text = if page.lines.is_empty() {
+                    "no such lines".into()
+                } else {
+                    Vec::from_iter(page.lines.iter().map(show)).join("\n")
+                };
                 return Ok(Report { text, json: json!({ "lines": page.lines }), failure: None });
             }
             let (mut followed, mut was_away) = (0, false);
             while !interrupted() {
                 for line in page.lines.drain(..) {
-                    writeln!(std::io::stdout(), "{}", if is_json { json!(line).to_string() } else { show(&line) })?;
+                    writeln!(
+                        std::io::stdout(),
+                        "{}",
+                        if is_json { json!(line).to_string() } else { show(&line) }
+                    )?;
                     followed += 1;
                 }
                 tokio::time::sleep(2 * GLANCE).await;
@@ -71,7 +86,11 @@ impl Logs {
                     Err(_) => {}
                 }
             }
-            Ok(Report { text: format!("{followed} lines"), json: json!({ "followed": followed }), failure: None })
+            Ok(Report {
+                text: format!("{followed} lines"),
+                json: json!({ "followed": followed }),
+                failure: None,
+            })
         })
     }
 }

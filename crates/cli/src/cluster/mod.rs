@@ -80,9 +80,12 @@ enum Act {
 
 fn list(nodes: &[Node]) -> (String, Value) {
     let line = |[id, roles, state, version, region, load, players, rooms, config]: [&str; 9]| {
-        format!("{id:20}{roles:26}{state:10}{version:12}{region:10}{load:>5}{players:>9}{rooms:>7}{config:>8}")
+        format!(
+            "{id:20}{roles:26}{state:10}{version:12}{region:10}{load:>5}{players:>9}{rooms:>7}{config:>8}"
+        )
     };
-    let mut lines = vec![line(["node", "roles", "state", "version", "region", "load", "players", "rooms", "config"])];
+    let mut lines =
+        vec![line(["node", "roles", "state", "version", "region", "load", "players", "rooms", "config"])];
     let all = nodes.iter().map(|node| {
         let Node { id, version, region, load_percent, players, rooms, config, trouble, .. } = node;
         let (roles, state) = (Vec::from_iter(node.roles.iter().map(ToString::to_string)), node.state());
@@ -115,7 +118,10 @@ impl Cluster {
             Act::Replay { room, out } => {
                 let replay = self.broker.with(async |cluster| Ok(cluster.replay(RoomId(room)).await?))?;
                 std::fs::write(&out, &replay).with_context(|| format!("cannot write {out:?}"))?;
-                (format!("wrote {} bytes to {}", replay.len(), out.display()), json!({ "bytes": replay.len() }))
+                (
+                    format!("wrote {} bytes to {}", replay.len(), out.display()),
+                    json!({ "bytes": replay.len() }),
+                )
             }
         };
         Ok(Report { text, json, failure: None })

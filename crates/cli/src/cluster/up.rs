@@ -45,15 +45,29 @@ struct Processes(Vec<Child>);
 
 impl Processes {
     /// Returns the lines that it has written up to the one with these words. Later ones are passed on if it is a node.
-    fn start(&mut self, command: &mut Command, last_words: &str, is_node: bool) -> anyhow::Result<Vec<String>> {
+    fn start(
+        &mut self,
+        command: &mut Command,
+        last_words: &str,
+        is_node: bool,
+    ) -> anyhow::Result<Vec<String>> {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
         let started = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
-        let mut child = started.with_context(|| format!("cannot run {:?}; is it installed, and on the PATH?", command.get_program()))?;
-        let (mut log, mut lines) = (BufReader::new(child.stderr.take().expect("it is piped")).lines().map_while(Result::ok), Vec::new());
+        let mut child = started.with_context(|| {
+            format!("cannot run {:?}; is it installed, and on the PATH?", command.get_program())
+        })?;
+        let (mut log, mut lines) = (
+            BufReader::new(child.stderr.take().expect("it is piped")).lines().map_while(Result::ok),
+            Vec::new(),
+        );
         self.0.push(child);
-        while !lines.last().is_some_and(|line: &String| if is_node { line.starts_with(last_words) } else { line.contains(last_words) }) {
-            let Some(line) = log.next() else { bail!("{:?} has ended: {}", command.get_program(), lines.last().map_or("", String::as_str)) };
+        while !lines.last().is_some_and(|line: &String| {
+            if is_node { line.starts_with(last_words) } else { line.contains(last_words) }
+        }) {
+            let Some(line) = log.next() else {
+                bail!("{:?} has ended: {}", command.get_program(), lines.last().map_or("", String::as_str))
+            };
             lines.push(line);
         }
         spawn(move || log.filter(|_| is_node).for_each(|line| eprintln!("{line}")));
@@ -63,7 +77,10 @@ impl Processes {
 
 fn ask_to_end(child: &mut Child) {
     #[cfg(unix)]
-    let _ended = nix::sys::signal::killpg(nix::unistd::Pid::from_raw(child.id().cast_signed()), nix::sys::signal::SIGTERM);
+    let _ended = nix::sys::signal::killpg(
+        nix::unistd::Pid::from_raw(child.id().cast_signed()),
+        nix::sys::signal::SIGTERM,
+    );
     #[cfg(not(unix))]
     let _ended = child.kill();
 }
@@ -82,7 +99,16 @@ impl Drop for Processes {
 impl Up {
     fn start_nats(&self, processes: &mut Processes, is_any_port: bool) -> anyhow::Result<String> {
         let mut command = Command::new("nats-server");
-        command.args(["--addr", "127.0.0.1", "--port", if is_any_port { "-1" } else { "4222" }, "--jetstream", "--store_dir"]).arg(self.data.join("nats"));
+        command
+            .args([
+                "--addr",
+                "127.0.0.1",
+                "--port",
+                if is_any_port { "-1" } else { "4222" },
+                "--jetstream",
+                "--store_dir",
+            ])
+            .arg(self.data.join("nats"));
         let lines = processes.start(&mut command, "Server is ready", false)?;
         let address = lines.iter().find_map(|line| line.split_once("Listening for client connections on "));
         Ok(format!("nats://{}", address.context("nats-server has not said where it listens")?.1))
@@ -90,10 +116,20 @@ impl Up {
 
     pub(super) fn run(self, broker: Broker) -> anyhow::Result<Report> {
         interrupted();
+        // The nodes' logs wait until it has said where it listens, which scripts read as its first lines.
+        let first_words = std::io::stderr().lock();
         // The nodes are dropped first.
         let (mut nats, is_any_port) = (Processes(Vec::new()), self.listen.ends_with(":0"));
-        let (mut nodes, url) = (Processes(Vec::new()), broker.nats.clone().map_or_else(|| self.start_nats(&mut nats, is_any_port), Ok)?);
-        let mut serve = vec![std::env::current_exe()?.display().to_string(), "serve".into(), "--data".into(), self.data.display().to_string()];
+        let (mut nodes, url) = (
+            Processes(Vec::new()),
+            broker.nats.clone().map_or_else(|| self.start_nats(&mut nats, is_any_port), Ok)?,
+        );
+        let mut serve = vec![
+            std::env::current_exe()?.display().to_string(),
+            "serve".into(),
+            "--data".into(),
+            self.data.display().to_string(),
+        ];
         serve.extend(broker.config.iter().flat_map(|file| ["--config".into(), file.display().to_string()]));
         serve.extend(self.sandbox_payments.then(|| "--sandbox-payments".into()));
         let mut start = |own: &[&str]| {
@@ -102,19 +138,40 @@ impl Up {
             command.env("TICKWIRE_SERVE_SCALING__COMMAND", format!("{},{}", serve.join(","), GAME.join(",")));
             nodes.start(&mut command, "node ", true)
         };
-        let side = |given: &Option<String>, usual: &str| given.clone().unwrap_or(if is_any_port { "0" } else { usual }.into());
-        let front = start(&["--role", "login,admin", "--http", &side(&self.http, "7778"), "--admin", &side(&self.admin, "7779")])?;
+        let side = |given: &Option<String>, usual: &str| {
+            given.clone().unwrap_or(if is_any_port { "0" } else { usual }.into())
+        };
+        let front = start(&[
+            "--role",
+            "login,admin",
+            "--http",
+            &side(&self.http, "7778"),
+            "--admin",
+            &side(&self.admin, "7779"),
+        ])?;
         (0..self.games).try_for_each(|_| start(&GAME).map(drop))?;
         let gateway = start(&["--role", "gateway", "--listen", &self.listen, "--admin", "off"])?;
         let shown = broker.nats.is_none().then(|| format!("nats listening on {url}"));
-        eprintln!("{}", Vec::from_iter([&gateway[0]].into_iter().chain(&front[..front.len() - 1]).chain(&shown).cloned()).join("\n"));
+        eprintln!(
+            "{}",
+            Vec::from_iter([&gateway[0]].into_iter().chain(&front[..front.len() - 1]).chain(&shown).cloned())
+                .join("\n")
+        );
+        drop(first_words);
         while !interrupted() {
             sleep(GLANCE);
             let runs = |child: &mut Child| child.try_wait().is_ok_and(|status| status.is_none());
             nats.0.retain_mut(runs);
             nodes.0.retain_mut(runs);
-            ensure!(!nodes.0.is_empty() && nats.0.len() == usize::from(broker.nats.is_none()), "NATS, or every node, has ended");
+            ensure!(
+                !nodes.0.is_empty() && nats.0.len() == usize::from(broker.nats.is_none()),
+                "NATS, or every node, has ended"
+            );
         }
-        Ok(Report { text: "the cluster has stopped".into(), json: json!({ "stopped": nodes.0.len() }), failure: None })
+        Ok(Report {
+            text: "the cluster has stopped".into(),
+            json: json!({ "stopped": nodes.0.len() }),
+            failure: None,
+        })
     }
 }

@@ -1,6 +1,8 @@
 //! The command as a user runs it, on loopback.
 
 mod carriers;
+#[cfg(unix)]
+mod cluster;
 mod demo;
 mod kcp;
 mod lab;

@@ -6,7 +6,7 @@ use serde_json::Value;
 pub(crate) const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/chase.csv");
 
 /// `words` is split at spaces, and then each `{}` becomes the next of `paths`.
-fn command(words: &str, paths: &[&str]) -> Command {
+pub(crate) fn command(words: &str, paths: &[&str]) -> Command {
     let (mut command, mut paths) = (Command::new(env!("CARGO_BIN_EXE_tickwire")), paths.iter());
     command
         .args(words.split_whitespace().map(|word| if word == "{}" { paths.next().unwrap() } else { word }));
@@ -54,11 +54,16 @@ impl Listener {
         self.says("listening on ")["listening on ".len()..].into()
     }
 
+    #[cfg(unix)]
+    pub(crate) fn signal(&self, signal: nix::sys::signal::Signal) {
+        nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.child.id().try_into().unwrap()), signal)
+            .unwrap();
+    }
+
     /// Ends it as Ctrl-C does, and returns its JSON.
     #[cfg(unix)]
     pub(crate) fn stop(mut self) -> Value {
-        let id = nix::unistd::Pid::from_raw(self.child.id().try_into().unwrap());
-        nix::sys::signal::kill(id, nix::sys::signal::SIGINT).unwrap();
+        self.signal(nix::sys::signal::SIGINT);
         serde_json::from_reader(self.child.stdout.take().unwrap()).unwrap()
     }
 

@@ -55,7 +55,6 @@ fn robots_log_in_by_token_and_fail_when_refused_or_worse_than_their_baseline() {
 #[cfg(unix)]
 #[test]
 fn sigterm_lets_a_match_finish_and_then_exits_with_0() {
-    use nix::sys::signal::{Signal, kill};
     use tickwire::client::protocol::{Draining, Join, Leave};
     use tickwire::client::{Code, Connection, Event, Options};
     use tickwire::transport::Trust;
@@ -64,7 +63,7 @@ fn sigterm_lets_a_match_finish_and_then_exits_with_0() {
     let mut player =
         Connection::open(&server.address, Trust::pin([key.parse().unwrap()]), Options::default()).unwrap();
     player.call(&Join::any("messages")).unwrap();
-    kill(nix::unistd::Pid::from_raw(server.child.id().try_into().unwrap()), Signal::SIGTERM).unwrap();
+    server.signal(nix::sys::signal::SIGTERM);
     let line: serde_json::Value = serde_json::from_str(&server.says("draining")).unwrap();
     assert_eq!((&line["rooms"], &line["seconds"]), (&json!(1), &json!(300)));
     let mut events = std::iter::from_fn(|| player.wait_event(std::time::Duration::from_secs(20)));

@@ -15,16 +15,16 @@ use crate::process::{Listener, failure, json};
 /// The machine that runs the tests is busy with other tests.
 const PATIENT: &str = "max_load_percent = 1000\nlate_ms = 60000\nhandshakes_per_second = 5000\n";
 
-struct Server {
-    listener: Listener,
-    web: Web,
+pub(crate) struct Server {
+    pub(crate) listener: Listener,
+    pub(crate) web: Web,
     admin: String,
 }
 
 #[derive(Clone)]
-struct Web(ureq::Agent, String);
+pub(crate) struct Web(ureq::Agent, pub(crate) String);
 
-fn folder(config: &str) -> tempfile::TempDir {
+pub(crate) fn folder(config: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     let data = folder.path().join("data");
     std::fs::write(
@@ -35,16 +35,20 @@ fn folder(config: &str) -> tempfile::TempDir {
     folder
 }
 
-fn path(folder: &tempfile::TempDir, name: &str) -> String {
+pub(crate) fn path(folder: &tempfile::TempDir, name: &str) -> String {
     folder.path().join(name).display().to_string()
 }
 
 impl Server {
-    fn start(folder: &tempfile::TempDir) -> Self {
+    pub(crate) fn metrics(&self) -> String {
+        self.web.0.get(format!("{}/metrics", self.admin)).call().unwrap().body_mut().read_to_string().unwrap()
+    }
+
+    pub(crate) fn start(folder: &tempfile::TempDir) -> Self {
         Self::new(Listener::start("serve --sandbox-payments --config {}", &[&path(folder, "server.toml")]))
     }
 
-    fn new(mut listener: Listener) -> Self {
+    pub(crate) fn new(mut listener: Listener) -> Self {
         let [http, admin] = ["http", "admin"].map(|side| {
             listener.says(&format!("{side} listening on ")).rsplit(' ').next().unwrap().to_owned()
         });
@@ -78,11 +82,11 @@ impl Web {
     }
 
     #[track_caller]
-    fn get(&self, login: &Value, path: &str) -> Value {
+    pub(crate) fn get(&self, login: &Value, path: &str) -> Value {
         self.ok(login, &format!("GET {path}"), Value::Null)
     }
 
-    fn guest(&self, name: impl std::fmt::Display) -> Value {
+    pub(crate) fn guest(&self, name: impl std::fmt::Display) -> Value {
         self.ok(&Value::Null, "POST /v1/login", json!({ "device": format!("{name:-<16}") }))
     }
 }
@@ -95,7 +99,7 @@ fn sword(request: impl ToString) -> Value {
     json!({ "product": "sword", "request_id": request.to_string() })
 }
 
-fn connect(login: &Value) -> Connection {
+pub(crate) fn connect(login: &Value) -> Connection {
     let token = login["connect_token"].as_str().unwrap().parse().unwrap();
     let mut connection =
         Connection::open(login["addresses"][0].as_str().unwrap(), Trust::token(token), Options::default())
@@ -192,18 +196,18 @@ fn killed_at_200_random_moments_it_loses_nothing_and_grants_nothing_twice() {
     crash(200);
 }
 
-#[test]
-fn fifty_purchases_sent_twice_at_once_with_a_crash_midway_spend_100_coins_exactly() {
-    let folder = folder("");
-    let Server { listener, web, .. } = Server::start(&folder);
+/// Each request goes to the first server, which is killed midway, and to any other. Then all go to the last.
+pub(crate) fn buy_fifty_twice(first: Server, other: Option<&Web>, last: impl FnOnce() -> Server) {
+    let Server { listener, web, .. } = first;
     let (ann, (answered, answers)) = (web.guest("ann"), std::sync::mpsc::channel());
     web.ok(&ann, "POST /v1/receipts", coins(1));
-    let rush = |web: &Web, meanwhile: Box<dyn FnOnce() + '_>| {
+    let rush = |webs: [&Web; 2], meanwhile: Box<dyn FnOnce() + '_>| {
         std::thread::scope(|scope| {
             let (ann, answered) = (&ann, &answered);
             let buy = |number: u8| {
                 scope.spawn(move || {
-                    web.send(ann, "POST /v1/purchases", sword(number / 2))
+                    webs[usize::from(number % 2)]
+                        .send(ann, "POST /v1/purchases", sword(number / 2))
                         .inspect(|_| answered.send(()).unwrap())
                 })
             };
@@ -214,9 +218,10 @@ fn fifty_purchases_sent_twice_at_once_with_a_crash_midway_spend_100_coins_exactl
             )
         })
     };
-    let first = rush(&web, Box::new(|| drop((answers.iter().take(5).count(), listener))));
-    let server = Server::start(&folder);
-    let second = rush(&server.web, Box::new(|| {}));
+    let first =
+        rush([&web, other.unwrap_or(&web)], Box::new(|| drop((answers.iter().take(5).count(), listener))));
+    let server = last();
+    let second = rush([&server.web; 2], Box::new(|| {}));
     assert!(first.iter().zip(&second).all(|(first, second)| first.is_none() || first == second));
     assert_eq!(
         (second.iter().flatten().count(), server.web.get(&ann, "/v1/wallet")["items"].take()),
@@ -227,23 +232,19 @@ fn fifty_purchases_sent_twice_at_once_with_a_crash_midway_spend_100_coins_exactl
 }
 
 #[test]
+fn fifty_purchases_sent_twice_at_once_with_a_crash_midway_spend_100_coins_exactly() {
+    let folder = folder("");
+    buy_fifty_twice(Server::start(&folder), None, || Server::start(&folder));
+}
+
+#[test]
 #[ignore = "it takes a minute"]
 fn ten_thousand_logins_that_close_at_once_each_work_and_leave_no_session() {
     let folder = folder("");
     let mut server = Server::start(&folder);
-    let metrics = || {
-        server
-            .web
-            .0
-            .get(format!("{}/metrics", server.admin))
-            .call()
-            .unwrap()
-            .body_mut()
-            .read_to_string()
-            .unwrap()
-    };
     let players = || {
-        metrics()
+        server
+            .metrics()
             .lines()
             .filter(|line| line.starts_with("tickwire_players"))
             .map(|line| line.rsplit(' ').next().unwrap().parse::<u8>().unwrap())
@@ -317,11 +318,7 @@ fn no_secret_reaches_the_log_or_the_database() {
     web.ok(&login, "POST /v1/password/forgotten", json!({ "email": "ann@game.example" }));
     let (status, answer) =
         web.send(&login, "POST /v1/orders", json!({ "provider": "stripe", "product": "coins" })).unwrap();
-    nix::sys::signal::kill(
-        nix::unistd::Pid::from_raw(listener.child.id().try_into().unwrap()),
-        nix::sys::signal::SIGTERM,
-    )
-    .unwrap();
+    listener.signal(nix::sys::signal::SIGTERM);
     let log = std::io::read_to_string(&mut listener.stderr).unwrap();
     assert!(status == 503 && log.contains("Redis is away") && log.contains("could not be mailed"), "{log}");
     let files = std::fs::read_dir(folder.path().join("data"))

@@ -13,8 +13,8 @@ use tickwire_wire::{Channel, Compression, Envelope, Kind, Message, Packing, Time
 
 use crate::call::{Reply, Slot};
 use crate::protocol::{
-    CALLS, Cancel, Entered, Hello, Join, Left, MAX_VOICE_LEN, Presence, Queued, Refuge, RoomInfo, VOICE, Welcome,
-    check_channel, version_of,
+    CALLS, Cancel, Entered, Hello, Join, Left, MAX_VOICE_LEN, Presence, Queued, Refuge, RoomInfo, VOICE,
+    Welcome, check_channel, version_of,
 };
 use crate::scout::Scout;
 use crate::stay::Stay;
@@ -306,7 +306,8 @@ impl Client {
         let reason = own.unwrap_or(reason);
         self.fail_calls(&reason);
         self.scout.recall();
-        (self.room, self.returning, self.ended, self.move_is_late_at) = (None, None, Some(reason.clone()), Time::NEVER);
+        (self.room, self.returning, self.ended, self.move_is_late_at) =
+            (None, None, Some(reason.clone()), Time::NEVER);
         self.events.push_back(Event::Closed(reason));
     }
 
@@ -323,7 +324,8 @@ impl Client {
     fn hello(&self) -> Result<Vec<u8>, Failure> {
         let (Options { versions, label, compression, .. }, mut envelope) = (&self.options, Vec::new());
         let (label, compression) = (label.clone(), Some(compression.name()));
-        let hello = Hello { oldest: *versions.start(), newest: *versions.end(), token: None, label, compression };
+        let hello =
+            Hello { oldest: *versions.start(), newest: *versions.end(), token: None, label, compression };
         Packing::default().pack(Kind::Request(HELLO), Hello::ROUTE, &hello.to_bytes()?, &mut envelope);
         Ok(envelope)
     }
@@ -367,7 +369,8 @@ impl Client {
     }
 
     fn take_welcome(&mut self, welcome: Welcome, event: fn(Welcome) -> Event) {
-        self.packing.compression = if welcome.compresses { self.options.compression.clone() } else { Compression::None };
+        self.packing.compression =
+            if welcome.compresses { self.options.compression.clone() } else { Compression::None };
         self.events.push_back(event(self.welcome.insert(welcome).clone()));
     }
 
@@ -434,7 +437,9 @@ impl Client {
     pub fn poll_deadline(&self) -> Time {
         let calls = self.pending.values().map(|it| it.sent.map_or(Time::ZERO, |sent| sent + it.timeout));
         let has_work = !self.unsent.is_empty() || self.closing.is_some();
-        calls.chain(has_work.then_some(Time::ZERO)).fold(self.scout.deadline().min(self.move_is_late_at), Time::min)
+        calls
+            .chain(has_work.then_some(Time::ZERO))
+            .fold(self.scout.deadline().min(self.move_is_late_at), Time::min)
     }
 
     /// The next thing that has happened.

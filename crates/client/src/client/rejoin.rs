@@ -32,13 +32,16 @@ impl Client {
         self.fail_calls(&Reason::SessionLost);
         (self.stay, self.unsent, self.bytes) = (Stay::default(), Vec::new(), Vec::new());
         self.take_welcome(welcome, Event::Rejoined);
-        if let Some((room, seat)) = self.room.take() {
-            self.returning = Some(self.call(&Join { watches: seat.is_none(), ..Join::id(room.id) }));
-        }
+        // The room stays its own meanwhile, so that the game does not look for another.
+        let join =
+            self.room.as_ref().map(|(room, seat)| Join { watches: seat.is_none(), ..Join::id(room.id) });
+        self.returning = join.map(|join| self.call(&join));
     }
 
     pub(super) fn tend_scout(&mut self, endpoint: &mut Endpoint) {
-        if let Some((reason, _)) = self.scout.loss.take_if(|(_, until)| self.now >= *until || self.closing.is_some()) {
+        if let Some((reason, _)) =
+            self.scout.loss.take_if(|(_, until)| self.now >= *until || self.closing.is_some())
+        {
             self.end(reason);
         }
         self.scout.update(self.now, endpoint);
@@ -48,8 +51,11 @@ impl Client {
         if self.scout.take_renewal(self.now) {
             _ = self.notify(&WantRefuge);
         }
-        if let Some(Err(cause)) = self.returning.take_if(|call| call.is_answered()).as_ref().and_then(Call::answer) {
+        if let Some(Err(cause)) =
+            self.returning.take_if(|call| call.is_answered()).as_ref().and_then(Call::answer)
+        {
             let why = Failure::new(Code::UNAVAILABLE, format!("the room's server has failed, and {cause}"));
+            self.room = None;
             self.events.push_back(Event::Left(Left::Failed(why)));
         }
     }

@@ -3,6 +3,7 @@
 mod carriers;
 mod certificates;
 mod door;
+mod gateway;
 mod p2p;
 mod phones;
 mod proxy;

@@ -55,13 +55,19 @@ impl App {
     pub fn actor<A: Handles<R>, R: Request>(self) -> Self {
         let serve = |hub: Hub, body: Bytes| async move {
             let (name, version, request, is_call): Asking = decode(&body)?;
-            let (address, request) = (hub.actor::<A>(&name), R::decode(version, &request).map_err(malformed)?);
+            let (address, request) =
+                (hub.actor::<A>(&name), R::decode(version, &request).map_err(malformed)?);
             let cluster = hub.membership().filter(|_| !hub.gives_way()).ok_or_else(elsewhere)?;
-            let (tenure, (reply, answer)) = (cluster.hold(&address.claim()).await?.tenure, oneshot::channel());
+            let (tenure, (reply, answer)) =
+                (cluster.hold(&address.claim()).await?.tenure, oneshot::channel());
             address.send(letter(request, is_call.then_some(reply)), Some(tenure))?;
             let answered: Answered = match is_call.then_some(answer) {
                 None => Answered::default(),
-                Some(answer) => match timeout(hub.patience(), answer).await.map_err(|_| address.late::<R>())?.map_err(panicked)? {
+                Some(answer) => match timeout(hub.patience(), answer)
+                    .await
+                    .map_err(|_| address.late::<R>())?
+                    .map_err(panicked)?
+                {
                     Ok(response) => (false, written(&response, version)?),
                     Err(error) => (true, written(&error, version)?),
                 },
@@ -88,7 +94,10 @@ impl<A: Actor> Address<A> {
         let Some((version, order)) = self.order(&request, true)? else {
             let (reply, answer) = oneshot::channel();
             self.send(letter(request, Some(reply)), None)?;
-            return timeout(self.hub.patience(), answer).await.map_err(|_| self.late::<R>())?.map_err(panicked)?;
+            return timeout(self.hub.patience(), answer)
+                .await
+                .map_err(|_| self.late::<R>())?
+                .map_err(panicked)?;
         };
         match decode::<Answered>(&self.pass_on(order).await?)? {
             (false, response) => Ok(Wire::decode(version, &response).map_err(malformed)?),
@@ -101,9 +110,13 @@ impl<A: Actor> Address<A> {
     where
         A: Handles<R>,
     {
-        let Some((_, order)) = self.order(&request, false)? else { return self.send(letter(request, None), None) };
+        let Some((_, order)) = self.order(&request, false)? else {
+            return self.send(letter(request, None), None);
+        };
         let address = self.clone();
-        let job = async move { _ = address.pass_on(order).await.inspect_err(|_| address.hub.count("dropped", "for_actor", 1)) };
+        let job = async move {
+            _ = address.pass_on(order).await.inspect_err(|_| address.hub.count("dropped", "for_actor", 1))
+        };
         self.hub.line_up(self.claim(), job.boxed())
     }
 
@@ -112,7 +125,10 @@ impl<A: Actor> Address<A> {
     }
 
     fn late<R: Request>(&self) -> Failure {
-        Failure::new(Code::DEADLINE, format!("{self:?} did not answer {} in {:?}", R::NAME, self.hub.patience()))
+        Failure::new(
+            Code::DEADLINE,
+            format!("{self:?} did not answer {} in {:?}", R::NAME, self.hub.patience()),
+        )
     }
 
     /// `None` if there is no cluster. It is in the newest version that all game nodes have.
@@ -121,11 +137,16 @@ impl<A: Actor> Address<A> {
         if self.name.len() > MAX_NAME_LEN {
             return Err(malformed("an actor's name is over 128 bytes"));
         } else if !self.hub.0.app.errands.contains_key(&errand) {
-            return Err(Failure::new(Code::INTERNAL, format!("the server lacks App::actor::<{}, {}>()", short_name::<A>(), R::NAME)));
+            return Err(Failure::new(
+                Code::INTERNAL,
+                format!("the server lacks App::actor::<{}, {}>()", short_name::<A>(), R::NAME),
+            ));
         }
         let Some(nodes) = self.hub.membership().map(|cluster| cluster.lease.nodes()) else { return Ok(None) };
-        let newest = nodes.iter().filter(|node| node.roles.contains(&Role::Game)).map(|node| node.reach.protocol[1]);
-        let version = newest.fold(*self.hub.0.app.protocol.versions().end(), Version::min).max(*R::VERSIONS.start());
+        let newest =
+            nodes.iter().filter(|node| node.roles.contains(&Role::Game)).map(|node| node.reach.protocol[1]);
+        let version =
+            newest.fold(*self.hub.0.app.protocol.versions().end(), Version::min).max(*R::VERSIONS.start());
         let asking: Asking = (self.name.to_string(), version, written(request, version)?, is_call);
         Ok(Some((version, Order { errand, whom: None, body: encode(&asking)? })))
     }
@@ -144,8 +165,11 @@ impl<A: Actor> Address<A> {
             self.hub.spawn_chore(live::<A>(self.hub.clone(), self.name.clone(), mail, tenure));
             Box::new(inbox)
         });
-        let inbox: &mpsc::Sender<Option<Letter<A>>> = (&**inbox as &dyn Any).downcast_ref().expect("the key has its type");
-        inbox.try_send(Some(letter)).map_err(|_| Failure::new(Code::BUSY, format!("{self:?} has 1,024 requests waiting")))
+        let inbox: &mpsc::Sender<Option<Letter<A>>> =
+            (&**inbox as &dyn Any).downcast_ref().expect("the key has its type");
+        inbox
+            .try_send(Some(letter))
+            .map_err(|_| Failure::new(Code::BUSY, format!("{self:?} has 1,024 requests waiting")))
     }
 }
 

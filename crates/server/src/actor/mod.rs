@@ -203,4 +203,3 @@ async fn live<A: Actor>(hub: Hub, name: Arc<str>, mut mail: Mail<A>, _tenure: Op
         }
     }
 }
-

@@ -80,7 +80,10 @@ fn at(path: &Path) -> impl Fn(io::Error) -> Failure {
 impl Bundle {
     pub(super) async fn fetch(station: &Station, digest: &str) -> Result<Self, Failure> {
         let bytes = station.read_file(Shelf::State, &format!("config.{digest}")).await?;
-        decode(&bytes.ok_or_else(|| Failure::new(Code::NOT_FOUND, "the cluster has lost that version's file"))?)
+        decode(
+            &bytes
+                .ok_or_else(|| Failure::new(Code::NOT_FOUND, "the cluster has lost that version's file"))?,
+        )
     }
 
     /// Replaces the parts that are given.
@@ -88,18 +91,29 @@ impl Bundle {
         let mut left = MAX_BYTES;
         let mut read = |path: &Path| {
             let mut bytes = Vec::new();
-            let len = fs::File::open(path).and_then(|file| file.take(left + 1).read_to_end(&mut bytes)).map_err(at(path))?;
+            let len = fs::File::open(path)
+                .and_then(|file| file.take(left + 1).read_to_end(&mut bytes))
+                .map_err(at(path))?;
             left = left.checked_sub(len as u64).ok_or_else(|| malformed("a version has up to 256 MiB"))?;
             Ok::<_, Failure>(bytes)
         };
         if let Some(path) = settings {
             self.settings = io::read_to_string(&read(path)?[..]).map_err(at(path))?;
-            Settings::default().under_shared(&self.settings, &format!("{}, ", path.display())).map_err(malformed)?;
+            Settings::default()
+                .under_shared(&self.settings, &format!("{}, ", path.display()))
+                .map_err(malformed)?;
         }
         if let Some(folder) = tables {
-            let paths = fs::read_dir(folder).map_err(at(folder))?.flatten().map(|entry| entry.path()).filter(|path| path.is_file());
+            let paths = fs::read_dir(folder)
+                .map_err(at(folder))?
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|path| path.is_file());
             let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let files = paths.filter(|path| !name(path).starts_with(['.', '~'])).take(MAX_TABLES + 1).map(|path| Ok((name(&path), read(&path)?.into())));
+            let files = paths
+                .filter(|path| !name(path).starts_with(['.', '~']))
+                .take(MAX_TABLES + 1)
+                .map(|path| Ok((name(&path), read(&path)?.into())));
             self.tables = files.collect::<Result<_, Failure>>()?;
             if !(1..=MAX_TABLES).contains(&self.tables.len()) {
                 return Err(malformed(format_args!("{}: it must have 1 to 1,000 files", folder.display())));
@@ -111,12 +125,15 @@ impl Bundle {
     /// Nodes that share a folder may do this at once.
     fn unpack(&self, folder: &Path, node: &str) -> io::Result<()> {
         let draft = folder.with_extension(node);
-        make_folder(&draft).and_then(|()| write_whole(&draft.join("settings.toml"), self.settings.as_bytes()))?;
+        make_folder(&draft)
+            .and_then(|()| write_whole(&draft.join("settings.toml"), self.settings.as_bytes()))?;
         for (name, bytes) in &self.tables {
             let name = Path::new(name).file_name().ok_or_else(|| io::Error::other("a table has no name"))?;
-            make_folder(&draft.join("tables")).and_then(|()| write_whole(&draft.join("tables").join(name), bytes))?;
+            make_folder(&draft.join("tables"))
+                .and_then(|()| write_whole(&draft.join("tables").join(name), bytes))?;
         }
-        fs::rename(&draft, folder).or_else(|error| if folder.is_dir() { fs::remove_dir_all(draft) } else { Err(error) })
+        fs::rename(&draft, folder)
+            .or_else(|error| if folder.is_dir() { fs::remove_dir_all(draft) } else { Err(error) })
     }
 }
 
@@ -146,9 +163,14 @@ impl Follower {
     /// It blocks, since tables are read.
     fn judge(&self, app: &App, digest: &str) -> Result<Settings, Failure> {
         let (file, tables) = (self.folder(digest).join("settings.toml"), self.folder(digest).join("tables"));
-        let mut settings = self.base.clone().under_shared(&fs::read_to_string(&file).map_err(at(&file))?, "").map_err(malformed)?;
+        let mut settings = self
+            .base
+            .clone()
+            .under_shared(&fs::read_to_string(&file).map_err(at(&file))?, "")
+            .map_err(malformed)?;
         if tables.is_dir() {
-            let (path, value) = (["tables", "folder"].map(Into::into).into(), tables.to_string_lossy().into());
+            let (path, value) =
+                (["tables", "folder"].map(Into::into).into(), tables.to_string_lossy().into());
             settings.set(Leaf { path, value, place: "the cluster's tables".into() }).map_err(malformed)?;
         }
         let checked = settings.lines().and(app.hooks.check(&settings));
@@ -157,13 +179,23 @@ impl Follower {
 
     fn keep(&self, version: &ConfigVersion, history: &[ConfigVersion]) -> io::Result<()> {
         write_whole(&self.mark(), &serde_json::to_vec(&(1, version))?)?;
-        let is_old = |path: &PathBuf| path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|age| age > COPY_LIFETIME));
+        let is_old = |path: &PathBuf| {
+            path.metadata()
+                .and_then(|it| it.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > COPY_LIFETIME))
+        };
         let all = fs::read_dir(self.base.data.join("config"))?.flatten().map(|entry| entry.path());
-        all.filter(|path| path.is_dir() && is_old(path) && history.iter().all(|it| self.folder(&it.digest) != *path)).try_for_each(fs::remove_dir_all)
+        all.filter(|path| {
+            path.is_dir() && is_old(path) && history.iter().all(|it| self.folder(&it.digest) != *path)
+        })
+        .try_for_each(fs::remove_dir_all)
     }
 
     fn last_good(&self) -> Option<ConfigVersion> {
-        serde_json::from_slice::<(u8, _)>(&fs::read(self.mark()).ok()?).ok().filter(|(format, _)| *format == 1).map(|(_, version)| version)
+        serde_json::from_slice::<(u8, _)>(&fs::read(self.mark()).ok()?)
+            .ok()
+            .filter(|(format, _)| *format == 1)
+            .map(|(_, version)| version)
     }
 }
 
@@ -173,7 +205,11 @@ pub(super) async fn history(station: &Station) -> Result<(u64, Vec<ConfigVersion
 
 fn retention(settings: &Settings) -> Retention {
     let days = |count| Duration::from_hours(24) * count;
-    Retention { replays: days(settings.replay_days.min(36_500)), logs: days(settings.log_days), log_bytes: u64::from(settings.log_mib) << 20 }
+    Retention {
+        replays: days(settings.replay_days.min(36_500)),
+        logs: days(settings.log_days),
+        log_bytes: u64::from(settings.log_mib) << 20,
+    }
 }
 
 impl Membership {
@@ -198,7 +234,11 @@ impl Membership {
             let (_, history) = history(&self.station).await?;
             let (newest, good) = (history.last(), self.config.last_good());
             for version in newest.into_iter().chain(&good).chain(history.iter().rev().skip(1)) {
-                match self.fetch(&version.digest).await.and_then(|fetched| self.try_version(app, &version.digest, fetched)) {
+                match self
+                    .fetch(&version.digest)
+                    .await
+                    .and_then(|fetched| self.try_version(app, &version.digest, fetched))
+                {
                     Ok(taken) => {
                         (settings, self.own.lock().config) = (taken, version.number);
                         self.config.keep(version, &history).map_err(at(&self.config.mark()))?;
@@ -218,25 +258,46 @@ impl Membership {
     }
 
     fn refuse(&self, version: &ConfigVersion, why: &Failure) {
-        tracing::error!(version = version.number, cause = why.text, "the cluster's settings are refused here");
-        self.own.lock().trouble.get_or_insert(format!("version {} of the cluster's settings: {why}", version.number));
+        tracing::error!(
+            version = version.number,
+            cause = why.text,
+            "the cluster's settings are refused here"
+        );
+        self.own
+            .lock()
+            .trouble
+            .get_or_insert(format!("version {} of the cluster's settings: {why}", version.number));
     }
 }
 
 pub(super) fn add_to(app: App) -> App {
     app.errand(&TRY, async |hub: Hub, digest: String| {
         let Some(cluster) = hub.membership() else { return Ok(Vec::new()) };
-        let ((settings, _), live) = (hub.try_version(cluster.fetch(&digest).await?, digest).await?, hub.0.app.hooks.settings.iter());
-        Ok(cluster.config.first.get().map_or(Vec::new(), |first| first.needs_restart_for(&settings, &Vec::from_iter(live.map(|(section, _)| *section)))))
+        let ((settings, _), live) =
+            (hub.try_version(cluster.fetch(&digest).await?, digest).await?, hub.0.app.hooks.settings.iter());
+        Ok(cluster.config.first.get().map_or(Vec::new(), |first| {
+            first.needs_restart_for(&settings, &Vec::from_iter(live.map(|(section, _)| *section)))
+        }))
     })
 }
 
 impl Hub {
-    async fn try_version(&self, fetched: Option<Bundle>, digest: String) -> Result<(Settings, Vec<Commit>), Failure> {
+    async fn try_version(
+        &self,
+        fetched: Option<Bundle>,
+        digest: String,
+    ) -> Result<(Settings, Vec<Commit>), Failure> {
         let hub = self.clone();
         let prepare = move || {
-            let settings = hub.membership().expect("it is a node").try_version(&hub.0.app, &digest, fetched)?;
-            let commits = hub.0.app.hooks.settings.iter().map(|(_, prepare)| prepare(&hub, &settings).map_err(malformed));
+            let settings =
+                hub.membership().expect("it is a node").try_version(&hub.0.app, &digest, fetched)?;
+            let commits = hub
+                .0
+                .app
+                .hooks
+                .settings
+                .iter()
+                .map(|(_, prepare)| prepare(&hub, &settings).map_err(malformed));
             commits.collect::<Result<_, _>>().map(|commits| (settings, commits))
         };
         self.work(prepare).await?
@@ -245,14 +306,17 @@ impl Hub {
     pub(super) async fn follow_config(&self, cluster: &Membership) -> Result<(), Failure> {
         if !self.settings().is_only_gateway()
             && let (_, history) = history(&cluster.station).await?
-            && let Some(version) = history.last().filter(|version| Some(*version) != cluster.config.tried.lock().as_ref())
+            && let Some(version) =
+                history.last().filter(|version| Some(*version) != cluster.config.tried.lock().as_ref())
         {
             let tried = self.try_version(cluster.fetch(&version.digest).await?, version.digest.clone()).await;
             (*cluster.config.tried.lock(), cluster.own.lock().trouble) = (Some(version.clone()), None);
             match tried {
                 Ok((settings, commits)) => {
                     // Sessions know their labels by their places.
-                    self.0.settings.store(Settings { labels: self.settings().labels.clone(), ..settings }.into());
+                    self.0
+                        .settings
+                        .store(Settings { labels: self.settings().labels.clone(), ..settings }.into());
                     self.0.posts.iter().for_each(|post| post.send(Mail::Keys));
                     self.work(|| commits.into_iter().for_each(|commit| commit())).await?;
                     cluster.own.lock().config = version.number;

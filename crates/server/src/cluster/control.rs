@@ -40,19 +40,39 @@ impl Cluster {
         self.0.nodes().await
     }
 
-    async fn ask<Q: Serialize, A: DeserializeOwned>(&self, node: &str, errand: &Errand<Q, A>, question: &Q, patience: Duration) -> Result<A, Failure> {
-        decode(&self.0.ask(node, errand.name(), encode(&Order::new(errand, None, question)?)?, patience).await?)
+    async fn ask<Q: Serialize, A: DeserializeOwned>(
+        &self,
+        node: &str,
+        errand: &Errand<Q, A>,
+        question: &Q,
+        patience: Duration,
+    ) -> Result<A, Failure> {
+        decode(
+            &self.0.ask(node, errand.name(), encode(&Order::new(errand, None, question)?)?, patience).await?,
+        )
     }
 
-    async fn ask_all<Q: Serialize, A: DeserializeOwned>(&self, errand: &Errand<Q, A>, question: &Q) -> Result<Vec<(String, Result<A, Failure>)>, Failure> {
+    async fn ask_all<Q: Serialize, A: DeserializeOwned>(
+        &self,
+        errand: &Errand<Q, A>,
+        question: &Q,
+    ) -> Result<Vec<(String, Result<A, Failure>)>, Failure> {
         let mut nodes = self.nodes().await?;
         nodes.retain(|node| !node.is_expelled && node.roles.iter().any(|role| *role != Role::Gateway));
-        let answers = join_all(Vec::from_iter(nodes.iter().map(|node| self.ask(&node.id, errand, question, CONFIG_PATIENCE)))).await;
+        let answers = join_all(Vec::from_iter(
+            nodes.iter().map(|node| self.ask(&node.id, errand, question, CONFIG_PATIENCE)),
+        ))
+        .await;
         Ok(nodes.into_iter().map(|node| node.id).zip(answers).collect())
     }
 
     async fn refresh_all(&self) -> Result<Vec<(String, Failure)>, Failure> {
-        Ok(self.ask_all(&REFRESH, &()).await?.into_iter().filter_map(|(node, answer)| Some((node, answer.err()?))).collect())
+        Ok(self
+            .ask_all(&REFRESH, &())
+            .await?
+            .into_iter()
+            .filter_map(|(node, answer)| Some((node, answer.err()?)))
+            .collect())
     }
 
     /// Has a node do as on SIGTERM. It does not wait for that to end.
@@ -60,7 +80,10 @@ impl Cluster {
         let ids = Vec::from_iter(self.nodes().await?.into_iter().map(|node| node.id));
         match ids.iter().any(|id| id == node) {
             true => self.ask(node, &DRAIN, &(), PATIENCE).await,
-            false => Err(Failure::new(Code::NOT_FOUND, format!("there is no such node; there are {}", ids.join(", ")))),
+            false => Err(Failure::new(
+                Code::NOT_FOUND,
+                format!("there is no such node; there are {}", ids.join(", ")),
+            )),
         }
     }
 
@@ -77,7 +100,11 @@ impl Cluster {
     }
 
     /// Makes a new version from a file of settings and a folder of tables. What is not given stays as it is. If any node refuses it, nothing changes.
-    pub async fn push_config(&self, settings: Option<&Path>, tables: Option<&Path>) -> Result<ConfigChange, Failure> {
+    pub async fn push_config(
+        &self,
+        settings: Option<&Path>,
+        tables: Option<&Path>,
+    ) -> Result<ConfigChange, Failure> {
         let (revision, history) = history(&self.0).await?;
         let mut bundle = match history.last() {
             Some(last) if settings.and(tables).is_none() => Bundle::fetch(&self.0, &last.digest).await?,
@@ -95,12 +122,23 @@ impl Cluster {
         let find = |number| history.iter().find(|version| Some(version.number) == number);
         let origin = |version| std::iter::successors(version, |it: &&ConfigVersion| find(it.restores)).last();
         let wanted = find(to.or_else(|| Some(origin(history.last())?.number - 1)));
-        let wanted = wanted.cloned().ok_or_else(|| Failure::new(Code::NOT_FOUND, "there is no such version among the last twenty"))?;
+        let wanted = wanted
+            .cloned()
+            .ok_or_else(|| Failure::new(Code::NOT_FOUND, "there is no such version among the last twenty"))?;
         self.make_current(revision, history, wanted.digest, Some(wanted.number)).await
     }
 
-    async fn make_current(&self, revision: u64, mut history: Vec<ConfigVersion>, digest: String, restores: Option<u64>) -> Result<ConfigChange, Failure> {
-        let forget = async |digest: &str, history: &[ConfigVersion]| match history.iter().any(|version| version.digest == digest) {
+    async fn make_current(
+        &self,
+        revision: u64,
+        mut history: Vec<ConfigVersion>,
+        digest: String,
+        restores: Option<u64>,
+    ) -> Result<ConfigChange, Failure> {
+        let forget = async |digest: &str, history: &[ConfigVersion]| match history
+            .iter()
+            .any(|version| version.digest == digest)
+        {
             true => Ok(()),
             false => self.0.remove_file(Shelf::State, &format!("config.{digest}")).await,
         };
@@ -110,11 +148,17 @@ impl Cluster {
                 Ok(keys) => needs_restart.extend(keys),
                 Err(why) => {
                     forget(&digest, &history).await?;
-                    return Err(Failure::new(why.code, format!("nothing has changed, since the node {node} has not agreed: {why}")));
+                    return Err(Failure::new(
+                        why.code,
+                        format!("nothing has changed, since the node {node} has not agreed: {why}"),
+                    ));
                 }
             }
         }
-        let (number, made_at) = (history.last().map_or(1, |last| last.number + 1), UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
+        let (number, made_at) = (
+            history.last().map_or(1, |last| last.number + 1),
+            UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        );
         let version = ConfigVersion { number, digest, made_at, restores };
         history.push(version.clone());
         let dropped = (history.len() > MAX_HISTORY).then(|| history.remove(0));
@@ -129,7 +173,12 @@ impl Cluster {
     }
 
     /// The newest lines of the log before a [place](LogPage::older), or of all: `count` or a few more, if 512 batches have so many.
-    pub async fn log_before(&self, place: Option<u64>, filter: &LogFilter, count: usize) -> Result<LogPage, Failure> {
+    pub async fn log_before(
+        &self,
+        place: Option<u64>,
+        filter: &LogFilter,
+        count: usize,
+    ) -> Result<LogPage, Failure> {
         self.0.log_before(place, filter, count).await
     }
 

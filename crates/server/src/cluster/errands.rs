@@ -77,14 +77,22 @@ pub(crate) struct Order {
 }
 
 impl Order {
-    pub(crate) fn new<Q: Serialize, A>(errand: &Errand<Q, A>, whom: Option<Whom>, question: &Q) -> Result<Self, Failure> {
+    pub(crate) fn new<Q: Serialize, A>(
+        errand: &Errand<Q, A>,
+        whom: Option<Whom>,
+        question: &Q,
+    ) -> Result<Self, Failure> {
         Ok(Self { errand: errand.name().into(), whom, body: encode(question)? })
     }
 }
 
 impl App {
     /// Does an errand that this or another node [asks for](Hub::errand).
-    pub fn errand<Q: DeserializeOwned, A: Serialize, F>(self, errand: &Errand<Q, A>, handler: impl Fn(Hub, Q) -> F + Send + Sync + 'static) -> Self
+    pub fn errand<Q: DeserializeOwned, A: Serialize, F>(
+        self,
+        errand: &Errand<Q, A>,
+        handler: impl Fn(Hub, Q) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<A, Failure>> + Send + 'static,
     {
@@ -106,7 +114,12 @@ impl App {
 impl Hub {
     /// Has a node do an errand, and waits up to half of a handler's [deadline](crate::Settings::deadline_seconds). It follows a player or a
     /// room that is moving, and is done at most once.
-    pub async fn errand<Q: Serialize, A: DeserializeOwned>(&self, whom: Whom, errand: &Errand<Q, A>, question: &Q) -> Result<A, Failure> {
+    pub async fn errand<Q: Serialize, A: DeserializeOwned>(
+        &self,
+        whom: Whom,
+        errand: &Errand<Q, A>,
+        question: &Q,
+    ) -> Result<A, Failure> {
         decode(&self.deliver(Order::new(errand, Some(whom), question)?).await?)
     }
 
@@ -119,7 +132,9 @@ impl Hub {
     ) -> impl Future<Output = Result<A, Failure>> + use<Q, A> {
         let (hub, line, (reply, answer)) = (self.clone(), whom.name(), oneshot::channel());
         let order = Order::new(errand, Some(whom), question);
-        let queued = order.and_then(|order| self.line_up(line, async move { _ = reply.send(hub.deliver(order).await) }.boxed()));
+        let queued = order.and_then(|order| {
+            self.line_up(line, async move { _ = reply.send(hub.deliver(order).await) }.boxed())
+        });
         async move {
             queued?;
             decode(&answer.await.map_err(panicked)??)
@@ -127,27 +142,40 @@ impl Hub {
     }
 
     /// Has each game node do an errand, and gives the ids and the answers of those that have answered within a second.
-    pub async fn errand_everywhere<Q: Serialize, A: DeserializeOwned>(&self, errand: &Errand<Q, A>, question: &Q) -> Result<Vec<(String, A)>, Failure> {
+    pub async fn errand_everywhere<Q: Serialize, A: DeserializeOwned>(
+        &self,
+        errand: &Errand<Q, A>,
+        question: &Q,
+    ) -> Result<Vec<(String, A)>, Failure> {
         let (order, nodes) = (Order::new(errand, None, question)?, self.nodes());
         let ask = async |node: &tickwire_cluster::Node| {
             let answer = self.ask_node(&node.id, order.clone(), ROLL_CALL).await.ok()?;
             Some((node.id.clone(), decode(&answer).ok()?))
         };
-        let answers = join_all(Vec::from_iter(nodes.iter().filter(|node| node.roles.contains(&Role::Game)).map(|node| ask(node))));
+        let answers = join_all(Vec::from_iter(
+            nodes.iter().filter(|node| node.roles.contains(&Role::Game)).map(|node| ask(node)),
+        ));
         Ok(answers.await.into_iter().flatten().collect())
     }
 
     /// While this node is a name's [keeper](Whom::Keeper), a number that no other time as its keeper has. State from another term is stale.
     pub fn term_as_keeper(&self, name: &str) -> Option<u64> {
         let Some(cluster) = self.membership() else { return Some(1) };
-        cluster.keeperships.lock().get(name).filter(|_| cluster.lease.check().is_ok() && !self.gives_way()).map(|(term, _)| *term)
+        cluster
+            .keeperships
+            .lock()
+            .get(name)
+            .filter(|_| cluster.lease.check().is_ok() && !self.gives_way())
+            .map(|(term, _)| *term)
     }
 
     /// Runs a job after the others of its line. One that never waits is done when this returns.
     pub(crate) fn line_up(&self, line: String, job: BoxFuture<'static, ()>) -> Result<(), Failure> {
         let mut lines = self.0.lines.lock();
         match lines.get_mut(&line) {
-            Some(jobs) if jobs.len() >= MAX_IN_LINE => return Err(Failure::new(Code::BUSY, "4,096 errands are waiting for the same node")),
+            Some(jobs) if jobs.len() >= MAX_IN_LINE => {
+                return Err(Failure::new(Code::BUSY, "4,096 errands are waiting for the same node"));
+            }
             Some(jobs) => {
                 jobs.push_back(job);
                 return Ok(());
@@ -176,7 +204,9 @@ impl Hub {
         let answer = match (&whom, self.membership()) {
             (_, None) => self.do_errand(order).await,
             (Whom::Node(node), _) => self.ask_node(node, order, self.patience()).await,
-            (Whom::Keeper(_), _) => self.ask_holder(&whom.name(), order, self.patience(), || self.volunteer()).await,
+            (Whom::Keeper(_), _) => {
+                self.ask_holder(&whom.name(), order, self.patience(), || self.volunteer()).await
+            }
             _ => self.ask_holder(&whom.name(), order, self.patience(), || Err(whom.missing())).await,
         };
         answer.map_err(|failure| if failure.code == ELSEWHERE { whom.missing() } else { failure })
@@ -203,19 +233,29 @@ impl Hub {
                 Some(cluster) => cluster.holder(name).await?,
                 None => Some(String::new()),
             };
-            let (node, left) = (holder.map_or_else(&volunteer, Ok)?, end.saturating_duration_since(Instant::now()));
+            let (node, left) =
+                (holder.map_or_else(&volunteer, Ok)?, end.saturating_duration_since(Instant::now()));
             let answer = self.ask_node(&node, order.clone(), left).await;
             answer.as_ref().err().and(self.membership()).map(|cluster| cluster.holders.lock().remove(name));
             match answer {
-                Err(Failure { code: ELSEWHERE, .. }) if Instant::now() + 2 * pause < end => sleep(pause).await,
-                Err(Failure { code: ELSEWHERE, .. }) => return Err(Failure::new(Code::BUSY, "it is closing or changing nodes; try again")),
+                Err(Failure { code: ELSEWHERE, .. }) if Instant::now() + 2 * pause < end => {
+                    sleep(pause).await
+                }
+                Err(Failure { code: ELSEWHERE, .. }) => {
+                    return Err(Failure::new(Code::BUSY, "it is closing or changing nodes; try again"));
+                }
                 answer => return answer,
             }
             pause = (2 * pause).min(RETRY_AFTER[1]);
         }
     }
 
-    pub(crate) async fn ask_node(&self, node: &str, order: Order, patience: Duration) -> Result<Bytes, Failure> {
+    pub(crate) async fn ask_node(
+        &self,
+        node: &str,
+        order: Order,
+        patience: Duration,
+    ) -> Result<Bytes, Failure> {
         let Some(cluster) = self.membership() else { return self.do_errand(order).await };
         if node == cluster.station.id() {
             // As at another node, it is not stopped half way.
@@ -224,14 +264,20 @@ impl Hub {
             let late = |_| Failure::new(Code::DEADLINE, format!("an errand took over {patience:?}"));
             return timeout(patience, answer).await.map_err(late)?.map_err(panicked)?;
         }
-        let (mut changes, is_there) = (cluster.lease.changes(), || cluster.lease.node(node).is_some_and(|it| !it.is_expelled));
+        let (mut changes, is_there) =
+            (cluster.lease.changes(), || cluster.lease.node(node).is_some_and(|it| !it.is_expelled));
         is_there().then_some(()).ok_or_else(elsewhere)?;
         let departure = async {
             while is_there() && changes.changed().await.is_ok() {}
             // Its last answers may come after the news.
             sleep(RETRY_AFTER[1]).await;
         };
-        match select(pin!(cluster.station.ask(node, &order.errand, encode(&order)?, patience)), pin!(departure)).await {
+        match select(
+            pin!(cluster.station.ask(node, &order.errand, encode(&order)?, patience)),
+            pin!(departure),
+        )
+        .await
+        {
             Either::Left((Err(late @ Failure { code: Code::DEADLINE, .. }), _)) => {
                 cluster.lease.doubt(node);
                 Err(late)
@@ -251,7 +297,8 @@ impl Hub {
 
     async fn do_errand(&self, Order { errand, whom, body }: Order) -> Result<Bytes, Failure> {
         let unknown = || Failure::new(Code::UNKNOWN_ROUTE, format!("the node has no handler for {errand:?}"));
-        let (handler, is_here) = (self.0.app.errands.get(&errand).ok_or_else(unknown)?, || whom.iter().all(|whom| self.has(whom)));
+        let (handler, is_here) =
+            (self.0.app.errands.get(&errand).ok_or_else(unknown)?, || whom.iter().all(|whom| self.has(whom)));
         if let (Some(keeper @ Whom::Keeper(name)), Some(cluster)) = (&whom, self.membership()) {
             cluster.lease.check()?;
             if self.gives_way() {
@@ -279,9 +326,14 @@ impl Hub {
             if cluster.lease.hear(&letter) {
                 continue;
             }
-            let (hub, station, place) = (self.clone(), cluster.station.clone(), places.clone().try_acquire_owned());
+            let (hub, station, place) =
+                (self.clone(), cluster.station.clone(), places.clone().try_acquire_owned());
             let Letter { name: errand, body, asker } = letter;
-            let order = if asker.is_some() { decode(&body) } else { Ok(Order { errand: String::new(), whom: None, body }) };
+            let order = if asker.is_some() {
+                decode(&body)
+            } else {
+                Ok(Order { errand: String::new(), whom: None, body })
+            };
             self.begin_chore(async move {
                 let answer = match (&place, order) {
                     (Ok(_), Ok(order)) => hub.do_errand(Order { errand, ..order }).await,
@@ -301,7 +353,8 @@ impl Membership {
         if let Some(node) = self.holds(name).then(|| self.station.id().into()).or(known) {
             return Ok(Some(node));
         }
-        let (node, mut holders) = (self.lease.holder(name).await?.map(|holder| holder.node), self.holders.lock());
+        let (node, mut holders) =
+            (self.lease.holder(name).await?.map(|holder| holder.node), self.holders.lock());
         (holders.len() >= MAX_KNOWN_HOLDERS).then(|| holders.clear());
         holders.extend(node.clone().map(|node| (name.into(), node)));
         Ok(node)

@@ -26,21 +26,42 @@ struct Ring {
 impl Ring {
     fn keys(&self) -> Result<Keys, Failure> {
         let read = || {
-            let signers = self.signers.iter().map(|key| key.parse().map(|key: SigningKey| key.public_key())).collect::<Result<_, _>>()?;
-            Ok(Keys { signers, ..Keys::new(self.server.parse()?, self.signers[1].parse()?, self.door.parse()?) })
+            let signers = self
+                .signers
+                .iter()
+                .map(|key| key.parse().map(|key: SigningKey| key.public_key()))
+                .collect::<Result<_, _>>()?;
+            Ok(Keys {
+                signers,
+                ..Keys::new(self.server.parse()?, self.signers[1].parse()?, self.door.parse()?)
+            })
         };
-        read().map_err(|error: KeyError| Failure::new(Code::MALFORMED, format!("the cluster's keys: {error}")))
+        read()
+            .map_err(|error: KeyError| Failure::new(Code::MALFORMED, format!("the cluster's keys: {error}")))
     }
 }
 
 /// The first node's become the cluster's, so a server that grows into one keeps its own.
-pub(super) async fn share(station: &Station, own: &Keys, random: &mut (dyn FnMut() -> [u8; 32] + Send)) -> Result<Keys, Failure> {
+pub(super) async fn share(
+    station: &Station,
+    own: &Keys,
+    random: &mut (dyn FnMut() -> [u8; 32] + Send),
+) -> Result<Keys, Failure> {
     loop {
         if let Some((_, ring)) = station.get::<Ring>(Shelf::State, KEY).await? {
             return ring.keys();
         }
-        let signers = [SigningKey::from_bytes(random()), own.signing.clone(), SigningKey::from_bytes(random())].map(|key| key.to_secret_text());
-        station.put(Shelf::State, KEY, &Ring { server: own.server.to_secret_text(), door: own.door.to_secret_text(), signers }, Some(0)).await?;
+        let signers =
+            [SigningKey::from_bytes(random()), own.signing.clone(), SigningKey::from_bytes(random())]
+                .map(|key| key.to_secret_text());
+        station
+            .put(
+                Shelf::State,
+                KEY,
+                &Ring { server: own.server.to_secret_text(), door: own.door.to_secret_text(), signers },
+                Some(0),
+            )
+            .await?;
     }
 }
 
@@ -72,7 +93,9 @@ impl Hub {
             self.0.posts.iter().for_each(|post| post.send(Mail::Keys));
             tracing::info!("the keys are new");
             let hub = self.clone();
-            let saved = self.work(move || if hub.is_simulated() { Ok(()) } else { hub.keys().save(&hub.settings().data) }).await?;
+            let saved = self
+                .work(move || if hub.is_simulated() { Ok(()) } else { hub.keys().save(&hub.settings().data) })
+                .await?;
             saved.map_err(|error| Failure::new(Code::INTERNAL, error))?;
         }
         Ok(())

@@ -80,7 +80,9 @@ async fn evict(hub: Hub, (id, replaces): (String, bool)) -> Result<(), Failure> 
 impl Hub {
     /// A refugee takes the place only of a session that has moved and left its client behind.
     fn may_replace(&self, player: &Player, replaces: bool) -> Result<(), Failure> {
-        (replaces || player.is_gone() || player.0.is_awaited.load(Ordering::SeqCst)).then_some(()).ok_or_else(still_playing)
+        (replaces || player.is_gone() || player.0.is_awaited.load(Ordering::SeqCst))
+            .then_some(())
+            .ok_or_else(still_playing)
     }
 
     pub(crate) async fn take_login(&self, cluster: &Membership, arrival: Arrival) -> Leave {
@@ -93,7 +95,9 @@ impl Hub {
         let end = Instant::now() + 3 * cluster.lease.length();
         let turn = loop {
             match self.try_login(cluster, &id, !is_refugee).await {
-                Err(Failure { code: Code::DEADLINE | Code::UNAVAILABLE | ELSEWHERE, .. }) if Instant::now() < end && cluster.lease.check().is_ok() => {
+                Err(Failure { code: Code::DEADLINE | Code::UNAVAILABLE | ELSEWHERE, .. })
+                    if Instant::now() < end && cluster.lease.check().is_ok() =>
+                {
                     sleep(RETRY_AFTER).await
                 }
                 Err(Failure { code: ELSEWHERE, .. }) => return Err(still_playing()),
@@ -112,7 +116,12 @@ impl Hub {
             *turn.claim = match cluster.lease.claim(&name).await? {
                 Ok(claim) => Some(claim),
                 Err(holder) => {
-                    self.ask_node(&holder.node, Order::new(&EVICT, None, &(id.into(), replaces))?, ASK_PATIENCE).await?;
+                    self.ask_node(
+                        &holder.node,
+                        Order::new(&EVICT, None, &(id.into(), replaces))?,
+                        ASK_PATIENCE,
+                    )
+                    .await?;
                     cluster.lease.take_over(&name, holder.revision).await?
                 }
             };
@@ -124,14 +133,19 @@ impl Hub {
         if self.membership().is_none() || matches!(player.0.link, Link::Line(_)) {
             return Ok(());
         }
-        let others = self.entrances(3, &Need { protocol: Some(player.version()), not: Some(self.node_id()), ..Need::default() });
+        let others = self.entrances(
+            3,
+            &Need { protocol: Some(player.version()), not: Some(self.node_id()), ..Need::default() },
+        );
         // This node's own address may be that of its successor.
         let mut addresses = self.contact_at(&[others, vec![self.report().into()]].concat()).addresses;
         while addresses.join(",").len() > 1024 {
             addresses.pop();
         }
         let data = [REFUGE_MARK, player.claims().map_or(&[], |claims| &claims.data)].concat();
-        let token = self.token(player.id(), &data, REFUGE_LIFETIME).map_err(|error| Failure::new(Code::INTERNAL, error))?;
+        let token = self
+            .token(player.id(), &data, REFUGE_LIFETIME)
+            .map_err(|error| Failure::new(Code::INTERNAL, error))?;
         player.push(&Refuge { addresses: addresses.join(","), token: token.to_secret_text() })
     }
 }

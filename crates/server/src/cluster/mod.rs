@@ -68,12 +68,25 @@ pub(crate) struct Newcomer<'a> {
 impl Membership {
     pub(crate) async fn join(line: (Arc<dyn Bus>, Inbox), newcomer: Newcomer<'_>) -> Result<Self, Failure> {
         let Newcomer { app, settings, keys, spool, random } = newcomer;
-        let role = [Role::Game].iter().find(|game| settings.roles.contains(game)).unwrap_or(&settings.roles[0]);
+        let role =
+            [Role::Game].iter().find(|game| settings.roles.contains(game)).unwrap_or(&settings.roles[0]);
         let (station, letters) = Station::open(format!("{role}-{}", hex::encode(&random()[..5])), line);
         let lease = Lease::take(station.clone(), Duration::from_secs(settings.lease_seconds.into())).await?;
         let (own, tenures, holders, keeperships, is_dismissed) = Default::default();
         let (config, letters) = (config::Follower::new(settings), Some(letters).into());
-        let mut cluster = Self { station, lease, spool, own, tenures, holders, keeperships, route: None, config, letters, is_dismissed };
+        let mut cluster = Self {
+            station,
+            lease,
+            spool,
+            own,
+            tenures,
+            holders,
+            keeperships,
+            route: None,
+            config,
+            letters,
+            is_dismissed,
+        };
         if !settings.is_only_gateway() {
             *keys = keyring::share(&cluster.station, keys, random).await?;
         }
@@ -81,7 +94,8 @@ impl Membership {
         let first = u16::from_le_bytes(*random().first_chunk().expect("it has 32")) % MAX_ROUTE;
         let mut routes = (0..MAX_ROUTE).map(|step| (first + step) % MAX_ROUTE + 1);
         while settings.roles.contains(&Role::Game) && cluster.route.is_none() {
-            let route = routes.next().ok_or_else(|| Failure::new(Code::FULL, "the cluster has 4,095 game nodes"))?;
+            let route =
+                routes.next().ok_or_else(|| Failure::new(Code::FULL, "the cluster has 4,095 game nodes"))?;
             match cluster.hold(&format!("route.{route}")).await {
                 Err(Failure { code: ELSEWHERE, .. }) => {}
                 turn => (cluster.route, cluster.own.get_mut().reach.route) = (Some(turn?.tenure), route),
@@ -140,23 +154,43 @@ impl Hub {
     }
 
     pub(crate) fn report(&self) -> Node {
-        let (settings, mut node) = (self.settings(), self.membership().map(|it| it.own.lock().clone()).unwrap_or_default());
-        let (players, rooms, load) = (self.0.roster.lock().players.len() as u32, self.0.directory.lock().len() as u32, self.load().busy);
-        (node.id, node.roles, node.is_draining) = (self.node_id().into(), settings.roles.clone(), self.is_draining());
+        let (settings, mut node) =
+            (self.settings(), self.membership().map(|it| it.own.lock().clone()).unwrap_or_default());
+        let (players, rooms, load) = (
+            self.0.roster.lock().players.len() as u32,
+            self.0.directory.lock().len() as u32,
+            self.load().busy,
+        );
+        (node.id, node.roles, node.is_draining) =
+            (self.node_id().into(), settings.roles.clone(), self.is_draining());
         (node.region, node.version) = (settings.region.clone(), settings.game_version.clone());
         (node.players, node.rooms, node.load_percent) = (players, rooms, (load * 100.0) as u32);
-        node.has_room = players < settings.max_players && rooms < settings.max_rooms && load < settings.max_load();
+        node.has_room =
+            players < settings.max_players && rooms < settings.max_rooms && load < settings.max_load();
         let (reach, versions) = (&mut node.reach, self.0.app.protocol.versions());
-        (reach.kinds, reach.protocol) = (self.kinds().map(Into::into).collect(), [*versions.start(), *versions.end()]);
+        (reach.kinds, reach.protocol) =
+            (self.kinds().map(Into::into).collect(), [*versions.start(), *versions.end()]);
         (reach.addresses, reach.has_door) = (self.0.ground.addresses.clone(), !settings.door.is_empty());
-        reach.certificates = self.0.ground.tls.iter().flat_map(tickwire_net::Tls::hashes).map(|hash| hash.to_string()).collect();
+        reach.certificates = self
+            .0
+            .ground
+            .tls
+            .iter()
+            .flat_map(tickwire_net::Tls::hashes)
+            .map(|hash| hash.to_string())
+            .collect();
         node
     }
 
     /// Takes up its roles, once all else has started.
     pub(crate) async fn enter_cluster(&self) -> Result<(), Failure> {
         let Some(cluster) = self.membership() else { return Ok(()) };
-        cluster.letters.lock().take().into_iter().for_each(|letters| self.spawn(self.clone().read_letters(letters)));
+        cluster
+            .letters
+            .lock()
+            .take()
+            .into_iter()
+            .for_each(|letters| self.spawn(self.clone().read_letters(letters)));
         cluster.station.listen(post::EVERYONE, self.settings().roles.contains(&Role::Game));
         self.spawn(cluster.spool.clone().keep_shipping(cluster.station.clone()));
         let (hub, lease) = (self.clone(), cluster.lease.clone());
@@ -184,20 +218,31 @@ impl Hub {
     /// Waits until this node is [told to drain](Cluster::drain), or is expelled. A program that [starts](App::start) a server itself should then stop it.
     pub async fn dismissal(&self) {
         let Some(cluster) = self.membership() else { return std::future::pending().await };
-        select(pin!(cluster.is_dismissed.subscribe().wait_for(|it| *it).map(drop)), pin!(cluster.lease.end())).await;
+        select(
+            pin!(cluster.is_dismissed.subscribe().wait_for(|it| *it).map(drop)),
+            pin!(cluster.lease.end()),
+        )
+        .await;
     }
 
     pub(crate) async fn leave_cluster(&self) {
         if let Some(cluster) = self.membership() {
             _ = cluster.spool.ship(&cluster.station).await;
             cluster.keeperships.lock().clear();
-            futures_util::future::OptionFuture::from(cluster.route.clone().map(Tenure::turn)).await.map(|mut turn| turn.claim.take());
+            futures_util::future::OptionFuture::from(cluster.route.clone().map(Tenure::turn))
+                .await
+                .map(|mut turn| turn.claim.take());
             cluster.lease.leave().await;
         }
     }
 
     /// Records something that has happened in the game: in a cluster's log whatever the level of `log`, or else in this server's own.
-    pub fn log_event(&self, player: Option<&str>, room: Option<tickwire_client::protocol::RoomId>, text: &str) {
+    pub fn log_event(
+        &self,
+        player: Option<&str>,
+        room: Option<tickwire_client::protocol::RoomId>,
+        text: &str,
+    ) {
         let (mut line, room) = (LogLine::default(), room.map(|room| room.0));
         let Some(cluster) = self.membership() else { return tracing::info!(player, room, text, "event") };
         (line.at_ms, line.level, line.text) = (self.date().as_millis() as u64, "event".into(), text.into());
@@ -207,9 +252,14 @@ impl Hub {
 
     pub(crate) fn add_cluster_metrics(&self, all: &mut Metrics) {
         let Some(cluster) = self.membership() else { return };
-        let (nodes, [messages, bytes], own) = (self.nodes(), cluster.station.traffic(), cluster.own.lock().clone());
+        let (nodes, [messages, bytes], own) =
+            (self.nodes(), cluster.station.traffic(), cluster.own.lock().clone());
         for role in [Role::Login, Role::Gateway, Role::Game, Role::Admin] {
-            all.add("cluster_nodes", &[("role", &role.to_string())], nodes.iter().filter(|node| node.serves(role)).count() as f64);
+            all.add(
+                "cluster_nodes",
+                &[("role", &role.to_string())],
+                nodes.iter().filter(|node| node.serves(role)).count() as f64,
+            );
         }
         all.add("cluster_has_lease", &[], cluster.lease.check().is_ok().into());
         all.add("cluster_config", &[], own.config as f64);

@@ -53,9 +53,11 @@ impl Hub {
     pub(crate) fn place(&self, need: &Need<'_>) -> Result<Arc<Node>, Failure> {
         let Some(cluster) = self.membership() else { return Ok(self.report().into()) };
         let (settings, lot) = (self.settings(), self.random());
-        let (region, wants_new) = (need.region.unwrap_or(&settings.region), (lot >> 32) % 100 < settings.new_percent.into());
+        let (region, wants_new) =
+            (need.region.unwrap_or(&settings.region), (lot >> 32) % 100 < settings.new_percent.into());
         let rank = |node: &Node| {
-            let is_other_version = !settings.new_version.is_empty() && (node.version == settings.new_version) != wants_new;
+            let is_other_version =
+                !settings.new_version.is_empty() && (node.version == settings.new_version) != wants_new;
             (cluster.lease.doubts(&node.id), !node.has_room, node.region != region, is_other_version)
         };
         let nodes = best(cluster.lease.nodes().into_iter().filter(|node| need.is_met_by(node)), rank);
@@ -74,17 +76,27 @@ impl Hub {
     /// Whether it is draining, and another can take its place.
     pub(crate) fn gives_way(&self) -> bool {
         let need = Need { not: Some(self.node_id()), ..Need::default() };
-        self.is_draining() && self.membership().is_some_and(|cluster| cluster.lease.nodes().iter().any(|node| need.is_met_by(node)))
+        self.is_draining()
+            && self
+                .membership()
+                .is_some_and(|cluster| cluster.lease.nodes().iter().any(|node| need.is_met_by(node)))
     }
 
     /// Its own if it is public, or else those of the nearest gateways, in any order, and its own that no gateway forwards.
     pub(crate) fn addresses_of(&self, node: &Node) -> Vec<String> {
-        let gateways = self.nodes().into_iter().filter(|it| it.serves(Role::Gateway) && !node.reach.is_public && node.reach.udp.is_some());
-        let mut all = Vec::from_iter(best(gateways, |it| it.region != node.region).iter().flat_map(|it| it.reach.gateways.clone()));
+        let gateways = self
+            .nodes()
+            .into_iter()
+            .filter(|it| it.serves(Role::Gateway) && !node.reach.is_public && node.reach.udp.is_some());
+        let mut all = Vec::from_iter(
+            best(gateways, |it| it.region != node.region).iter().flat_map(|it| it.reach.gateways.clone()),
+        );
         let first = (self.random() as usize).checked_rem(all.len());
         all.rotate_left(first.unwrap_or(0));
         all.truncate(4);
-        all.extend(node.reach.addresses.iter().filter(|address| first.is_none() || address.contains("://")).cloned());
+        all.extend(
+            node.reach.addresses.iter().filter(|address| first.is_none() || address.contains("://")).cloned(),
+        );
         all
     }
 
@@ -111,9 +123,17 @@ impl Hub {
     /// What this node's gateway forwards to.
     pub(crate) fn backends(&self) -> Vec<(u16, Backend)> {
         let (nodes, settings) = (self.nodes(), self.settings());
-        let is_unwanted = |node: &Node| settings.new_percent == 0 && !settings.new_version.is_empty() && node.version == settings.new_version;
-        let open = best(nodes.iter().filter(|node| node.serves(Role::Game)).cloned(), |node| (!node.has_room, node.region != settings.region, is_unwanted(node)));
-        let backend = |node: &Arc<Node>| Some((node.reach.route, Backend::new(node.reach.udp?, node.reach.pass, open.contains(node))));
+        let is_unwanted = |node: &Node| {
+            settings.new_percent == 0
+                && !settings.new_version.is_empty()
+                && node.version == settings.new_version
+        };
+        let open = best(nodes.iter().filter(|node| node.serves(Role::Game)).cloned(), |node| {
+            (!node.has_room, node.region != settings.region, is_unwanted(node))
+        });
+        let backend = |node: &Arc<Node>| {
+            Some((node.reach.route, Backend::new(node.reach.udp?, node.reach.pass, open.contains(node))))
+        };
         nodes.iter().filter(|node| !node.is_expelled).filter_map(backend).collect()
     }
 }

@@ -50,7 +50,10 @@ impl Rendering {
         for player in players {
             let dialect = &player.0.dialect;
             let place = envelopes.iter().position(|(known, _)| *known == dialect).unwrap_or_else(|| {
-                let own = self.bodies.iter().find(|it| (it.0, it.1) == (version_of(route, dialect.version), dialect.format));
+                let own = self
+                    .bodies
+                    .iter()
+                    .find(|it| (it.0, it.1) == (version_of(route, dialect.version), dialect.format));
                 envelopes.push((dialect, own.map(|(.., body)| dialect.pack(kind, route, body))));
                 envelopes.len() - 1
             });
@@ -64,41 +67,62 @@ pub(super) fn add_to(app: App) -> App {
         (from != hub.node_id()).then(|| rendering.give(Kind::Broadcast, &hub.audience(group.as_deref())));
         Ok(())
     };
-    app.errand(&NEWS, news).errand(&DEED, async |hub: Hub, (id, session, deed): (String, Option<u64>, Deed)| {
-        let player = hub.session(&id, session)?;
-        match deed {
-            Deed::Send(envelope) => player.send(envelope)?,
-            Deed::Push(rendering) => rendering.give(Kind::Notification, &[player]),
-            Deed::Kick(Wired(why)) => player.kick(why),
-            Deed::JoinGroup(group) => hub.join_group(&group, &player)?,
-            Deed::LeaveGroup(group) => hub.leave_group(&group, &player),
-            Deed::LeaveRoom => hub.leave(&player),
-            Deed::Nothing => {}
-        }
-        Ok(())
-    })
+    app.errand(&NEWS, news).errand(
+        &DEED,
+        async |hub: Hub, (id, session, deed): (String, Option<u64>, Deed)| {
+            let player = hub.session(&id, session)?;
+            match deed {
+                Deed::Send(envelope) => player.send(envelope)?,
+                Deed::Push(rendering) => rendering.give(Kind::Notification, &[player]),
+                Deed::Kick(Wired(why)) => player.kick(why),
+                Deed::JoinGroup(group) => hub.join_group(&group, &player)?,
+                Deed::LeaveGroup(group) => hub.leave_group(&group, &player),
+                Deed::LeaveRoom => hub.leave(&player),
+                Deed::Nothing => {}
+            }
+            Ok(())
+        },
+    )
 }
 
 impl Player {
     /// Has the node that this session has moved to do it. It returns whether the session has moved.
     pub(crate) fn forward(&self, deed: impl FnOnce() -> Deed) -> bool {
-        let order = |hub: &Hub| drop(hub.errand_in_line(Whom::Player(self.id().into()), &DEED, &(self.id().into(), Some(self.0.session), deed())));
+        let order = |hub: &Hub| {
+            drop(hub.errand_in_line(
+                Whom::Player(self.id().into()),
+                &DEED,
+                &(self.id().into(), Some(self.0.session), deed()),
+            ))
+        };
         self.0.moved_from.get().map(order).is_some()
     }
 }
 
 impl Hub {
     pub(crate) fn session(&self, player: &str, session: Option<u64>) -> Result<Player, Failure> {
-        let player = self.player(player).ok_or_else(|| Failure::new(Code::NOT_FOUND, "that player is not online"))?;
+        let player =
+            self.player(player).ok_or_else(|| Failure::new(Code::NOT_FOUND, "that player is not online"))?;
         session.is_none_or(|session| session == player.0.session).then_some(player).ok_or_else(gone)
     }
 
     fn render<M: Message>(&self, message: &M) -> Result<Rendering, Failure> {
         let nodes = Vec::from_iter(self.nodes().into_iter().filter(|node| node.roles.contains(&Role::Game)));
-        let spoken = nodes.iter().flat_map(|node| (node.reach.protocol[0]..=node.reach.protocol[1]).rev().take(MAX_VERSIONS));
-        let versions = BTreeSet::from_iter(spoken.map(|version| version_of(M::ROUTE, version)).filter(|version| M::VERSIONS.contains(version)));
-        let (formats, mut bodies) = (if nodes.iter().any(|node| node.reach.has_door) { &Format::ALL[..] } else { &[Format::Bits] }, Vec::new());
-        for (version, format) in versions.into_iter().flat_map(|version| formats.iter().map(move |format| (version, *format))) {
+        let spoken = nodes
+            .iter()
+            .flat_map(|node| (node.reach.protocol[0]..=node.reach.protocol[1]).rev().take(MAX_VERSIONS));
+        let versions = BTreeSet::from_iter(
+            spoken
+                .map(|version| version_of(M::ROUTE, version))
+                .filter(|version| M::VERSIONS.contains(version)),
+        );
+        let (formats, mut bodies) = (
+            if nodes.iter().any(|node| node.reach.has_door) { &Format::ALL[..] } else { &[Format::Bits] },
+            Vec::new(),
+        );
+        for (version, format) in
+            versions.into_iter().flat_map(|version| formats.iter().map(move |format| (version, *format)))
+        {
             let dialect = Dialect { version, format, packing: self.0.app.packings[0].clone() };
             bodies.push((version, format, dialect.encode(M::ROUTE, message)?.into()));
         }
@@ -107,10 +131,20 @@ impl Hub {
 
     /// Pushes a message to a player at any node, after what this node has told them before. It is sent whether or not it is awaited, and
     /// fails as `NOT_FOUND` if they are not online.
-    pub fn tell<M: Message>(&self, player: &str, message: &M) -> impl Future<Output = Result<(), Failure>> + use<M> {
+    pub fn tell<M: Message>(
+        &self,
+        player: &str,
+        message: &M,
+    ) -> impl Future<Output = Result<(), Failure>> + use<M> {
         let sent = match self.membership() {
             None => self.session(player, None).and_then(|player| player.push(message)).map(|()| None),
-            Some(_) => self.render(message).map(|it| Some(self.errand_in_line(Whom::Player(player.into()), &DEED, &(player.into(), None, Deed::Push(it))))),
+            Some(_) => self.render(message).map(|it| {
+                Some(self.errand_in_line(
+                    Whom::Player(player.into()),
+                    &DEED,
+                    &(player.into(), None, Deed::Push(it)),
+                ))
+            }),
         };
         async move { futures_util::future::OptionFuture::from(sent?).await.unwrap_or(Ok(())) }
     }
@@ -122,7 +156,12 @@ impl Hub {
 
     /// Ends a player's session at any node.
     pub async fn kick(&self, player: &str, why: &Failure) -> Result<(), Failure> {
-        self.errand_in_line(Whom::Player(player.into()), &DEED, &(player.into(), None, Deed::Kick(Wired(cut(why))))).await
+        self.errand_in_line(
+            Whom::Player(player.into()),
+            &DEED,
+            &(player.into(), None, Deed::Kick(Wired(cut(why)))),
+        )
+        .await
     }
 
     /// Pushes a message to a group's members at all nodes, at most once. Only nodes that have one are sent it.

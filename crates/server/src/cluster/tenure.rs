@@ -62,7 +62,12 @@ impl Membership {
     pub(crate) fn tenure(&self, name: &str) -> Arc<Tenure> {
         let mut all = self.tenures.lock();
         all.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let new = Arc::new(Tenure { name: name.into(), all: self.tenures.clone(), claim: Arc::default(), sessions: Arc::default() });
+            let new = Arc::new(Tenure {
+                name: name.into(),
+                all: self.tenures.clone(),
+                claim: Arc::default(),
+                sessions: Arc::default(),
+            });
             all.insert(name.into(), Arc::downgrade(&new));
             new
         })

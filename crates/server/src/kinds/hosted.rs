@@ -44,7 +44,9 @@ where
             Some(saved) => Server::restore(saved, options),
             None => Server::new(header, options),
         };
-        let save = |server: &mut Server<G, MemberId>| server.save().inspect_err(|error| tracing::warn!(%error, "a world cannot be saved")).ok();
+        let save = |server: &mut Server<G, MemberId>| {
+            server.save().inspect_err(|error| tracing::warn!(%error, "a world cannot be saved")).ok()
+        };
         Ok(Self { save, ..Self::of(server.map_err(malformed)?) })
     }
 

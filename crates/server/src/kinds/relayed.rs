@@ -73,9 +73,22 @@ pub(super) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
         finish_at: Time::NEVER,
         close_at: Time::NEVER,
     };
-    if let Some(Saved { replay, is_loading, has_started, witnesses, finish_in, generation }) = setup.saved.map(decode).transpose()? {
-        let (relay, finish_at) = (Relay::resume(&Replay::read(&replay).map_err(malformed)?), finish_in.map_or(Time::NEVER, |span| setup.hub.now() + span));
-        room = Relayed { relay, is_loading, has_started, witnesses, finish_at, generation: generation.wrapping_add(1), ..room };
+    if let Some(Saved { replay, is_loading, has_started, witnesses, finish_in, generation }) =
+        setup.saved.map(decode).transpose()?
+    {
+        let (relay, finish_at) = (
+            Relay::resume(&Replay::read(&replay).map_err(malformed)?),
+            finish_in.map_or(Time::NEVER, |span| setup.hub.now() + span),
+        );
+        room = Relayed {
+            relay,
+            is_loading,
+            has_started,
+            witnesses,
+            finish_at,
+            generation: generation.wrapping_add(1),
+            ..room
+        };
     }
     Ok(super::plan_for(room, &header))
 }
@@ -90,7 +103,11 @@ impl Relayed {
         let has_started = self.has_started;
         let refusal =
             || Failure::new(Code::FORBIDDEN, "only one who has played the match from its start can report");
-        self.witness(context, from).filter(|_| has_started).ok_or_else(refusal)?.report.get_or_insert(Wired(report));
+        self.witness(context, from)
+            .filter(|_| has_started)
+            .ok_or_else(refusal)?
+            .report
+            .get_or_insert(Wired(report));
         context.tick_at(context.now());
         Ok(())
     }
@@ -175,9 +192,8 @@ impl Room for Relayed {
         if self.close_at == Time::NEVER && (now >= self.finish_at || self.replay.len() > MAX_REPLAY_LEN) {
             self.relay.finish();
             // One who has stayed all this while, and has not reported, does not think that the match is over.
-            let is_here = |witness: &Witness| {
-                context.members().any(|(_, member)| member.player.id() == witness.id)
-            };
+            let is_here =
+                |witness: &Witness| context.members().any(|(_, member)| member.player.id() == witness.id);
             let silent = self
                 .witnesses
                 .values_mut()
@@ -209,9 +225,20 @@ impl Room for Relayed {
     /// One that is about to end stays.
     fn save(&mut self, context: &mut Context) -> Option<Vec<u8>> {
         self.empty_relay(context);
-        let Self { is_loading, has_started, generation, finish_at, .. } = *(self.close_at == Time::NEVER).then_some(&*self)?;
-        let (replay, finish_in) = (self.replay.clone().into(), (finish_at != Time::NEVER).then(|| finish_at - context.now()));
-        encode(&Saved { replay, is_loading, has_started, witnesses: self.witnesses.clone(), finish_in, generation }).ok().map(Into::into)
+        let Self { is_loading, has_started, generation, finish_at, .. } =
+            *(self.close_at == Time::NEVER).then_some(&*self)?;
+        let (replay, finish_in) =
+            (self.replay.clone().into(), (finish_at != Time::NEVER).then(|| finish_at - context.now()));
+        encode(&Saved {
+            replay,
+            is_loading,
+            has_started,
+            witnesses: self.witnesses.clone(),
+            finish_in,
+            generation,
+        })
+        .ok()
+        .map(Into::into)
     }
 
     fn close(&mut self, context: &mut Context) {
@@ -220,7 +247,12 @@ impl Room for Relayed {
             self.relay.finish();
             self.flush(context);
             let (replay, witnesses) = (std::mem::take(&mut self.replay), std::mem::take(&mut self.witnesses));
-            let case = Case { room: context.id(), build: self.relay.header().build.clone(), witnesses, notes: context.notes().clone() };
+            let case = Case {
+                room: context.id(),
+                build: self.relay.header().build.clone(),
+                witnesses,
+                notes: context.notes().clone(),
+            };
             context.then(|hub| hub.spawn_chore(case.settle(replay, hub.clone())));
         }
     }

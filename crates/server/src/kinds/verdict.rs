@@ -75,8 +75,9 @@ impl Case {
     fn by_reports(&self) -> Verdict {
         let heard = self.witnesses.values().filter(|witness| witness.report.is_some() || witness.objects);
         let words = Vec::from_iter(heard.map(|witness| &witness.report));
-        let has_majority =
-            |word: &&Option<Wired<Report>>| words.iter().filter(|other| *other == word).count() * 2 > words.len();
+        let has_majority = |word: &&Option<Wired<Report>>| {
+            words.iter().filter(|other| *other == word).count() * 2 > words.len()
+        };
         Verdict {
             room: self.room,
             result: words
@@ -97,7 +98,8 @@ impl Case {
 
     /// The files are saved before the verifier has its turn, so that a server which stops meanwhile still has the players' word.
     async fn file(&self, replay: Vec<u8>, verdict: &mut Verdict, hub: &Hub) -> io::Result<()> {
-        let (path, verifier, replay) = (hub.replay_path(self.room), hub.settings().verifier.clone(), Bytes::from(replay));
+        let (path, verifier, replay) =
+            (hub.replay_path(self.room), hub.settings().verifier.clone(), Bytes::from(replay));
         let write = async |path: PathBuf, bytes: Vec<u8>| hub.write_file(path, bytes.into()).await;
         hub.spawn_chore(hub.clone().share_replay(self.room, replay.clone()));
         hub.write_file(path.clone(), replay).await?;
@@ -148,8 +150,13 @@ impl Hub {
     /// Has the settings' verifier judge a match's replay, and returns its word.
     pub async fn verify(&self, room: RoomId) -> Result<String, Failure> {
         let (verifier, path) = (self.settings().verifier.clone(), self.replay_path(room));
-        if !verifier.is_empty() && !path.exists() && let Some(cluster) = self.cluster() {
-            self.write_file(path.clone(), cluster.replay(room).await?.into()).await.map_err(|error| Failure::new(Code::INTERNAL, error))?;
+        if !verifier.is_empty()
+            && !path.exists()
+            && let Some(cluster) = self.cluster()
+        {
+            self.write_file(path.clone(), cluster.replay(room).await?.into())
+                .await
+                .map_err(|error| Failure::new(Code::INTERNAL, error))?;
         }
         let _place = self
             .0
@@ -167,7 +174,6 @@ impl Hub {
         };
         self.work(judge).await?
     }
-
 }
 
 /// It prints into a file, which unlike a pipe never fills.

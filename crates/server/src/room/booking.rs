@@ -50,9 +50,12 @@ fn name_of(Recipe { kind, label, .. }: &Recipe) -> Pool {
 }
 
 pub(super) fn add_to(app: App) -> App {
-    app.errand(&BOOK, async |hub: Hub, booking| hub.book_here(&booking).await).errand(&JOIN, async |hub: Hub, (id, session, Wired(join))| {
-        hub.join(&hub.session(&id, Some(session))?, &join).await.map(Wired)
-    })
+    app.errand(&BOOK, async |hub: Hub, booking| hub.book_here(&booking).await).errand(
+        &JOIN,
+        async |hub: Hub, (id, session, Wired(join))| {
+            hub.join(&hub.session(&id, Some(session))?, &join).await.map(Wired)
+        },
+    )
 }
 
 impl Hub {
@@ -69,7 +72,10 @@ impl Hub {
         }
         let (None, Target::Id(room)) = (player.0.moved_from.get(), &join.room) else {
             let question = (player.id().into(), player.0.session, Wired(join));
-            return self.errand(Whom::Player(player.id().into()), &JOIN, &question).await.map(|Wired(info)| info);
+            return self
+                .errand(Whom::Player(player.id().into()), &JOIN, &question)
+                .await
+                .map(|Wired(info)| info);
         };
         let seated = self.0.directory.lock().join(*room, player, join.watches)?;
         (player.claims().is_some() && !join.watches).then(|| self.hint_at_seat(player.id(), *room));
@@ -82,32 +88,57 @@ impl Hub {
 
     async fn book(&self, player: &Player, join: &Join) -> Result<Booked, Failure> {
         let is_within_rate = { *player.0.openings.lock() }.take(self.now(), OPENING_RATE, 1);
-        let booking = Booking { player: player.id().into(), version: player.version(), join: Wired(join.clone()), is_within_rate, licence: None };
+        let booking = Booking {
+            player: player.id().into(),
+            version: player.version(),
+            join: Wired(join.clone()),
+            is_within_rate,
+            licence: None,
+        };
         let can_move = matches!(player.0.link, Link::Peer(_));
         let (name, volunteer) = match (&join.room, self.membership().filter(|_| can_move)) {
             _ if player.is_gone() => return Err(gone()),
             (Target::Any(recipe), Some(cluster)) => return self.book_any(cluster, recipe, booking).await,
             (Target::Any(_), None) => return self.book_here(&booking).await,
             (Target::Id(id), _) => return self.errand(Whom::Room(id.0), &BOOK, &booking).await,
-            (Target::Code(code), _) => return self.errand(Whom::Room(id_with(code).ok_or_else(no_room)?), &BOOK, &booking).await,
-            (Target::Named(recipe), cluster) => (name_for("name", name_of(recipe)), cluster.and(Some(recipe))),
+            (Target::Code(code), _) => {
+                return self.errand(Whom::Room(id_with(code).ok_or_else(no_room)?), &BOOK, &booking).await;
+            }
+            (Target::Named(recipe), cluster) => {
+                (name_for("name", name_of(recipe)), cluster.and(Some(recipe)))
+            }
         };
         let place = || match volunteer {
-            Some(recipe) => Ok(self.place(&Need { kind: Some(&recipe.kind), protocol: Some(booking.version), ..Need::default() })?.id.clone()),
+            Some(recipe) => Ok(self
+                .place(&Need {
+                    kind: Some(&recipe.kind),
+                    protocol: Some(booking.version),
+                    ..Need::default()
+                })?
+                .id
+                .clone()),
             None => Ok(self.node_id().into()),
         };
         decode(&self.ask_holder(&name, Order::new(&BOOK, None, &booking)?, self.patience(), place).await?)
     }
 
     /// A hint names the node that fills a pool's rooms, so that players of all nodes meet. Whoever finds it full names the next.
-    async fn book_any(&self, cluster: &Membership, recipe: &Recipe, mut booking: Booking) -> Result<Booked, Failure> {
+    async fn book_any(
+        &self,
+        cluster: &Membership,
+        recipe: &Recipe,
+        mut booking: Booking,
+    ) -> Result<Booked, Failure> {
         // No room is opened by this licence.
         booking.licence = Some(0);
         if let Ok(booked) = self.book_here(&booking).await {
             return Ok(booked);
         }
         let (key, version) = (self.pool_key(self.pool(recipe)), booking.version);
-        let (_turn, need) = (cluster.tenure(&key).turn().await, Need { kind: Some(&recipe.kind), protocol: Some(version), ..Need::default() });
+        let (_turn, need) = (
+            cluster.tenure(&key).turn().await,
+            Need { kind: Some(&recipe.kind), protocol: Some(version), ..Need::default() },
+        );
         let (mut refusals, mut hint) = (0..2, cluster.station.get::<String>(Shelf::Hints, &key).await?);
         for _ in 0..MAX_TURNS {
             let revision = hint.as_ref().map_or(0, |(revision, _)| *revision);
@@ -117,7 +148,9 @@ impl Hub {
                 match self.ask_node(&node.id, Order::new(&BOOK, None, &booking)?, self.patience() / 4).await {
                     Ok(booked) => return decode(&booked),
                     Err(Failure { code: ELSEWHERE, .. }) => {}
-                    Err(Failure { code: Code::DEADLINE | Code::BUSY | Code::FULL | Code::DRAINING, .. }) if refusals.next().is_some() => {}
+                    Err(Failure {
+                        code: Code::DEADLINE | Code::BUSY | Code::FULL | Code::DRAINING, ..
+                    }) if refusals.next().is_some() => {}
                     Err(why) => return Err(why),
                 }
             } else if booking.join.0.watches {
@@ -136,13 +169,20 @@ impl Hub {
         name_for("pool", [&pool, self.settings().region.as_bytes()].concat())
     }
 
-    async fn book_here(&self, Booking { player, version, join: Wired(Join { room, watches }), is_within_rate, licence }: &Booking) -> Result<Booked, Failure> {
+    async fn book_here(
+        &self,
+        Booking { player, version, join: Wired(Join { room, watches }), is_within_rate, licence }: &Booking,
+    ) -> Result<Booked, Failure> {
         if !self.0.app.protocol.versions().contains(version) {
             return Err(Failure::new(Code::VERSION, "the room's node does not speak this player's version"));
         }
         let until = self.now() + PATIENCE;
         let book = |directory: &mut Directory, room: RoomId, is_new| {
-            if *watches { directory.handle(room).map(drop) } else { directory.reserve(room, player, until, None, None) }?;
+            if *watches {
+                directory.handle(room).map(drop)
+            } else {
+                directory.reserve(room, player, until, None, None)
+            }?;
             Ok(Booked { node: self.node_id().into(), room: room.0, is_new })
         };
         let draft = async |recipe, access| {
@@ -160,10 +200,19 @@ impl Hub {
                 let pool = self.refuse_if_draining().map(|()| self.pool(recipe))?;
                 let find = |directory: &Directory| match directory.fullest(pool, (!watches).into()) {
                     None if *watches => Err(no_room()),
-                    None if licence.is_some_and(|licence| licence == 0 || directory.licences.contains(&licence)) => Err(elsewhere()),
+                    None if licence
+                        .is_some_and(|licence| licence == 0 || directory.licences.contains(&licence)) =>
+                    {
+                        Err(elsewhere())
+                    }
                     found => Ok(found),
                 };
-                self.in_room(find, async { Ok(Draft { licence: *licence, ..draft(recipe, Access::Public(pool)).await? }) }, book).await
+                self.in_room(
+                    find,
+                    async { Ok(Draft { licence: *licence, ..draft(recipe, Access::Public(pool)).await? }) },
+                    book,
+                )
+                .await
             }
             Target::Named(recipe) => {
                 let (name, mut turn) = (name_of(recipe), None);
@@ -176,7 +225,12 @@ impl Hub {
                     found => Ok(found),
                 };
                 let tenure = turn.as_ref().map(|turn| turn.tenure.clone());
-                self.in_room(find, async { Ok(Draft { name: tenure, ..draft(recipe, Access::Named(name)).await? }) }, book).await
+                self.in_room(
+                    find,
+                    async { Ok(Draft { name: tenure, ..draft(recipe, Access::Named(name)).await? }) },
+                    book,
+                )
+                .await
             }
         }
     }

@@ -1,7 +1,9 @@
 //! Finding and steering rooms at any node: for the game's own handlers, and as the calls that every server answers.
 
 use serde::{Deserialize, Serialize};
-use tickwire_client::protocol::{Create, Join, Leave, Left, List, PAGE_LEN, Ping, Reserve, RoomId, RoomInfo, Rooms};
+use tickwire_client::protocol::{
+    Create, Join, Leave, Left, List, PAGE_LEN, Ping, Reserve, RoomId, RoomInfo, Rooms,
+};
 use tickwire_client::{Code, Failure};
 use tickwire_cluster::{Errand, Wired};
 use tokio::sync::oneshot;
@@ -15,7 +17,8 @@ use crate::shard::Link;
 use crate::{App, Caller, Context, Hub, Notes, Per, Player, Rate, Room, Scope, Seating, Whom};
 
 const WISH: Errand<(u64, Wish), ()> = Errand::new("wish of a room");
-const SEATING: Errand<u64, (Wired<RoomInfo>, bool, Vec<(u8, Option<String>)>, Vec<(String, Option<u16>)>)> = Errand::new("seating");
+const SEATING: Errand<u64, (Wired<RoomInfo>, bool, Vec<(u8, Option<String>)>, Vec<(String, Option<u16>)>)> =
+    Errand::new("seating");
 /// The public ones of a kind, or else all, after an id.
 const LIST: Errand<(Option<String>, Option<u64>), Wired<Rooms>> = Errand::new("list rooms");
 
@@ -41,18 +44,24 @@ pub(crate) fn add_calls(app: App) -> App {
         .errand(&OPEN, open_once)
         .errand(&WISH, grant)
         .errand(&SEATING, async |hub: Hub, room| {
-            let Seating { room, is_open, seats, members } = hub.0.directory.lock().seating(RoomId(room)).ok_or_else(no_room)?;
+            let Seating { room, is_open, seats, members } =
+                hub.0.directory.lock().seating(RoomId(room)).ok_or_else(no_room)?;
             Ok((Wired(room), is_open, seats, members))
         })
         .errand(&LIST, async |hub: Hub, (kind, after)| {
             let (directory, after) = (hub.0.directory.lock(), after.map(RoomId));
-            Ok(Wired(Rooms(kind.map_or_else(|| directory.all_after(after), |kind| directory.list(&kind, after)))))
+            Ok(Wired(Rooms(
+                kind.map_or_else(|| directory.all_after(after), |kind| directory.list(&kind, after)),
+            )))
         });
     super::moving::add_to(super::booking::add_to(app))
         .call(async |_, Ping| Ok(()))
         .call(async |Caller { player, hub, .. }, Create { recipe, is_private }| {
             hub.count_opening(&player)?;
-            let (need, here) = (Need { protocol: Some(player.version()), ..Need::default() }, matches!(player.0.link, Link::Line(_)).then(|| hub.node_id()));
+            let (need, here) = (
+                Need { protocol: Some(player.version()), ..Need::default() },
+                matches!(player.0.link, Link::Line(_)).then(|| hub.node_id()),
+            );
             Ok(hub.place_room(&recipe, is_private, &need, here).await?)
         })
         .call(async |Caller { player, hub, .. }, join: Join| Ok(hub.join(&player, &join).await?))
@@ -61,7 +70,13 @@ pub(crate) fn add_calls(app: App) -> App {
             let mut directory = hub.0.directory.lock();
             let place = directory.place_of(&player)?;
             match directory.has_seat(place) {
-                true => Ok(directory.reserve(place.0, &reserve.player, hub.now() + PATIENCE, Some(place.1), None)?),
+                true => Ok(directory.reserve(
+                    place.0,
+                    &reserve.player,
+                    hub.now() + PATIENCE,
+                    Some(place.1),
+                    None,
+                )?),
                 false => Err(Failure::new(Code::FORBIDDEN, "a spectator cannot reserve a seat").into()),
             }
         })
@@ -126,7 +141,8 @@ impl Hub {
         if let Some(here) = { self.0.directory.lock().seating(room) } {
             return Ok(here);
         }
-        let (Wired(room), is_open, seats, members) = self.errand(Whom::Room(room.0), &SEATING, &room.0).await?;
+        let (Wired(room), is_open, seats, members) =
+            self.errand(Whom::Room(room.0), &SEATING, &room.0).await?;
         Ok(Seating { room, is_open, seats, members })
     }
 
@@ -146,7 +162,11 @@ impl Hub {
 
     /// Runs something in a room's next turn, and gives its result after what the room has sent. It fails if the room is no `T`, or is at
     /// another node: call it from an [errand](Whom::Room) there.
-    pub async fn ask<T: Room, U: Send + 'static>(&self, room: RoomId, act: impl FnOnce(&mut T, &mut Context) -> U + Send + 'static) -> Result<U, Failure> {
+    pub async fn ask<T: Room, U: Send + 'static>(
+        &self,
+        room: RoomId,
+        act: impl FnOnce(&mut T, &mut Context) -> U + Send + 'static,
+    ) -> Result<U, Failure> {
         let (handle, (reply, answer)) = (self.0.directory.lock().handle(room)?, oneshot::channel());
         let letter = Letter::Do(Box::new(|room, context| {
             let result = downcast(room).map(|room| act(room, context));
@@ -156,7 +176,13 @@ impl Hub {
             return Err(Failure::new(Code::BUSY, "the room's mailbox is full"));
         }
         let late = |_| Failure::new(Code::DEADLINE, "the room did not answer in time");
-        let result = timeout(self.settings().deadline(), answer).await.map_err(late)?.map_err(|_| no_room())?;
-        result.ok_or_else(|| Failure::new(Code::NOT_FOUND, format!("a room of the kind {:?} does not do that", handle.kind.name)))
+        let result =
+            timeout(self.settings().deadline(), answer).await.map_err(late)?.map_err(|_| no_room())?;
+        result.ok_or_else(|| {
+            Failure::new(
+                Code::NOT_FOUND,
+                format!("a room of the kind {:?} does not do that", handle.kind.name),
+            )
+        })
     }
 }

@@ -26,11 +26,18 @@ const RESTART_TRIES: usize = 3;
 impl Membership {
     pub(super) async fn write_checkpoint(&self, saved: &Saved) -> Result<(), Failure> {
         self.lease.check()?;
-        self.station.put(Shelf::State, &format!("saved.{}.{}", self.station.id(), saved.charter.id), saved, None).await.map(drop)
+        self.station
+            .put(Shelf::State, &format!("saved.{}.{}", self.station.id(), saved.charter.id), saved, None)
+            .await
+            .map(drop)
     }
 
     pub(super) async fn remove_checkpoint(&self, room: RoomId) -> Result<(), Failure> {
-        match self.station.get::<IgnoredAny>(Shelf::State, &format!("saved.{}.{room}", self.station.id())).await? {
+        match self
+            .station
+            .get::<IgnoredAny>(Shelf::State, &format!("saved.{}.{room}", self.station.id()))
+            .await?
+        {
             Some((revision, _)) => self.station.remove(Shelf::State, revision).await,
             None => Ok(()),
         }
@@ -39,11 +46,17 @@ impl Membership {
 
 impl Hub {
     /// It goes on until what it returns is dropped. The first is made at once.
-    pub(super) fn keep_checkpoints(&self, handle: &Arc<Handle>, every: Option<Duration>) -> Option<oneshot::Sender<()>> {
-        let (every, (closing, mut closed)) = (self.membership().and(every)?.max(SHORTEST_INTERVAL), oneshot::channel());
+    pub(super) fn keep_checkpoints(
+        &self,
+        handle: &Arc<Handle>,
+        every: Option<Duration>,
+    ) -> Option<oneshot::Sender<()>> {
+        let (every, (closing, mut closed)) =
+            (self.membership().and(every)?.max(SHORTEST_INTERVAL), oneshot::channel());
         let (hub, room) = (self.clone(), handle.id);
         self.spawn_chore(async move {
-            let (cluster, mut pause, mut has_warned) = (hub.membership().expect("it is a node"), SHORTEST_INTERVAL, false);
+            let (cluster, mut pause, mut has_warned) =
+                (hub.membership().expect("it is a node"), SHORTEST_INTERVAL, false);
             while timeout(std::mem::replace(&mut pause, every), &mut closed).await.is_err() {
                 let saved = async {
                     cluster.lease.check()?;
@@ -55,7 +68,10 @@ impl Hub {
                     Err(why) => {
                         hub.count("checkpoints", "failed", 1);
                         if why.code == Code::FULL && !std::mem::replace(&mut has_warned, true) {
-                            tracing::warn!(room = room.0, "a room's checkpoint is over 900 KiB, and is not kept");
+                            tracing::warn!(
+                                room = room.0,
+                                "a room's checkpoint is over 900 KiB, and is not kept"
+                            );
                         }
                     }
                 }
@@ -84,11 +100,22 @@ impl Hub {
     /// Its players cannot log in anywhere until this is over, so it does not wait for a node that may come.
     pub(super) async fn restart_room(&self, from: &Node, mut saved: Saved) {
         saved.charter.resets += 1;
-        let (room, resets, kind) = (saved.charter.id, saved.charter.resets, saved.charter.recipe.0.kind.clone());
-        let transfer = Transfer { from: from.id.clone(), purpose: Purpose::Restart, room: Some(saved), travellers: Vec::new() };
+        let (room, resets, kind) =
+            (saved.charter.id, saved.charter.resets, saved.charter.recipe.0.kind.clone());
+        let transfer = Transfer {
+            from: from.id.clone(),
+            purpose: Purpose::Restart,
+            room: Some(saved),
+            travellers: Vec::new(),
+        };
         let mut why = Failure::new(Code::FULL, "it has been started again three times");
         for _ in (0..RESTART_TRIES).filter(|_| resets <= MAX_RESETS) {
-            let heir = self.place(&Need { kind: Some(&kind), region: Some(&from.region), heir_to: Some(from), ..Need::default() });
+            let heir = self.place(&Need {
+                kind: Some(&kind),
+                region: Some(&from.region),
+                heir_to: Some(from),
+                ..Need::default()
+            });
             match async { self.errand(Whom::Node(heir?.id.clone()), &ADOPT, &transfer).await }.await {
                 Ok(()) => return tracing::warn!(room, resets, "a room has gone back to its checkpoint"),
                 Err(failure) => why = failure,

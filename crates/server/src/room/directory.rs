@@ -64,7 +64,18 @@ type Offer = (Pool, u16, RoomId);
 impl Entry {
     pub(super) fn new(handle: Arc<Handle>, teams: Vec<u8>, spectators: u16) -> Self {
         let (seats, members) = (teams.iter().map(|_| None).collect(), BTreeMap::new());
-        Self { handle, seats, teams, members, spectators, is_open: true, kept_until: None, tenure: None, licence: None, closing: None }
+        Self {
+            handle,
+            seats,
+            teams,
+            members,
+            spectators,
+            is_open: true,
+            kept_until: None,
+            tenure: None,
+            licence: None,
+            closing: None,
+        }
     }
 
     fn taken(&self) -> u16 {
@@ -72,7 +83,11 @@ impl Entry {
     }
 
     fn info(&self) -> RoomInfo {
-        let (code, kind, label) = (code_of(self.handle.id), self.handle.kind.name.clone(), self.handle.charter.recipe.0.label.clone());
+        let (code, kind, label) = (
+            code_of(self.handle.id),
+            self.handle.kind.name.clone(),
+            self.handle.charter.recipe.0.label.clone(),
+        );
         RoomInfo {
             id: self.handle.id,
             code,
@@ -280,11 +295,23 @@ impl Directory {
     }
 
     /// For one who has come with the room from another node.
-    pub(crate) fn carry_on(&mut self, id: RoomId, player: &Player, watches: bool) -> Result<(MemberId, Arc<Handle>), Failure> {
-        self.add_member(id, player, watches, true).and_then(|_| Ok((self.place_of(player)?.1, self.handle(id)?)))
+    pub(crate) fn carry_on(
+        &mut self,
+        id: RoomId,
+        player: &Player,
+        watches: bool,
+    ) -> Result<(MemberId, Arc<Handle>), Failure> {
+        self.add_member(id, player, watches, true)
+            .and_then(|_| Ok((self.place_of(player)?.1, self.handle(id)?)))
     }
 
-    fn add_member(&mut self, id: RoomId, player: &Player, watches: bool, has_moved: bool) -> Result<oneshot::Receiver<RoomInfo>, Failure> {
+    fn add_member(
+        &mut self,
+        id: RoomId,
+        player: &Player,
+        watches: bool,
+        has_moved: bool,
+    ) -> Result<oneshot::Receiver<RoomInfo>, Failure> {
         let entry = self.rooms.get(&id).ok_or_else(no_room)?;
         let seat = (!watches).then(|| entry.seat_for(player.id(), None)).transpose()?;
         if player.is_gone() {
@@ -305,8 +332,13 @@ impl Directory {
             let seat = seat.map(|seat| seat as u16);
             entry.members.insert(member, (player.clone(), seat));
             entry.kept_until.take_if(|until| *until != Time::NEVER);
-            let newcomer =
-                Member { player: player.clone(), seat, budget: USUAL_BUDGET, has_moved, voice: Bucket::default() };
+            let newcomer = Member {
+                player: player.clone(),
+                seat,
+                budget: USUAL_BUDGET,
+                has_moved,
+                voice: Bucket::default(),
+            };
             entry.handle.mailbox.insist(Letter::Join(member, (newcomer, entry.info(), reply).into()));
         });
         earlier.into_iter().flatten().for_each(|id| self.close_if_empty(id));
@@ -419,19 +451,41 @@ impl Directory {
         let Entry { handle, seats, is_open, .. } = self.rooms.get(&id)?;
         let seat = |holder: &Holder| {
             let is_reserved = holder.until.is_some() && self.held_for(&holder.player) != Some(id);
-            SavedSeat { player: holder.player.to_string(), left: holder.until.map(|until| until - now), is_reserved }
+            SavedSeat {
+                player: holder.player.to_string(),
+                left: holder.until.map(|until| until - now),
+                is_reserved,
+            }
         };
         let seats = seats.iter().map(|holder| holder.as_ref().map(seat)).collect();
-        Some(Saved { charter: handle.charter.clone(), state: state.into(), notes: handle.notes.written(), is_open: *is_open, seats })
+        Some(Saved {
+            charter: handle.charter.clone(),
+            state: state.into(),
+            notes: handle.notes.written(),
+            is_open: *is_open,
+            seats,
+        })
     }
 
     /// The seat of one who was there is held for `patience`.
-    pub(super) fn restore(&mut self, Saved { charter, is_open, seats, .. }: &Saved, now: Time, patience: Duration) {
+    pub(super) fn restore(
+        &mut self,
+        Saved { charter, is_open, seats, .. }: &Saved,
+        now: Time,
+        patience: Duration,
+    ) {
         let id = RoomId(charter.id);
         self.set_open(id, *is_open);
-        for (place, SavedSeat { player, left, is_reserved }) in seats.iter().enumerate().filter_map(|(place, seat)| Some((place, seat.as_ref()?))) {
+        for (place, SavedSeat { player, left, is_reserved }) in
+            seats.iter().enumerate().filter_map(|(place, seat)| Some((place, seat.as_ref()?)))
+        {
             let (player, until) = (Arc::<str>::from(&**player), now + left.unwrap_or(patience));
-            self.change(id, |entry| entry.seats.get_mut(place).map(|seat| *seat = Some(Holder { player: player.clone(), until: Some(until), by: None })));
+            self.change(id, |entry| {
+                entry
+                    .seats
+                    .get_mut(place)
+                    .map(|seat| *seat = Some(Holder { player: player.clone(), until: Some(until), by: None }))
+            });
             self.held.extend((!is_reserved).then_some((player, id)));
             self.expiries.insert((until, id));
         }

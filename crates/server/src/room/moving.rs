@@ -104,7 +104,10 @@ async fn adopt(hub: Hub, Transfer { from, purpose, room, travellers }: Transfer)
         return room.map_or(Ok(()), |saved| hub.plan(&saved.charter, Some(&saved.state)).map(drop));
     }
     for traveller in &travellers {
-        turns.push((traveller.id.clone(), cluster.tenure(&Whom::Player(traveller.id.clone()).name()).turn().await));
+        turns.push((
+            traveller.id.clone(),
+            cluster.tenure(&Whom::Player(traveller.id.clone()).name()).turn().await,
+        ));
     }
     let stage = match room {
         None => None,
@@ -114,7 +117,10 @@ async fn adopt(hub: Hub, Transfer { from, purpose, room, travellers }: Transfer)
             stage => Some(stage?),
         },
     };
-    hub.0.posts[0].send(Mail::Arrivals(travellers.into_iter().zip(turns.iter().map(|(_, turn)| turn.login())).collect(), stage));
+    hub.0.posts[0].send(Mail::Arrivals(
+        travellers.into_iter().zip(turns.iter().map(|(_, turn)| turn.login())).collect(),
+        stage,
+    ));
     let (hub, from) = (&hub, &from);
     let inherit = |(id, mut turn): (String, Turn)| async move {
         while let Err(why) = cluster.inherit(&mut turn, from).await {
@@ -129,7 +135,13 @@ async fn adopt(hub: Hub, Transfer { from, purpose, room, travellers }: Transfer)
 }
 
 impl Hub {
-    async fn take_over(&self, cluster: &Membership, from: &str, purpose: Purpose, saved: Saved) -> Result<Box<super::Stage>, Failure> {
+    async fn take_over(
+        &self,
+        cluster: &Membership,
+        from: &str,
+        purpose: Purpose,
+        saved: Saved,
+    ) -> Result<Box<super::Stage>, Failure> {
         let (charter, id) = (saved.charter.clone(), RoomId(saved.charter.id));
         let (mut turn, mut name) = (cluster.tenure(&Whom::Room(id.0).name()).turn().await, None);
         cluster.inherit(&mut turn, from).await?;
@@ -151,12 +163,19 @@ impl Hub {
         if purpose == Purpose::Restart && !planned.as_ref().is_ok_and(|(_, plan)| plan.checkpoint.is_some()) {
             _ = cluster.remove_checkpoint(id).await;
         }
-        let (tenure, notes) = (name.as_ref().map(|name| name.tenure.clone()), Notes::from_written(saved.notes.clone()));
-        let draft = Draft { charter, planned: planned?, turn: Some(turn), name: tenure, licence: None, notes };
+        let (tenure, notes) =
+            (name.as_ref().map(|name| name.tenure.clone()), Notes::from_written(saved.notes.clone()));
+        let draft =
+            Draft { charter, planned: planned?, turn: Some(turn), name: tenure, licence: None, notes };
         let mut directory = self.0.directory.lock();
         let (mut stage, seats) = (self.list(&mut directory, draft), saved.seats.iter().flatten());
         directory.restore(&saved, self.now(), Duration::from_secs(self.settings().seat_seconds.into()));
-        stage.interrupted = Some(seats.filter(|seat| purpose == Purpose::Restart && !seat.is_reserved).map(|seat| seat.player.clone()).collect());
+        stage.interrupted = Some(
+            seats
+                .filter(|seat| purpose == Purpose::Restart && !seat.is_reserved)
+                .map(|seat| seat.player.clone())
+                .collect(),
+        );
         self.count("rooms_adopted", if purpose == Purpose::Restart { "restart" } else { "move" }, 1);
         Ok(stage)
     }
@@ -168,22 +187,43 @@ impl Hub {
     }
 
     /// No move may be stopped half way.
-    async fn see_through<T: Send + 'static>(&self, task: impl Future<Output = Result<T, Failure>> + Send + 'static) -> Result<T, Failure> {
+    async fn see_through<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = Result<T, Failure>> + Send + 'static,
+    ) -> Result<T, Failure> {
         let (reply, answer) = oneshot::channel();
         self.spawn_chore(task.map(|done| _ = reply.send(done)));
         answer.await.map_err(panicked)?
     }
 
-    async fn transfer(&self, to: &Node, purpose: Purpose, room: Option<Saved>, party: Party) -> Result<(), Failure> {
-        let hooks = party.iter().flat_map(|(player, ..)| self.0.app.on_move.iter().map(|hook| hook(Caller::new(self, player))));
-        _ = timeout(HOOK_PATIENCE, std::panic::AssertUnwindSafe(join_all(Vec::from_iter(hooks))).catch_unwind()).await;
+    async fn transfer(
+        &self,
+        to: &Node,
+        purpose: Purpose,
+        room: Option<Saved>,
+        party: Party,
+    ) -> Result<(), Failure> {
+        let hooks = party
+            .iter()
+            .flat_map(|(player, ..)| self.0.app.on_move.iter().map(|hook| hook(Caller::new(self, player))));
+        _ = timeout(
+            HOOK_PATIENCE,
+            std::panic::AssertUnwindSafe(join_all(Vec::from_iter(hooks))).catch_unwind(),
+        )
+        .await;
         let (mut turns, mut travellers) = (Vec::new(), Vec::new());
         for (player, turn, mut traveller) in party {
             traveller.notes = player.notes().written();
             turns.push(turn);
             travellers.push(traveller);
         }
-        let adopted = self.errand(Whom::Node(to.id.clone()), &ADOPT, &Transfer { from: self.node_id().into(), purpose, room, travellers }).await;
+        let adopted = self
+            .errand(
+                Whom::Node(to.id.clone()),
+                &ADOPT,
+                &Transfer { from: self.node_id().into(), purpose, room, travellers },
+            )
+            .await;
         // After a failure they are let go, so that these players can log in anew.
         turns.into_iter().for_each(|mut turn| if adopted.is_ok() { turn.cede() } else { *turn.claim = None });
         adopted
@@ -192,7 +232,9 @@ impl Hub {
     async fn move_party(self, players: Vec<Player>, to: Arc<Node>) -> Result<(), Failure> {
         let (destination, mut party) = (self.destination(&to)?, Party::new());
         for player in players {
-            let Some(tenure) = ({ player.0.login.lock().as_ref().map(|login| login.tenure.clone()) }) else { continue };
+            let Some(tenure) = ({ player.0.login.lock().as_ref().map(|login| login.tenure.clone()) }) else {
+                continue;
+            };
             let (turn, (reply, answer)) = (tenure.turn().await, oneshot::channel());
             player.0.mailbox.insist(ToPlayer::Depart((destination.clone(), reply).into()));
             party.extend(answer.await.ok().map(|traveller| (player, turn, traveller)));
@@ -207,7 +249,10 @@ impl Hub {
     pub(super) async fn move_player(&self, player: &Player, to: &str) -> Result<(), Failure> {
         let to = self.membership().and_then(|cluster| cluster.lease.node(to)).ok_or_else(no_room)?;
         if matches!(player.0.link, Link::Line(_)) {
-            return Err(Failure::new(Code::UNAVAILABLE, "the room is at another node, and a client of the plain door cannot move"));
+            return Err(Failure::new(
+                Code::UNAVAILABLE,
+                "the room is at another node, and a client of the plain door cannot move",
+            ));
         }
         let old = self.room_of(player).and_then(|room| self.0.directory.lock().handle(room).ok());
         self.leave(player);
@@ -218,7 +263,9 @@ impl Hub {
         }
         self.see_through(self.clone().move_party(vec![player.clone()], to)).await?;
         match player.0.moved_from.get() {
-            None if !player.is_gone() => Err(Failure::new(Code::CONFLICT, "the player has entered another room meanwhile")),
+            None if !player.is_gone() => {
+                Err(Failure::new(Code::CONFLICT, "the player has entered another room meanwhile"))
+            }
             moved => moved.map(drop).ok_or_else(gone),
         }
     }
@@ -227,13 +274,25 @@ impl Hub {
     async fn move_room(self, room: RoomId, kind: String) -> Result<usize, Failure> {
         let own = self.report();
         let to = self.place(&Need { kind: Some(&kind), heir_to: Some(&own), ..Need::default() })?;
-        match self.transfer(&to, Purpose::Trial, Some(self.save(room, None).await?.saved), Party::new()).await {
-            Err(why @ Failure { code: Code::MALFORMED | Code::INTERNAL, .. }) => return Err(Failure::new(Code::FORBIDDEN, why)),
+        match self.transfer(&to, Purpose::Trial, Some(self.save(room, None).await?.saved), Party::new()).await
+        {
+            Err(why @ Failure { code: Code::MALFORMED | Code::INTERNAL, .. }) => {
+                return Err(Failure::new(Code::FORBIDDEN, why));
+            }
             tried => tried?,
         }
         let mut tries = 0..TRIES[0];
         let Parcel { saved, room: claims, party } = loop {
-            match self.save(room, Some(Trip { destination: self.destination(&to)?, waits_for_calls: tries.start < TRIES[1] })).await {
+            match self
+                .save(
+                    room,
+                    Some(Trip {
+                        destination: self.destination(&to)?,
+                        waits_for_calls: tries.start < TRIES[1],
+                    }),
+                )
+                .await
+            {
                 Err(Failure { code: Code::BUSY, .. }) if tries.next().is_some() => sleep(RETRY_AFTER).await,
                 parcel => break parcel?,
             }
@@ -243,7 +302,12 @@ impl Hub {
             Ok(()) => tracing::info!(room = room.0, to = to.id, "a room has moved"),
             Err(_) => self.restart_room(&own, saved).await,
         }
-        for tenure in claims.iter().flat_map(|(handle, tenure)| handle.name.iter().chain([tenure])).cloned().collect::<Vec<_>>() {
+        for tenure in claims
+            .iter()
+            .flat_map(|(handle, tenure)| handle.name.iter().chain([tenure]))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
             *tenure.turn().await.claim = None;
         }
         Ok(count)
@@ -255,8 +319,21 @@ impl Hub {
         cluster.keeperships.lock().clear();
         self.0.actors.lock().stop_all();
         // Each session costs its next node a handshake, of which it has only so many.
-        let pace = |sessions: usize| sleep(Duration::from_secs(1) * 2 * MOVES_AT_ONCE * sessions as u32 / self.settings().handshakes_per_second);
-        let rooms = Vec::from_iter(self.0.directory.lock().handles().iter().filter(|it| !bound.contains(&it.id)).map(|it| (it.id, it.kind.name.clone())));
+        let pace = |sessions: usize| {
+            sleep(
+                Duration::from_secs(1) * 2 * MOVES_AT_ONCE * sessions as u32
+                    / self.settings().handshakes_per_second,
+            )
+        };
+        let rooms = Vec::from_iter(
+            self.0
+                .directory
+                .lock()
+                .handles()
+                .iter()
+                .filter(|it| !bound.contains(&it.id))
+                .map(|it| (it.id, it.kind.name.clone())),
+        );
         let move_room = |(room, kind)| async move {
             let moved = self.see_through(self.clone().move_room(room, kind)).await;
             pace(*moved.as_ref().unwrap_or(&0)).await;
@@ -264,15 +341,31 @@ impl Hub {
             tracing::info!(room = room.0, cause = why.text, "a room will finish here");
             Some(room)
         };
-        bound.extend(stream::iter(rooms).map(move_room).buffer_unordered(MOVES_AT_ONCE as usize).boxed().collect::<Vec<_>>().await.into_iter().flatten());
+        bound.extend(
+            stream::iter(rooms)
+                .map(move_room)
+                .buffer_unordered(MOVES_AT_ONCE as usize)
+                .boxed()
+                .collect::<Vec<_>>()
+                .await
+                .into_iter()
+                .flatten(),
+        );
 
         let mut idle = self.players();
         idle.retain(|player| matches!(player.0.link, Link::Peer(_)) && self.room_of(player).is_none());
         idle.sort_by_key(Player::version);
-        let parties = Vec::from_iter(idle.chunk_by(|a, b| a.version() == b.version()).flat_map(|alike| alike.chunks(PARTY_LEN)).map(Vec::from));
+        let parties = Vec::from_iter(
+            idle.chunk_by(|a, b| a.version() == b.version())
+                .flat_map(|alike| alike.chunks(PARTY_LEN))
+                .map(Vec::from),
+        );
         let move_party = |party: Vec<Player>| async move {
-            if let Ok(to) = self.place(&Need { protocol: Some(party[0].version()), not: Some(self.node_id()), ..Need::default() })
-                && self.transfer(&to, Purpose::Trial, None, Party::new()).await.is_ok()
+            if let Ok(to) = self.place(&Need {
+                protocol: Some(party[0].version()),
+                not: Some(self.node_id()),
+                ..Need::default()
+            }) && self.transfer(&to, Purpose::Trial, None, Party::new()).await.is_ok()
             {
                 _ = self.see_through(self.clone().move_party(party, to)).await;
                 pace(PARTY_LEN).await;

@@ -73,7 +73,9 @@ pub(crate) fn code_of(room: RoomId) -> String {
 /// An id that has this code.
 pub(super) fn id_with(code: &str) -> Option<u64> {
     let code = Some(code.trim().to_ascii_uppercase()).filter(|code| code.len() == CODE_LEN)?;
-    code.bytes().rev().try_fold(0, |id, letter| Some(id << 5 | CODE_LETTERS.iter().position(|own| *own == letter)? as u64))
+    code.bytes()
+        .rev()
+        .try_fold(0, |id, letter| Some(id << 5 | CODE_LETTERS.iter().position(|own| *own == letter)? as u64))
 }
 
 pub(super) fn hash(parts: &[&[u8]]) -> Pool {
@@ -104,13 +106,32 @@ impl Hub {
     }
 
     /// The same for players who speak this version, in their region if it has room. An empty one is this node's.
-    pub async fn create_room_for(&self, recipe: &Recipe, is_private: bool, region: &str, version: Version) -> Result<RoomInfo, Failure> {
-        let need = Need { region: Some(region).filter(|it| !it.is_empty()), protocol: Some(version), ..Need::default() };
+    pub async fn create_room_for(
+        &self,
+        recipe: &Recipe,
+        is_private: bool,
+        region: &str,
+        version: Version,
+    ) -> Result<RoomInfo, Failure> {
+        let need = Need {
+            region: Some(region).filter(|it| !it.is_empty()),
+            protocol: Some(version),
+            ..Need::default()
+        };
         self.place_room(recipe, is_private, &need, None).await
     }
 
-    pub(super) async fn place_room(&self, recipe: &Recipe, is_private: bool, need: &Need<'_>, at: Option<&str>) -> Result<RoomInfo, Failure> {
-        let (access, need) = (if is_private { Access::Private } else { Access::Public(self.pool(recipe)) }, Need { kind: Some(&recipe.kind), ..*need });
+    pub(super) async fn place_room(
+        &self,
+        recipe: &Recipe,
+        is_private: bool,
+        need: &Need<'_>,
+        at: Option<&str>,
+    ) -> Result<RoomInfo, Failure> {
+        let (access, need) = (
+            if is_private { Access::Private } else { Access::Public(self.pool(recipe)) },
+            Need { kind: Some(&recipe.kind), ..*need },
+        );
         let (mut charter, mut tries) = (self.charter(recipe, access)?, 1..OPEN_TRIES);
         loop {
             let (name, order) = (Whom::Room(charter.id).name(), Order::new(&OPEN, None, &charter)?);
@@ -122,7 +143,8 @@ impl Hub {
             match why.code {
                 _ if tries.next().is_none() => return Err(why),
                 Code::CONFLICT => charter = self.charter(recipe, access)?,
-                Code::DEADLINE | Code::UNAVAILABLE | Code::BUSY | Code::FULL | Code::DRAINING if self.membership().is_some() => {}
+                Code::DEADLINE | Code::UNAVAILABLE | Code::BUSY | Code::FULL | Code::DRAINING
+                    if self.membership().is_some() => {}
                 _ => return Err(why),
             }
         }
@@ -136,17 +158,36 @@ impl Hub {
 
     pub(super) fn charter(&self, recipe: &Recipe, access: Access) -> Result<Charter, Failure> {
         recipe.to_bytes()?;
-        Ok(Charter { id: self.random() >> 11, recipe: Wired(recipe.clone()), seed: self.random(), access, resets: 0 })
+        Ok(Charter {
+            id: self.random() >> 11,
+            recipe: Wired(recipe.clone()),
+            seed: self.random(),
+            access,
+            resets: 0,
+        })
     }
 
     pub(crate) fn unknown_kind(&self, kind: &str) -> Failure {
-        Failure::new(Code::NOT_FOUND, format!("there is no kind of room {kind:?}; there are {:?}", self.0.app.kinds.keys()))
+        Failure::new(
+            Code::NOT_FOUND,
+            format!("there is no kind of room {kind:?}; there are {:?}", self.0.app.kinds.keys()),
+        )
     }
 
     /// It runs the game's code, so no lock may be held.
-    pub(super) fn plan(&self, Charter { recipe: Wired(recipe), seed, .. }: &Charter, saved: Option<&[u8]>) -> Result<(Arc<Kind>, Plan), Failure> {
+    pub(super) fn plan(
+        &self,
+        Charter { recipe: Wired(recipe), seed, .. }: &Charter,
+        saved: Option<&[u8]>,
+    ) -> Result<(Arc<Kind>, Plan), Failure> {
         let kind = self.0.app.kinds.get(&recipe.kind).ok_or_else(|| self.unknown_kind(&recipe.kind))?;
-        let plan = (kind.plan)(&Setup { label: &recipe.label, bytes: &recipe.setup, seed: *seed, saved, hub: self })?;
+        let plan = (kind.plan)(&Setup {
+            label: &recipe.label,
+            bytes: &recipe.setup,
+            seed: *seed,
+            saved,
+            hub: self,
+        })?;
         match plan.teams.len() {
             1..=MAX_SEATS => Ok((kind.clone(), plan)),
             _ => Err(malformed("a room has 1 to 16,383 seats")),
@@ -159,7 +200,14 @@ impl Hub {
             Some(cluster) => Some(cluster.hold(&Whom::Room(charter.id).name()).await?),
             None => None,
         };
-        Ok(Draft { planned: self.plan(&charter, None)?, charter, turn, name: None, licence: None, notes: Notes::default() })
+        Ok(Draft {
+            planned: self.plan(&charter, None)?,
+            charter,
+            turn,
+            name: None,
+            licence: None,
+            notes: Notes::default(),
+        })
     }
 
     pub(super) fn refuse_room(&self, directory: &Directory) -> Result<(), Failure> {
@@ -170,7 +218,9 @@ impl Hub {
         // Players who were let in while idle must not bring the others' matches down.
         match self.load().busy < (1.0 + self.settings().max_load()) / 2.0 {
             true => Ok(()),
-            false => Err(Failure::new(Code::BUSY, "the server has no time for another room; try again later")),
+            false => {
+                Err(Failure::new(Code::BUSY, "the server has no time for another room; try again later"))
+            }
         }
     }
 
@@ -181,7 +231,8 @@ impl Hub {
         draft: impl Future<Output = Result<Draft, Failure>>,
         act: impl Fn(&mut Directory, RoomId, bool) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let found = |directory: &mut Directory| find(directory)?.map(|id| act(directory, id, false)).transpose();
+        let found =
+            |directory: &mut Directory| find(directory)?.map(|id| act(directory, id, false)).transpose();
         if let Some(result) = { found(&mut self.0.directory.lock()) }? {
             return Ok(result);
         }
@@ -197,14 +248,22 @@ impl Hub {
         act(&mut directory, id, true)
     }
 
-    pub(super) fn list(&self, directory: &mut Directory, Draft { charter, planned: (kind, plan), turn, name, licence, notes }: Draft) -> Box<Stage> {
+    pub(super) fn list(
+        &self,
+        directory: &mut Directory,
+        Draft { charter, planned: (kind, plan), turn, name, licence, notes }: Draft,
+    ) -> Box<Stage> {
         // Load shows late, so among shards that seem equal, seats decide.
         let loads = Vec::from_iter(self.0.gauges.iter().map(|gauge| gauge.lock().load.busy));
         let least = loads.iter().copied().fold(f64::INFINITY, f64::min);
         let idlest = (0..loads.len()).rev().filter(|shard| loads[*shard] <= least + LOAD_STEP);
-        let (id, shard) = (RoomId(charter.id), idlest.min_by_key(|shard| directory.seats_by_shard[*shard]).unwrap_or(0) as u16);
+        let (id, shard) = (
+            RoomId(charter.id),
+            idlest.min_by_key(|shard| directory.seats_by_shard[*shard]).unwrap_or(0) as u16,
+        );
 
-        let (mailbox, batches_play) = (Mailbox::new(Owner::Room(id), &self.0.posts, shard), plan.batches_play && plan.rate.is_some());
+        let (mailbox, batches_play) =
+            (Mailbox::new(Owner::Room(id), &self.0.posts, shard), plan.batches_play && plan.rate.is_some());
         let handle = Arc::new(Handle { id, kind, shard, batches_play, mailbox, notes, charter, name });
         let mut entry = Entry::new(handle.clone(), plan.teams.clone(), plan.spectators);
         entry.kept_until = Some(if plan.stays_open { Time::NEVER } else { self.now() + PATIENCE });

@@ -183,7 +183,8 @@ pub(crate) async fn dispatch(hub: Hub, mut queue: UnboundedReceiver<Vec<Job>>) {
                 }
             };
             for hook in hooks {
-                let (hook, caller, login, patience) = (hook.clone(), Caller::new(&hub, &player), login.clone(), hub.patience());
+                let (hook, caller, login, patience) =
+                    (hook.clone(), Caller::new(&hub, &player), login.clone(), hub.patience());
                 hub.begin_chore(async move {
                     let mut task = pin!(AssertUnwindSafe(async move { hook(caller).await }).catch_unwind());
                     // The player's next login at another node waits for it, but not for good.

@@ -52,7 +52,11 @@ fn resolve(server: &Server, address: &str, usual_port: u16) -> Result<Option<Soc
 
 pub(super) fn for_players(server: &Server, lines: LineOptions) -> Result<Option<SocketAddr>, StartError> {
     let settings = server.hub.settings();
-    let Some(address) = resolve(server, &settings.http, 7778)?.filter(|_| settings.roles.contains(&Role::Login)) else { return Ok(None) };
+    let Some(address) =
+        resolve(server, &settings.http, 7778)?.filter(|_| settings.roles.contains(&Role::Login))
+    else {
+        return Ok(None);
+    };
     let has_cert = !settings.cert.as_os_str().is_empty();
     let (versions, kinds) =
         (server.hub.0.app.protocol.versions(), Vec::from_iter(server.hub.0.app.kinds.keys()));
@@ -62,7 +66,8 @@ pub(super) fn for_players(server: &Server, lines: LineOptions) -> Result<Option<
     let (hub, proxied) = (server.hub.clone(), lines.clone());
     let describe = async move || {
         let Contact { addresses, key, certificates } = hub.contact();
-        (about["addresses"], about["key"], about["certificates"]) = (addresses.into(), key.to_string().into(), certificates.into());
+        (about["addresses"], about["key"], about["certificates"]) =
+            (addresses.into(), key.to_string().into(), certificates.into());
         Json(about)
     };
     let look_behind_proxies = move |mut request: Request| {

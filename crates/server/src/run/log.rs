@@ -19,12 +19,19 @@ use crate::Settings;
 
 /// More lines than this that wait for the log are lost, so that no tick waits for it.
 const MAX_LINES: usize = 16_384;
+const NATS: &str = "async_nats";
 
 pub(crate) fn log_filter(text: &str) -> Result<Targets, String> {
     // A bare word that is no level would be taken for a target, and silence all else.
     let is_sound = |part: &str| part.contains('=') || part.parse::<LevelFilter>().is_ok();
     let targets = text.parse().ok().filter(|_| text.split(',').all(is_sound));
+    // NATS's client tells of each try to reconnect, five times a second.
+    let quieten = |targets: Targets| match targets.default_level().filter(|_| !text.contains(NATS)) {
+        Some(level) => targets.with_target(NATS, level.min(LevelFilter::WARN)),
+        None => targets,
+    };
     targets
+        .map(quieten)
         .ok_or_else(|| "log is error, warn, info, debug or trace, or a list such as warn,mygame=debug".into())
 }
 
@@ -75,9 +82,12 @@ impl<S: Subscriber> Layer<S> for Shipper {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let (mut fields, about) = (Fields(LogLine::default()), event.metadata());
         // Shipping what NATS's client says of each message would never end.
-        if !about.target().starts_with("async_nats") || *about.level() <= tracing::Level::INFO {
+        if !about.target().starts_with(NATS) || *about.level() <= tracing::Level::INFO {
             event.record(&mut fields);
-            (fields.0.at_ms, fields.0.level) = (UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64, about.level().as_str().to_lowercase());
+            (fields.0.at_ms, fields.0.level) = (
+                UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
+                about.level().as_str().to_lowercase(),
+            );
             self.0.add(fields.0);
         }
     }
@@ -105,4 +115,3 @@ pub(super) fn start_log(settings: &Settings, spool: &Arc<Spool>) -> Result<Worke
     }
     Ok(guard)
 }
-

@@ -17,8 +17,8 @@ use std::{fmt, io};
 use tickwire_client::Failure;
 use tickwire_cluster::{Role, Spool};
 use tickwire_net::{
-    Carrier, Door, DoorOptions, Driver, Host, HostError, LineOptions, LocalAddress, Options, Tls, generate_key, generate_signing_key,
-    whole_address,
+    Carrier, Door, DoorOptions, Driver, Host, HostError, LineOptions, LocalAddress, Options, Tls,
+    generate_key, generate_signing_key, whole_address,
 };
 use tickwire_transport::{Config, ConfigError, PublicKey, Token, TokenPolicy};
 use tokio::runtime::{Builder, Runtime};
@@ -83,7 +83,8 @@ impl Settings {
         config.heartbeat = config.timeout / 3;
         (config.max_peers, config.handshakes_per_second) =
             (self.max_connections(), self.handshakes_per_second as usize);
-        (config.route, config.max_peers) = (route, config.max_peers.min(if route == 0 { usize::MAX } else { 1 << 20 }));
+        (config.route, config.max_peers) =
+            (route, config.max_peers.min(if route == 0 { usize::MAX } else { 1 << 20 }));
         Ok(config)
     }
 
@@ -118,7 +119,9 @@ impl Settings {
             self.verifier.first().filter(|it| it.contains('/') && !std::path::Path::new(it).is_file())
         {
             return Err(unworkable(format_args!("the verifier {program:?} is no file")));
-        } else if self.nats.0.is_empty() && BTreeSet::from_iter(&self.roles) != BTreeSet::from_iter(&Self::default().roles) {
+        } else if self.nats.0.is_empty()
+            && BTreeSet::from_iter(&self.roles) != BTreeSet::from_iter(&Self::default().roles)
+        {
             return Err(unworkable("roles are for the nodes of a cluster, and so need nats"));
         } else if self.nats_cert.as_os_str().is_empty() != self.nats_key.as_os_str().is_empty() {
             return Err(unworkable("nats_cert and nats_key go together"));
@@ -154,29 +157,54 @@ impl App {
         settings.check().map_err(unworkable)?;
         let (app, mut keys) = match (self.finish(&settings)?, settings.lines()?) {
             // It runs nothing of the game's, and these keys open nothing.
-            _ if settings.is_only_gateway() => (Self::new(), Keys::new(generate_key(), generate_signing_key(), generate_key())),
+            _ if settings.is_only_gateway() => {
+                (Self::new(), Keys::new(generate_key(), generate_signing_key(), generate_key()))
+            }
             (app, _) => (app, Keys::open(&settings.data)?),
         };
         // What the system has granted instead is for the doctor to say.
         _ = rlimit::increase_nofile_limit(doctor::descriptors_wanted(&settings));
         let cores = std::thread::available_parallelism()?.get().min(256);
-        let runtime = Builder::new_multi_thread().worker_threads(cores).max_blocking_threads(64).thread_name("handlers").enable_all().build()?;
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(cores)
+            .max_blocking_threads(64)
+            .thread_name("handlers")
+            .enable_all()
+            .build()?;
         let is_node = !settings.nats.0.is_empty();
         let join = async {
             let line = tickwire_cluster::connect(&settings.nats_options(true)).await?;
-            Membership::join(line, Newcomer { app: &app, settings: &mut settings, keys: &mut keys, spool, random: &mut random_bytes }).await
+            Membership::join(
+                line,
+                Newcomer {
+                    app: &app,
+                    settings: &mut settings,
+                    keys: &mut keys,
+                    spool,
+                    random: &mut random_bytes,
+                },
+            )
+            .await
         };
         let membership = is_node.then(|| runtime.block_on(join)).transpose()?;
         (is_node && !settings.is_only_gateway()).then(|| keys.save(&settings.data)).transpose()?;
 
         let (lines, mut listen) = (settings.lines()?, whole(&settings.listen)?);
-        let gateway = settings.roles.contains(&Role::Gateway).then(|| gateway::bind(&mut listen)).transpose()?;
-        let sockets = settings.roles.contains(&Role::Game).then(|| listen_for_play(&settings, &listen, &lines, &keys, membership.as_ref())).transpose()?;
+        let gateway =
+            settings.roles.contains(&Role::Gateway).then(|| gateway::bind(&mut listen)).transpose()?;
+        let sockets = settings
+            .roles
+            .contains(&Role::Game)
+            .then(|| listen_for_play(&settings, &listen, &lines, &keys, membership.as_ref()))
+            .transpose()?;
         let (host, door) = sockets.as_ref().map(|(host, door)| (host, door)).unzip();
-        let (mut listening, door) = (Vec::from_iter(host.into_iter().flat_map(Host::listening).copied()), door.into_iter().flatten());
+        let (mut listening, door) =
+            (Vec::from_iter(host.into_iter().flat_map(Host::listening).copied()), door.into_iter().flatten());
         let door = door.flat_map(Door::listening).copied().collect();
-        let addresses = gateway::publish(membership.as_ref(), whole(&settings.advertise)?, gateway.as_ref(), &listening);
-        listening.splice(..0, gateway.iter().map(|gateway| LocalAddress::new(Carrier::Udp, gateway.local_addr())));
+        let addresses =
+            gateway::publish(membership.as_ref(), whole(&settings.advertise)?, gateway.as_ref(), &listening);
+        listening
+            .splice(..0, gateway.iter().map(|gateway| LocalAddress::new(Carrier::Udp, gateway.local_addr())));
 
         let shards = host.map_or(0, |_| if settings.shards == 0 { cores as u16 } else { settings.shards });
         let ground = Ground {
@@ -192,7 +220,8 @@ impl App {
         hub.start_modules()?;
         let threads = sockets.map(|(host, door)| Threads::start(&hub, host, door)).transpose()?;
         gateway.into_iter().for_each(|gateway| hub.spawn(gateway::steer(hub.clone(), gateway)));
-        let mut server = Server { hub, listening, door, http: None, admin: None, threads, runtime: Some(runtime) };
+        let mut server =
+            Server { hub, listening, door, http: None, admin: None, threads, runtime: Some(runtime) };
         (server.http, server.admin) = (http::for_players(&server, lines)?, http::for_admins(&server)?);
         server.block_on(server.hub.enter_cluster())?;
         Ok(server)
@@ -203,7 +232,13 @@ fn random_bytes() -> [u8; 32] {
     ring::rand::generate(&ring::rand::SystemRandom::new()).expect("the system has random numbers").expose()
 }
 
-fn listen_for_play(settings: &Settings, listen: &[String], lines: &LineOptions, keys: &Keys, cluster: Option<&Membership>) -> Result<(Host, Option<Door>), StartError> {
+fn listen_for_play(
+    settings: &Settings,
+    listen: &[String],
+    lines: &LineOptions,
+    keys: &Keys,
+    cluster: Option<&Membership>,
+) -> Result<(Host, Option<Door>), StartError> {
     let (mut options, mut own) = (Options::default(), cluster.map(|cluster| cluster.own.lock()));
     (options.driver, options.lines) = (Driver::Polled, lines.clone());
     // So that no tick waits longer for a burst of packets.
@@ -216,9 +251,11 @@ fn listen_for_play(settings: &Settings, listen: &[String], lines: &LineOptions, 
     let host = Host::server(listen.join(","), keys.server.clone(), options)?;
 
     let mut options = DoorOptions::default();
-    (options.lines, options.max_lines, options.max_message_len) = (lines.clone(), settings.max_connections(), 16 * MAX_MESSAGE_LEN);
+    (options.lines, options.max_lines, options.max_message_len) =
+        (lines.clone(), settings.max_connections(), 16 * MAX_MESSAGE_LEN);
     options.kcp.fec = settings.kcp_fec.parse().map_err(unworkable)?;
-    let door = (!settings.door.is_empty()).then(|| Ok::<_, StartError>(Door::open(whole(&settings.door)?.join(","), options)?));
+    let door = (!settings.door.is_empty())
+        .then(|| Ok::<_, StartError>(Door::open(whole(&settings.door)?.join(","), options)?));
     Ok((host, door.transpose()?))
 }
 

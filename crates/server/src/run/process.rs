@@ -32,7 +32,9 @@ impl Server {
             .chain(self.door.iter().map(|place| format!("door listening on {place}")))
             .chain(self.http.map(|address| format!("http listening on {scheme}://{address}")))
             .chain(self.admin.map(|address| format!("admin listening on http://{address}")))
-            .chain((!self.hub.settings().is_only_gateway()).then(|| format!("server key {}", self.public_key())))
+            .chain(
+                (!self.hub.settings().is_only_gateway()).then(|| format!("server key {}", self.public_key())),
+            )
             .chain(self.hub.membership().map(|_| format!("node {}", self.hub.node_id())));
         eprintln!("{}", Vec::from_iter(lines).join("\n"));
     }
@@ -73,7 +75,11 @@ impl App {
         drop(server);
         tracing::info!("stopped");
         match is_expelled {
-            true => Err(Failure::new(Code::UNAVAILABLE, "this node's lease has run out, and others have taken over; start it again").into()),
+            true => Err(Failure::new(
+                Code::UNAVAILABLE,
+                "this node's lease has run out, and others have taken over; start it again",
+            )
+            .into()),
             false => Ok(hub.metrics()),
         }
     }

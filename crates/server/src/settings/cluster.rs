@@ -11,11 +11,35 @@ use super::reading::usual_spelling;
 use super::{Settings, SettingsError};
 
 const OWN: [&str; 17] = [
-    "listen", "advertise", "door", "http", "admin", "data", "shards", "cert", "cert_key", "nats", "nats_ca", "nats_cert", "nats_key", "roles",
-    "region", "game_version", "lease_seconds",
+    "listen",
+    "advertise",
+    "door",
+    "http",
+    "admin",
+    "data",
+    "shards",
+    "cert",
+    "cert_key",
+    "nats",
+    "nats_ca",
+    "nats_cert",
+    "nats_key",
+    "roles",
+    "region",
+    "game_version",
+    "lease_seconds",
 ];
-const READ_AT_START: [&str; 9] =
-    ["handshakes_per_second", "resume_seconds", "stuck_ms", "origins", "trusted_proxies", "kcp_fec", "labels", "log", "log_json"];
+const READ_AT_START: [&str; 9] = [
+    "handshakes_per_second",
+    "resume_seconds",
+    "stuck_ms",
+    "origins",
+    "trusted_proxies",
+    "kcp_fec",
+    "labels",
+    "log",
+    "log_json",
+];
 
 /// Text that may hold a password, and so is not shown.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +58,12 @@ impl Settings {
 
     pub(crate) fn nats_options(&self, makes_streams: bool) -> NatsOptions {
         let given = |path: &PathBuf| (!path.as_os_str().is_empty()).then(|| path.clone());
-        NatsOptions { urls: self.nats.0.clone(), ca: given(&self.nats_ca), identity: given(&self.nats_cert).zip(given(&self.nats_key)), makes_streams }
+        NatsOptions {
+            urls: self.nats.0.clone(),
+            ca: given(&self.nats_ca),
+            identity: given(&self.nats_cert).zip(given(&self.nats_key)),
+            makes_streams,
+        }
     }
 
     /// These under the file that a cluster's nodes share.
@@ -45,8 +74,14 @@ impl Settings {
     /// `live` are the sections that their modules read again.
     pub(crate) fn needs_restart_for(&self, new: &Self, live: &[&str]) -> Vec<String> {
         let [old_keys, new_keys] = [self, new].map(|it| serde_json::to_value(it).unwrap_or_default());
-        let leaves = |settings: &Self| BTreeSet::from_iter(settings.sections.0.iter().map(|leaf| (leaf.path.clone(), leaf.value.to_string())));
-        let sections = Vec::from_iter(leaves(self).symmetric_difference(&leaves(new)).map(|(path, _)| usual_spelling(&path[0])));
+        let leaves = |settings: &Self| {
+            BTreeSet::from_iter(
+                settings.sections.0.iter().map(|leaf| (leaf.path.clone(), leaf.value.to_string())),
+            )
+        };
+        let sections = Vec::from_iter(
+            leaves(self).symmetric_difference(&leaves(new)).map(|(path, _)| usual_spelling(&path[0])),
+        );
         let keys = READ_AT_START.into_iter().filter(|key| old_keys[key] != new_keys[key]).map(Into::into);
         keys.chain(sections.into_iter().filter(|section| !live.contains(&&**section))).collect()
     }

@@ -93,7 +93,10 @@ impl Settings {
             } else if let [key] = &leaf.path[..]
                 && barred.contains(&&*usual_spelling(key))
             {
-                return Err(SettingsError::new(leaf.place, format!("{key} is each node's own, and cannot be shared")));
+                return Err(SettingsError::new(
+                    leaf.place,
+                    format!("{key} is each node's own, and cannot be shared"),
+                ));
             }
             self.set(leaf)?;
         }
@@ -119,7 +122,9 @@ impl Settings {
         *old = match value {
             Value::Bool(word) if key == "anonymous" => word.to_string().into(),
             Value::String(text) if key == "anonymous" => text.to_lowercase().into(),
-            value if key == "roles" => like(old, value).to_string().to_lowercase().parse().unwrap_or_default(),
+            value if key == "roles" => {
+                like(old, value).to_string().to_lowercase().parse().unwrap_or_default()
+            }
             value => like(old, value),
         };
         let changed = serde_json::from_value(all).map_err(|error| format!("{key}: {error}"))?;

@@ -103,8 +103,18 @@ impl Gate {
         let origin = origin.or_else(|| wires.origin(link)).unwrap_or((Carrier::Udp, ([0; 4], 0).into()));
         let dialect =
             Dialect { version: 0, format: Format::Bits, packing: self.hub.0.app.packings[0].clone() };
-        self.visitors
-            .insert(link, Visitor { claims, origin, dialect, flood: Bucket::default(), greeting: None, id: String::new(), is_refugee: false });
+        self.visitors.insert(
+            link,
+            Visitor {
+                claims,
+                origin,
+                dialect,
+                flood: Bucket::default(),
+                greeting: None,
+                id: String::new(),
+                is_refugee: false,
+            },
+        );
         self.hellos_due.push_back((now + HELLO_TIMEOUT, link));
     }
 
@@ -159,17 +169,11 @@ impl Gate {
         };
         let ticket = self.hub.serial();
         visitor.dialect.format = format;
-        visitor.greeting = Some(Greeting {
-            call,
-            route,
-            label: None,
-            signer: None,
-            ticket,
-            told_place: 0,
-        });
+        visitor.greeting = Some(Greeting { call, route, label: None, signer: None, ticket, told_place: 0 });
         visitor.judge(&self.hub, now, wires, link, &body)?;
 
-        let is_back = self.hub.player(&visitor.id).is_some() || self.hub.0.directory.lock().held_for(&visitor.id).is_some();
+        let is_back = self.hub.player(&visitor.id).is_some()
+            || self.hub.0.directory.lock().held_for(&visitor.id).is_some();
         if !is_back {
             self.hub.refuse_if_draining()?;
         }
@@ -186,7 +190,8 @@ impl Gate {
 
     fn take_place(&mut self) -> bool {
         let has_room = self.allowance > 0
-            && self.hub.0.roster.lock().players.len() + self.asking < self.hub.settings().max_players as usize;
+            && self.hub.0.roster.lock().players.len() + self.asking
+                < self.hub.settings().max_players as usize;
         self.allowance -= usize::from(has_room);
         has_room
     }
@@ -202,10 +207,18 @@ impl Gate {
     }
 
     fn admit(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link) {
-        let Some(Visitor { id, claims, dialect, is_refugee, greeting: Some(greeting), .. }) = self.visitors.get(&link) else { return };
+        let Some(Visitor { id, claims, dialect, is_refugee, greeting: Some(greeting), .. }) =
+            self.visitors.get(&link)
+        else {
+            return;
+        };
         let (hub, version) = (self.hub.clone(), dialect.version);
         if hub.membership().is_none() {
-            return match hub.admits(&Applicant { claims: claims.as_deref(), version, has_seat: hub.seat_here(id).is_some() }) {
+            return match hub.admits(&Applicant {
+                claims: claims.as_deref(),
+                version,
+                has_seat: hub.seat_here(id).is_some(),
+            }) {
                 Ok(()) => self.welcome(wires, sessions, link, None, None),
                 Err(why) => self.refuse(wires, link, &why),
             };
@@ -214,12 +227,20 @@ impl Gate {
         self.queue.remove(&greeting.ticket);
         self.asking += 1;
         self.hub.spawn(async move {
-            let leave = AssertUnwindSafe(hub.take_login(hub.membership().expect("it is a node"), arrival)).catch_unwind().await;
+            let leave = AssertUnwindSafe(hub.take_login(hub.membership().expect("it is a node"), arrival))
+                .catch_unwind()
+                .await;
             hub.0.posts[0].send(Mail::Leave(link, leave.unwrap_or_else(|panic| Err(panicked(panic))).into()));
         });
     }
 
-    pub(super) fn take_leave(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link, leave: Leave) {
+    pub(super) fn take_leave(
+        &mut self,
+        wires: &mut Wires<'_>,
+        sessions: &mut Sessions,
+        link: Link,
+        leave: Leave,
+    ) {
         self.asking -= 1;
         match leave {
             Ok((turn, seat)) => self.welcome(wires, sessions, link, Some(turn.login()), seat),
@@ -227,14 +248,31 @@ impl Gate {
         }
     }
 
-    fn welcome(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link, login: Option<Login>, seat: Option<RoomId>) {
-        let Some(Visitor { id, claims, origin, dialect, greeting: Some(greeting), .. }) = self.remove(link) else { return };
+    fn welcome(
+        &mut self,
+        wires: &mut Wires<'_>,
+        sessions: &mut Sessions,
+        link: Link,
+        login: Option<Login>,
+        seat: Option<RoomId>,
+    ) {
+        let Some(Visitor { id, claims, origin, dialect, greeting: Some(greeting), .. }) = self.remove(link)
+        else {
+            return;
+        };
         let (hub, Greeting { call, route, label, signer, .. }) = (&self.hub, greeting);
-        let player = Player(Arc::new(Inner { claims, label, signer, login: login.into(), ..Inner::new(hub, link, &id, dialect, origin) }));
+        let player = Player(Arc::new(Inner {
+            claims,
+            label,
+            signer,
+            login: login.into(),
+            ..Inner::new(hub, link, &id, dialect, origin)
+        }));
         hub.log_in(&player);
         let (dialect, held) = (&player.0.dialect, hub.0.directory.lock().held_for(&id).or(seat));
         let compresses = !Arc::ptr_eq(&dialect.packing, &hub.0.app.packings[0]);
-        let welcome = Welcome { player: id, version: dialect.version, compresses, session: player.0.session, held };
+        let welcome =
+            Welcome { player: id, version: dialect.version, compresses, session: player.0.session, held };
         let body = dialect.encode(route, &welcome).expect("a token's player fits");
         _ = wires.send(link, CALLS, &dialect.pack(Kind::Response(call), route, &body));
         sessions.start(player);
@@ -322,7 +360,10 @@ impl Visitor {
             greeting.signer = Some(Signer::new(door_tag(&hub.keys().door, &token).as_ref()).into());
         }
         self.is_refugee = hub.membership().is_some() && self.claims.as_deref_mut().is_some_and(unmark_refuge);
-        self.id = self.claims.as_ref().map_or_else(|| format!("~{:016x}", hub.random()), |claims| claims.player.clone());
+        self.id = self
+            .claims
+            .as_ref()
+            .map_or_else(|| format!("~{:016x}", hub.random()), |claims| claims.player.clone());
         self.claims.take_if(|_| self.is_refugee && self.id.starts_with('~'));
         match &self.claims {
             Some(claims) if claims.player.starts_with('~') => {

@@ -137,16 +137,26 @@ impl Shard {
                 }
                 Mail::Crossing(crossing) => wires.endpoint.handle_crossing(crossing),
                 Mail::Session(link, session) => self.sessions.expect(link, session),
-                Mail::Leave(link, leave) => self.gate.as_mut().expect("it has asked").take_leave(wires, &mut self.sessions, link, *leave),
+                Mail::Leave(link, leave) => self.gate.as_mut().expect("it has asked").take_leave(
+                    wires,
+                    &mut self.sessions,
+                    link,
+                    *leave,
+                ),
                 Mail::Arrivals(travellers, stage) => {
                     let room = stage.as_ref().map(|stage| stage.context.id());
-                    travellers.into_iter().for_each(|(traveller, login)| self.sessions.import(wires, traveller, login, room));
+                    travellers
+                        .into_iter()
+                        .for_each(|(traveller, login)| self.sessions.import(wires, traveller, login, room));
                     stage.into_iter().for_each(|stage| stage.post(&self.hub));
                 }
                 Mail::Keys => {
                     let (keys, checked) = (self.hub.keys(), "the settings have been checked");
                     wires.endpoint.set_keys(keys.server.clone()).expect("that is one");
-                    wires.endpoint.set_token_policy(self.hub.settings().transport(&keys, 0).expect(checked).tokens).expect(checked);
+                    wires
+                        .endpoint
+                        .set_token_policy(self.hub.settings().transport(&keys, 0).expect(checked).tokens)
+                        .expect(checked);
                 }
                 Mail::Stage(mut stage) => {
                     self.phase = (self.phase + GOLDEN_RATIO).fract();
@@ -238,7 +248,9 @@ impl Shard {
     /// For a room that is out on its turn.
     pub(crate) fn end_room(&mut self, id: RoomId, why: &Left) {
         self.hub.0.directory.lock().remove(id, Some(why));
-        self.rooms.remove(&id).map(|slot| catch_unwind(AssertUnwindSafe(|| drop(slot.handle.mailbox.close()))));
+        self.rooms
+            .remove(&id)
+            .map(|slot| catch_unwind(AssertUnwindSafe(|| drop(slot.handle.mailbox.close()))));
     }
 
     /// Gives handlers their messages, and sessions to the shards of their rooms.

@@ -73,8 +73,10 @@ impl TestServer {
         if !settings.nats.0.is_empty() {
             settings.nats = Hidden(format!("memory-{}", CLUSTERS.fetch_add(1, Ordering::Relaxed)));
         }
-        let (sim, rng, (nodes, broker, visits)) = (Sim::new(seed), fastrand::Rng::with_seed(seed), Default::default());
-        let mut test = Self { tick_cost: Duration::ZERO, sim, nodes, at: 0, broker, date: DATE, visits, rng, seed };
+        let (sim, rng, (nodes, broker, visits)) =
+            (Sim::new(seed), fastrand::Rng::with_seed(seed), Default::default());
+        let mut test =
+            Self { tick_cost: Duration::ZERO, sim, nodes, at: 0, broker, date: DATE, visits, rng, seed };
         test.start_node(app, settings, seed);
         test
     }
@@ -143,10 +145,19 @@ impl TestServer {
         let trust = token.map_or(Trust::pin(self.hub().keys().public), Trust::token);
         let mut endpoint = Endpoint::client(transport_config(), std::array::from_fn(|_| self.rng.u8(..)))
             .expect("that is the default");
-        let client =
-            Client::new(endpoint.connect(&self.node().id.name(), trust).expect("it has no other peer"), options);
+        let client = Client::new(
+            endpoint.connect(&self.node().id.name(), trust).expect("it has no other peer"),
+            options,
+        );
         let node = self.sim.add(Machine(vec![(endpoint, Duration::ZERO)]));
-        self.visits.push(Visit { node, client, events: Vec::new(), robot: None, reads: true, link: LinkSpec::default() });
+        self.visits.push(Visit {
+            node,
+            client,
+            events: Vec::new(),
+            robot: None,
+            reads: true,
+            link: LinkSpec::default(),
+        });
         self.set_link(Guest(number), link);
         Guest(number)
     }
@@ -238,8 +249,9 @@ impl TestServer {
         let from = ClientAddress(from.parse().expect("that is an address"));
         let request = axum::http::Request::builder().method(method).uri(path).extension(from);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let answer =
-            self.node().routes[side].clone().oneshot(request.body(body.to_owned()).expect("that is a request"));
+        let answer = self.node().routes[side]
+            .clone()
+            .oneshot(request.body(body.to_owned()).expect("that is a request"));
         self.on_server(async |_| {
             let Ok((head, body)) = answer.await.map(|answer| answer.into_parts());
             let body = axum::body::to_bytes(body, usize::MAX).await.expect("the body is whole");

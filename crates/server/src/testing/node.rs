@@ -75,22 +75,45 @@ pub(super) struct TestNode {
 
 impl TestNode {
     /// `date` is that at time zero.
-    pub(super) fn start(app: App, mut settings: Settings, sim: &mut Sim<Machine>, broker: &Broker, date: Duration, seed: u64) -> Result<Self, StartError> {
+    pub(super) fn start(
+        app: App,
+        mut settings: Settings,
+        sim: &mut Sim<Machine>,
+        broker: &Broker,
+        date: Duration,
+        seed: u64,
+    ) -> Result<Self, StartError> {
         let runtime = Builder::new_current_thread().enable_time().start_paused(true).build()?;
-        let (app, mut keys, mut rng) = (app.finish(&settings)?, Keys::new(KEY, SIGNING_KEY, KEY), fastrand::Rng::with_seed(seed));
+        let (app, mut keys, mut rng) =
+            (app.finish(&settings)?, Keys::new(KEY, SIGNING_KEY, KEY), fastrand::Rng::with_seed(seed));
         settings.transport(&keys, 0)?;
         let is_node = !settings.nats.0.is_empty();
-        let newcomer = Newcomer { app: &app, settings: &mut settings, keys: &mut keys, spool: Arc::default(), random: &mut || std::array::from_fn(|_| rng.u8(..)) };
-        let membership = is_node.then(|| runtime.block_on(Membership::join(broker.connect(), newcomer))).transpose()?;
+        let newcomer = Newcomer {
+            app: &app,
+            settings: &mut settings,
+            keys: &mut keys,
+            spool: Arc::default(),
+            random: &mut || std::array::from_fn(|_| rng.u8(..)),
+        };
+        let membership =
+            is_node.then(|| runtime.block_on(Membership::join(broker.connect(), newcomer))).transpose()?;
         settings.replays &= settings.data != Settings::default().data;
 
-        let config = settings.transport(&keys, membership.as_ref().map_or(0, |cluster| cluster.own.lock().reach.route))?;
+        let config = settings
+            .transport(&keys, membership.as_ref().map_or(0, |cluster| cluster.own.lock().reach.route))?;
         let secret = if is_node { std::array::from_fn(|_| rng.u8(..)) } else { [0; 32] };
-        let mut trunk = Endpoint::server(config, keys.server.clone(), secret).expect("the settings have been checked");
+        let mut trunk =
+            Endpoint::server(config, keys.server.clone(), secret).expect("the settings have been checked");
         trunk.set_wall_clock(Time::ZERO, date);
-        let count = if settings.roles.contains(&Role::Game) { Some(settings.shards).filter(|it| *it > 0).unwrap_or(2) } else { 0 };
+        let count = if settings.roles.contains(&Role::Game) {
+            Some(settings.shards).filter(|it| *it > 0).unwrap_or(2)
+        } else {
+            0
+        };
         let branches = Vec::from_iter((1..count).map(|_| trunk.branch()));
-        let id = sim.add(Machine([trunk].into_iter().chain(branches).map(|endpoint| (endpoint, Duration::ZERO)).collect()));
+        let id = sim.add(Machine(
+            [trunk].into_iter().chain(branches).map(|endpoint| (endpoint, Duration::ZERO)).collect(),
+        ));
         let now = runtime.block_on(async { tokio::time::Instant::now() });
         let ground = Ground {
             runtime: runtime.handle().clone(),
@@ -103,9 +126,22 @@ impl TestNode {
         };
         let hub = Hub::start(app, settings, keys, count, ground);
         hub.start_modules()?;
-        let (shards, routes) = ((0..count).map(|number| (Shard::new(&hub, number), Time::ZERO)).collect(), [false, true].map(|it| hub.routes(it)));
-        let node = Self { id, hub, routes, shards, frozen_until: Time::ZERO, stalled_until: Time::ZERO, stages: Arc::default(), runtime };
-        let (hub, stop) = (node.hub.clone(), node.stop(Duration::from_secs(node.hub.settings().drain_seconds.into())));
+        let (shards, routes) = (
+            (0..count).map(|number| (Shard::new(&hub, number), Time::ZERO)).collect(),
+            [false, true].map(|it| hub.routes(it)),
+        );
+        let node = Self {
+            id,
+            hub,
+            routes,
+            shards,
+            frozen_until: Time::ZERO,
+            stalled_until: Time::ZERO,
+            stages: Arc::default(),
+            runtime,
+        };
+        let (hub, stop) =
+            (node.hub.clone(), node.stop(Duration::from_secs(node.hub.settings().drain_seconds.into())));
         node.hub.spawn(async move {
             _ = hub.enter_cluster().await;
             hub.dismissal().await;
@@ -133,7 +169,8 @@ impl TestNode {
 
     pub(super) fn step(&mut self, sim: &mut Sim<Machine>, rng: &mut fastrand::Rng, tick_cost: Duration) {
         let now = sim.now();
-        self.stalled_until = if self.stages[1].load(Ordering::SeqCst) { Time::NEVER } else { self.stalled_until };
+        self.stalled_until =
+            if self.stages[1].load(Ordering::SeqCst) { Time::NEVER } else { self.stalled_until };
         if now < self.stalled_until {
             return sim.sleep(self.id);
         }
@@ -142,7 +179,9 @@ impl TestNode {
         let (begin, end) = (at(now), at(now + STEP));
         // After a stall its clock jumps, so that no timer runs at the time that it has missed.
         self.runtime.block_on(async {
-            if let Some(gap) = begin.checked_duration_since(tokio::time::Instant::now()).filter(|gap| !gap.is_zero()) {
+            if let Some(gap) =
+                begin.checked_duration_since(tokio::time::Instant::now()).filter(|gap| !gap.is_zero())
+            {
                 tokio::time::advance(gap).await;
             }
         });
@@ -162,7 +201,9 @@ impl TestNode {
             let wires = &mut Wires { endpoint, door: None, far_end };
             shard.receive(now, wires);
             self.stages[0].load(Ordering::SeqCst).then(|| shard.shut(wires));
-            while let Some(mut stage) = (*busy_until < now + STEP).then(|| shard.next_turn(*busy_until, wires.endpoint)).flatten() {
+            while let Some(mut stage) =
+                (*busy_until < now + STEP).then(|| shard.next_turn(*busy_until, wires.endpoint)).flatten()
+            {
                 stage.run(*busy_until);
                 let took = if stage.has_ticked { tick_cost } else { Duration::ZERO };
                 shard.end_turn(stage, now, took, wires);

@@ -135,7 +135,12 @@ pub(super) struct Login {
 }
 
 impl Login {
-    pub(super) async fn new(shared: &Shared, player: &str, keys: &Keys, is_new: bool) -> Result<Self, Failure> {
+    pub(super) async fn new(
+        shared: &Shared,
+        player: &str,
+        keys: &Keys,
+        is_new: bool,
+    ) -> Result<Self, Failure> {
         Ok(Self {
             is_new,
             tokens: keys.tokens(player),
@@ -145,7 +150,9 @@ impl Login {
 }
 
 async fn has_seat(shared: &Shared, [provider, subject]: [String; 2]) -> Result<bool, Failure> {
-    let Some((player, _)) = shared.store.read(move |tx| owner(tx, &provider, &subject)).await? else { return Ok(false) };
+    let Some((player, _)) = shared.store.read(move |tx| owner(tx, &provider, &subject)).await? else {
+        return Ok(false);
+    };
     Ok(shared.hub.seat_of(&player).await.is_some())
 }
 
@@ -155,7 +162,8 @@ async fn enter(call: Call, proof: Proof, registers: bool) -> Result<Login, Failu
     let identity = proof.show(&shared, &call, registers).await?;
     let (own, new, keys, from) =
         (shared.clone(), shared.store.new_id(), Keys::new(&call.hub, None), call.from);
-    let has_seat = crate::brakes::current(&call.hub).logins.is_some() && has_seat(&shared, [&identity.provider, &identity.subject].map(ToString::to_string)).await?;
+    let has_seat = crate::brakes::current(&call.hub).logins.is_some()
+        && has_seat(&shared, [&identity.provider, &identity.subject].map(ToString::to_string)).await?;
     let entered = shared.store.run(&identity.subject.clone(), move |tx| {
         let (player, is_new) = match owner(tx, &identity.provider, &identity.subject)? {
             Some(_) if registers => return Err(taken()),

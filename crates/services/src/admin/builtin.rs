@@ -200,7 +200,10 @@ fn brakes() -> [Command; 7] {
     let close_queue = async |hub: Hub, arguments: Arguments| {
         let (mode, closed, modes) =
             (arguments.get::<String>("mode")?, closed(&arguments)?, matchmaking::modes(&hub));
-        modes.contains(&mode).then_some(()).ok_or_else(|| not_found(format_args!("there is no such mode; there are {modes:?}")))?;
+        modes
+            .contains(&mode)
+            .then_some(())
+            .ok_or_else(|| not_found(format_args!("there is no such mode; there are {modes:?}")))?;
         set(&hub, "the queue is closed", move |brakes| _ = brakes.queues.insert(mode.clone(), closed.clone()))
             .await
     };

@@ -26,7 +26,11 @@ pub(super) struct List {
 }
 
 /// Each row is an array.
-pub(super) fn list(title: &'static str, columns: &'static str, rows: impl IntoIterator<Item = impl Serialize>) -> List {
+pub(super) fn list(
+    title: &'static str,
+    columns: &'static str,
+    rows: impl IntoIterator<Item = impl Serialize>,
+) -> List {
     let rows = rows.into_iter().filter_map(|row| serde_json::from_value(json!(row)).ok()).collect();
     List { title, columns: columns.split(", ").collect(), rows }
 }
@@ -141,7 +145,9 @@ async fn players(shift: Shift, (): ()) -> Result<Vec<List>, Failure> {
     shift.note("find", &text, "done").await?;
     let mut ids = vec![text.clone()];
     if let Ok(room) = text.parse() {
-        ids.extend(hub.seating(RoomId(room)).await.into_iter().flat_map(|it| it.members).map(|(player, _)| player));
+        ids.extend(
+            hub.seating(RoomId(room)).await.into_iter().flat_map(|it| it.members).map(|(player, _)| player),
+        );
     }
     let online = sessions(hub, Some(ids)).await?;
     let found = shared(hub)?.store.read(move |tx| {

@@ -131,7 +131,8 @@ impl Admin {
 
 impl Module for Admin {
     fn add_to(self, app: App) -> App {
-        scaling::add_to(figures::add_to(app)).section("admin_page", |_: Section| Ok(()))
+        scaling::add_to(figures::add_to(app))
+            .section("admin_page", |_: Section| Ok(()))
             .on_start(move |hub| self.start(hub))
             .admit(brakes::admit)
             .guard(Scope::All, |caller, route| brakes::check_route(&caller.hub, route))

@@ -32,7 +32,15 @@ struct Section {
 impl Default for Section {
     fn default() -> Self {
         let (least, target_percent) = (NonZeroU32::MIN, const { NonZeroU32::new(50).unwrap() });
-        Self { automatic: false, least, most: 16, target_percent, rest_seconds: 60, calm_seconds: 600, command: Vec::new() }
+        Self {
+            automatic: false,
+            least,
+            most: 16,
+            target_percent,
+            rest_seconds: 60,
+            calm_seconds: 600,
+            command: Vec::new(),
+        }
     }
 }
 
@@ -55,11 +63,25 @@ pub struct LocalProcesses;
 impl NodeProvider for LocalProcesses {
     fn start(&self, hub: &Hub) -> Result<(), Failure> {
         let command = section(hub)?.command;
-        let unset = || Failure::new(Code::NOT_FOUND, "the settings have no scaling.command, with which to start a node");
+        let unset = || {
+            Failure::new(Code::NOT_FOUND, "the settings have no scaling.command, with which to start a node")
+        };
         let (program, arguments) = command.split_first().ok_or_else(unset)?;
-        let child = Command::new(program).args(arguments).env("TICKWIRE_SERVE_NATS", &hub.settings().nats.0).stdin(Stdio::null()).stdout(Stdio::null()).spawn();
-        let mut child = child.map_err(|error| Failure::new(Code::UNAVAILABLE, format!("{program}: {error}")))?;
-        std::thread::spawn(move || child.wait().ok().filter(|status| !status.success()).map(|status| tracing::error!(%status, "a node that this one started has failed")));
+        let child = Command::new(program)
+            .args(arguments)
+            .env("TICKWIRE_SERVE_NATS", &hub.settings().nats.0)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .spawn();
+        let mut child =
+            child.map_err(|error| Failure::new(Code::UNAVAILABLE, format!("{program}: {error}")))?;
+        std::thread::spawn(move || {
+            child
+                .wait()
+                .ok()
+                .filter(|status| !status.success())
+                .map(|status| tracing::error!(%status, "a node that this one started has failed"))
+        });
         Ok(())
     }
 }
@@ -69,14 +91,19 @@ fn section(hub: &Hub) -> Result<Section, Failure> {
 }
 
 async fn game_nodes(hub: &Hub) -> Result<Vec<Node>, Failure> {
-    let nodes = hub.cluster().ok_or_else(|| Failure::new(Code::NOT_FOUND, "the server is no cluster"))?.nodes().await?;
+    let nodes = hub
+        .cluster()
+        .ok_or_else(|| Failure::new(Code::NOT_FOUND, "the server is no cluster"))?
+        .nodes()
+        .await?;
     Ok(nodes.into_iter().filter(|node| node.serves(Role::Game)).collect())
 }
 
 /// So many would have the target's load. One that is full, by players or by rooms, counts as over it.
 fn wanted<'a>(section: &Section, nodes: impl Iterator<Item = &'a Node>) -> u32 {
     let target = section.target_percent.get();
-    let load = nodes.map(|node| node.load_percent.max(if node.has_room { 0 } else { target + 1 })).sum::<u32>();
+    let load =
+        nodes.map(|node| node.load_percent.max(if node.has_room { 0 } else { target + 1 })).sum::<u32>();
     load.div_ceil(target).clamp(section.least.get(), section.most)
 }
 
@@ -90,9 +117,14 @@ pub(super) async fn add_node(hub: &Hub) -> Result<(), Failure> {
 
 /// It leaves those that have other roles too.
 pub(super) async fn remove_node(hub: &Hub) -> Result<String, Failure> {
-    let (shared, least, nodes, own) = (shared(hub)?, section(hub)?.least.get(), game_nodes(hub).await?, hub.clone());
-    let idlest = nodes.iter().filter(|node| node.roles == [Role::Game] && nodes.len() > least as usize).min_by_key(|node| (node.rooms, node.players));
-    let none = || Failure::new(Code::CONFLICT, format!("no game node can be spared; scaling.least is {least}"));
+    let (shared, least, nodes, own) =
+        (shared(hub)?, section(hub)?.least.get(), game_nodes(hub).await?, hub.clone());
+    let idlest = nodes
+        .iter()
+        .filter(|node| node.roles == [Role::Game] && nodes.len() > least as usize)
+        .min_by_key(|node| (node.rooms, node.players));
+    let none =
+        || Failure::new(Code::CONFLICT, format!("no game node can be spared; scaling.least is {least}"));
     let (node, cluster) = idlest.cloned().zip(hub.cluster()).ok_or_else(none)?;
     cluster.drain(&node.id).await?;
     hub.count("nodes_scaled", "in", 1);
@@ -109,13 +141,17 @@ struct Rule {
 /// Of several admin nodes, the first acts.
 async fn follow_rule(hub: Hub, rule: Arc<Mutex<Rule>>) -> Result<(), Failure> {
     let (section, now) = (section(&hub)?, hub.now());
-    let is_first = hub.nodes().iter().find(|node| node.serves(Role::Admin)).is_some_and(|node| node.id == hub.node_id());
+    let is_first =
+        hub.nodes().iter().find(|node| node.serves(Role::Admin)).is_some_and(|node| node.id == hub.node_id());
     let nodes = if section.automatic && is_first { Some(game_nodes(&hub).await?) } else { None };
     let lack = nodes.map_or(0, |nodes| i64::from(wanted(&section, nodes.iter())) - nodes.len() as i64);
     {
         let mut rule = rule.lock();
         rule.needed_at = if lack < 0 { rule.needed_at } else { now };
-        if now < rule.rests_until || lack == 0 || lack < 0 && now < rule.needed_at + Duration::from_secs(section.calm_seconds.into()) {
+        if now < rule.rests_until
+            || lack == 0
+            || lack < 0 && now < rule.needed_at + Duration::from_secs(section.calm_seconds.into())
+        {
             return Ok(());
         }
         rule.rests_until = now + Duration::from_secs(section.rest_seconds.into());
@@ -128,7 +164,9 @@ async fn follow_rule(hub: Hub, rule: Arc<Mutex<Rule>>) -> Result<(), Failure> {
 }
 
 pub(super) fn add_to(app: App) -> App {
-    let check = |it: Section| if it.most < it.least.get() { Err("scaling.most is under scaling.least".into()) } else { Ok(()) };
+    let check = |it: Section| {
+        if it.most < it.least.get() { Err("scaling.most is under scaling.least".into()) } else { Ok(()) }
+    };
     let gauge = |hub: &Hub| {
         let (nodes, section) = (hub.nodes(), hub.cluster().and(section(hub).ok()));
         let game = || nodes.iter().filter(|node| node.serves(Role::Game)).map(|node| &**node);
@@ -136,7 +174,8 @@ pub(super) fn add_to(app: App) -> App {
     };
     app.section("scaling", check).on_settings("scaling", |_, _| Ok(|| ())).gauges(gauge).on_start(|hub| {
         let (own, rule) = (hub.clone(), Arc::<Mutex<Rule>>::default());
-        hub.cluster().map(|_| every(hub, LOOK_EVERY, "scaling", move || follow_rule(own.clone(), rule.clone())));
+        hub.cluster()
+            .map(|_| every(hub, LOOK_EVERY, "scaling", move || follow_rule(own.clone(), rule.clone())));
         Ok(())
     })
 }

@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tickwire_client::protocol::{Join, RoomId};
-use tickwire_client::social::{Accept, Expel, Invite, Invited, JoinParty, LeaveParty, MakeParty, Party, Said, Search, Searching, StopSearch};
+use tickwire_client::social::{
+    Accept, Expel, Invite, Invited, JoinParty, LeaveParty, MakeParty, Party, Said, Search, Searching,
+    StopSearch,
+};
 use tickwire_client::{Code, Failure};
 use tickwire_server::{App, Caller, Errand, Hub, Player, Whom, Wired};
 
@@ -49,7 +52,11 @@ pub(super) enum News {
 }
 
 /// It is sent in order, whether or not it is awaited.
-pub(super) fn send(hub: &Hub, player: &str, news: News) -> impl Future<Output = Result<bool, Failure>> + use<> {
+pub(super) fn send(
+    hub: &Hub,
+    player: &str,
+    news: News,
+) -> impl Future<Output = Result<bool, Failure>> + use<> {
     hub.errand_in_line(Whom::Player(player.into()), &NEWS, &(player.into(), news))
 }
 
@@ -60,9 +67,15 @@ impl Mark {
 
     fn take(&mut self, news: &News) -> bool {
         match news {
-            News::Party(term, party) => self.party = (!party.0.members.is_empty()).then(|| (*term, party.clone())),
+            News::Party(term, party) => {
+                self.party = (!party.0.members.is_empty()).then(|| (*term, party.clone()))
+            }
             News::Begun(term, sought) => self.search = Some((*term, sought.clone())),
-            News::Status(number, _) | News::Seat(number, _) | News::Check(Some(number)) if self.number() != Some(*number) => return false,
+            News::Status(number, _) | News::Seat(number, _) | News::Check(Some(number))
+                if self.number() != Some(*number) =>
+            {
+                return false;
+            }
             News::Status(_, Wired(Searching::Ended(_))) | News::Seat(..) => self.search = None,
             _ => {}
         }
@@ -82,7 +95,10 @@ async fn hear(hub: Hub, (id, news): (String, News)) -> Result<bool, Failure> {
         News::Invited(Wired(invited)) => player.push(&invited)?,
         News::Said(Wired(said)) => player.push(&said)?,
         News::Seat(_, room) => hub.clone().spawn(async move {
-            _ = hub.join(&player, &Join::id(RoomId(room))).await.map_err(|why| player.push(&Searching::Ended(why)));
+            _ = hub
+                .join(&player, &Join::id(RoomId(room)))
+                .await
+                .map_err(|why| player.push(&Searching::Ended(why)));
         }),
         News::Check(_) => {}
     }
@@ -115,7 +131,9 @@ async fn part(Caller { player, hub, .. }: Caller) {
 
 /// Tells the keeper what it does not know of this node's players. Asking also has a node begin to keep the lobby if none does.
 pub(super) async fn remind(hub: Hub) -> Result<(), Failure> {
-    let mut marked = Vec::from_iter(hub.players().into_iter().filter_map(|player| Some((player.notes().get::<Mark>(NOTE)?, player))));
+    let mut marked = Vec::from_iter(
+        hub.players().into_iter().filter_map(|player| Some((player.notes().get::<Mark>(NOTE)?, player))),
+    );
     marked.retain(|(mark, _)| mark.party.is_some() || mark.search.is_some());
     let term = if marked.is_empty() { 0 } else { hub.errand(keeper::whom(), &RECALL, &Vec::new()).await? };
     for (mark, _) in &mut marked {
@@ -124,12 +142,19 @@ pub(super) async fn remind(hub: Hub) -> Result<(), Failure> {
     }
     marked.retain(|(mark, _)| mark.party.is_some() || mark.search.is_some());
     for some in marked.chunks(RECALL_LEN) {
-        let told = some.iter().map(|(mark, player)| (player.id().into(), player.version(), mark.clone())).collect();
+        let told =
+            some.iter().map(|(mark, player)| (player.id().into(), player.version(), mark.clone())).collect();
         let term = hub.errand(keeper::whom(), &RECALL, &told).await?;
         for (told, player) in some {
             player.notes().change(NOTE, |mark: &mut Mark| {
-                mark.party.iter_mut().filter(|_| told.party.is_some()).for_each(|(known_in, _)| *known_in = term);
-                mark.search.iter_mut().filter(|_| told.search.is_some()).for_each(|(known_in, _)| *known_in = term);
+                mark.party
+                    .iter_mut()
+                    .filter(|_| told.party.is_some())
+                    .for_each(|(known_in, _)| *known_in = term);
+                mark.search
+                    .iter_mut()
+                    .filter(|_| told.search.is_some())
+                    .for_each(|(known_in, _)| *known_in = term);
             })?;
         }
     }
@@ -143,7 +168,9 @@ async fn pass_on(Caller { player, hub, .. }: Caller, what: Ask) -> Result<Party,
 pub(super) fn add_to(app: App) -> App {
     app.errand(&NEWS, hear)
         .on_logout(part)
-        .call(async |caller, search: Search| Ok(pass_on(caller, Ask::Search(Wired(search))).await.map(drop)?))
+        .call(async |caller, search: Search| {
+            Ok(pass_on(caller, Ask::Search(Wired(search))).await.map(drop)?)
+        })
         .call(async |Caller { player, hub, .. }, StopSearch| Ok(stop(hub, player).await?))
         .call(async |caller, Accept| Ok(pass_on(caller, Ask::Accept).await.map(drop)?))
         .call(async |caller, MakeParty| Ok(pass_on(caller, Ask::Make).await?))

@@ -45,7 +45,9 @@ pub(super) enum Ask {
     Leave,
     Say(Wired<Said>),
     /// Their session has ended.
-    Part { is_back: bool },
+    Part {
+        is_back: bool,
+    },
 }
 
 pub(super) fn whom() -> Whom {
@@ -53,13 +55,18 @@ pub(super) fn whom() -> Whom {
 }
 
 pub(super) fn add_to(app: App) -> App {
-    app.errand(&LOBBY, serve).errand(&RECALL, recall).errand(&CENSUS, async |hub: Hub, ()| Ok(shared(&hub)?.lobby()?.queue.census()))
+    app.errand(&LOBBY, serve)
+        .errand(&RECALL, recall)
+        .errand(&CENSUS, async |hub: Hub, ()| Ok(shared(&hub)?.lobby()?.queue.census()))
 }
 
 impl Shared {
     /// It fails unless this node is the keeper.
     pub(super) fn lobby(&self) -> Result<MutexGuard<'_, Lobby>, Failure> {
-        let term = self.hub.term_as_keeper(NAME).ok_or_else(|| Failure::new(Code::UNAVAILABLE, "matchmaking is changing nodes; try again"))?;
+        let term = self
+            .hub
+            .term_as_keeper(NAME)
+            .ok_or_else(|| Failure::new(Code::UNAVAILABLE, "matchmaking is changing nodes; try again"))?;
         let mut lobby = self.lobby.lock();
         (lobby.queue.term != term).then(|| *lobby = Lobby::new(&self.hub, term));
         Ok(lobby)
@@ -74,22 +81,39 @@ impl Shared {
         });
     }
 
-    async fn search(self: &Arc<Self>, player: &str, version: Version, Search { mode: name, region, setup }: Search) -> Result<(), Failure> {
+    async fn search(
+        self: &Arc<Self>,
+        player: &str,
+        version: Version,
+        Search { mode: name, region, setup }: Search,
+    ) -> Result<(), Failure> {
         let modes = self.modes();
-        let mode = modes.get(&name).ok_or_else(|| Failure::new(Code::NOT_FOUND, format!("there is no such mode; there are {:?}", modes.keys())))?;
+        let mode = modes.get(&name).ok_or_else(|| {
+            Failure::new(Code::NOT_FOUND, format!("there is no such mode; there are {:?}", modes.keys()))
+        })?;
         if !(mode.regions.contains(&region) || mode.regions.is_empty() && region.is_empty()) {
-            return Err(Failure::new(Code::NOT_FOUND, format!("there is no such region; there are {:?}", mode.regions)));
+            return Err(Failure::new(
+                Code::NOT_FOUND,
+                format!("there is no such region; there are {:?}", mode.regions),
+            ));
         }
-        let setup = if mode.setup.is_empty() { setup } else { hex::decode(&mode.setup).expect("it was checked") };
+        let setup =
+            if mode.setup.is_empty() { setup } else { hex::decode(&mode.setup).expect("it was checked") };
         let company = self.lobby()?.company(player, version)?;
         for (member, own_version) in &company {
             crate::brakes::check_queue(&self.hub, &name, member)?;
             if results::is_in_rated_match(&self.hub, member).await {
                 return Err(Failure::new(Code::CONFLICT, "a player still has a seat in a rated match"));
             } else if company.len() > mode.team_size.into() {
-                return Err(Failure::new(Code::FULL, format!("a team of that mode has {} players", mode.team_size)));
+                return Err(Failure::new(
+                    Code::FULL,
+                    format!("a team of that mode has {} players", mode.team_size),
+                ));
             } else if *own_version != version {
-                return Err(Failure::new(Code::VERSION, "the party's members have different versions of the game"));
+                return Err(Failure::new(
+                    Code::VERSION,
+                    "the party's members have different versions of the game",
+                ));
             }
         }
         let mut lobby = self.lobby()?;
@@ -97,7 +121,10 @@ impl Shared {
             return Err(Failure::new(Code::CONFLICT, super::parties::CHANGED));
         }
         let players = company.into_iter().map(|(member, _)| member).collect();
-        lobby.queue.begin(Pool { mode: name, region, version, setup }, players).map(|sought| self.rate(sought))
+        lobby
+            .queue
+            .begin(Pool { mode: name, region, version, setup }, players)
+            .map(|sought| self.rate(sought))
     }
 }
 
@@ -106,7 +133,9 @@ async fn serve(hub: Hub, Asking { player, version, search, ask }: Asking) -> Res
     match ask {
         Ask::Search(Wired(wanted)) => {
             // One of a session that was lost with its node.
-            search.is_none().then(|| shared.lobby().map(|mut lobby| lobby.queue.stop(&player, "a player has gone")));
+            search
+                .is_none()
+                .then(|| shared.lobby().map(|mut lobby| lobby.queue.stop(&player, "a player has gone")));
             shared.search(&player, version, wanted).await?;
         }
         Ask::Stop => shared.lobby()?.queue.stop(&player, STOPPED)?,
@@ -123,7 +152,12 @@ async fn serve(hub: Hub, Asking { player, version, search, ask }: Asking) -> Res
         Ask::Expel(member) => shared.lobby()?.expel(&player, &member)?,
         Ask::Leave => shared.lobby()?.leave(&player, "a player has left the party"),
         Ask::Say(said) => shared.lobby()?.tell_party(&player, &News::Said(said))?,
-        Ask::Part { is_back } => return shared.lobby().map(|mut lobby| lobby.part(&player, search, is_back)).map(|()| Wired(party)),
+        Ask::Part { is_back } => {
+            return shared
+                .lobby()
+                .map(|mut lobby| lobby.part(&player, search, is_back))
+                .map(|()| Wired(party));
+        }
     }
     // The answer comes after the news of it.
     _ = desk::send(&hub, &player, News::Check(None)).await;
@@ -136,10 +170,15 @@ async fn recall(hub: Hub, players: Vec<(String, Version, Mark)>) -> Result<u64, 
     for (player, version, Mark { party, search }) in players {
         party.into_iter().for_each(|(_, Wired(party))| lobby.restore(&player, version, &party));
         match search.map(|(_, sought)| sought) {
-            Some(sought) if !modes.contains_key(&sought.pool.mode) => {
-                lobby.queue.tell_end(sought.number, &[player], &Failure::new(Code::NOT_FOUND, "the mode is no more"))
-            }
-            sought => sought.filter(|sought| lobby.queue.restore(&player, sought)).into_iter().for_each(|sought| shared.rate(sought)),
+            Some(sought) if !modes.contains_key(&sought.pool.mode) => lobby.queue.tell_end(
+                sought.number,
+                &[player],
+                &Failure::new(Code::NOT_FOUND, "the mode is no more"),
+            ),
+            sought => sought
+                .filter(|sought| lobby.queue.restore(&player, sought))
+                .into_iter()
+                .for_each(|sought| shared.rate(sought)),
         }
     }
     Ok(lobby.queue.term)

@@ -82,14 +82,19 @@ impl Matchmaking {
         for (name, mode) in &mut self.modes {
             mode.kind = if mode.kind.is_empty() { name.clone() } else { mode.kind.clone() };
             if !hub.kinds().any(|kind| kind == mode.kind) {
-                return Err(format!("matchmaking.modes.{name}: kind must be one of {:?}", Vec::from_iter(hub.kinds())).into());
+                return Err(format!(
+                    "matchmaking.modes.{name}: kind must be one of {:?}",
+                    Vec::from_iter(hub.kinds())
+                )
+                .into());
             }
         }
         Ok(self.modes)
     }
 
     fn start(self, hub: &Hub) -> Result<(), Cause> {
-        let (modes, lobby) = (Arc::new(self.with_settings(hub, &hub.settings())?).into(), Lobby::new(hub, 0).into());
+        let (modes, lobby) =
+            (Arc::new(self.with_settings(hub, &hub.settings())?).into(), Lobby::new(hub, 0).into());
         let shared = hub.keep(Shared { hub: hub.clone(), modes, lobby });
         let (tidied, own) = (shared.clone(), hub.clone());
         every(hub, PASS_EVERY, "matchmaking", move || shared.clone().pass());
@@ -134,6 +139,10 @@ pub(crate) fn modes(hub: &Hub) -> Vec<String> {
 pub(crate) async fn census(hub: &Hub) -> Vec<(String, usize, Duration)> {
     let waiting = tokio::time::timeout(PASS_EVERY, hub.errand(keeper::whom(), &keeper::CENSUS, &())).await;
     let waiting = waiting.ok().and_then(Result::ok).unwrap_or_default();
-    let row = |mode: String| waiting.get(&mode).map_or((mode.clone(), 0, Duration::ZERO), |(players, longest)| (mode.clone(), *players, *longest));
+    let row = |mode: String| {
+        waiting.get(&mode).map_or((mode.clone(), 0, Duration::ZERO), |(players, longest)| {
+            (mode.clone(), *players, *longest)
+        })
+    };
     modes(hub).into_iter().map(row).collect()
 }

@@ -26,8 +26,14 @@ impl Lobby {
     }
 
     pub(super) fn party(&self, player: &str) -> Result<Party, Failure> {
-        let code = self.codes.get(player).ok_or_else(|| Failure::new(Code::NOT_FOUND, "the player is in no party"))?;
-        Ok(Party { code: code.clone(), members: self.parties[code].iter().map(|(member, _)| PartyMember(member.clone())).collect() })
+        let code = self
+            .codes
+            .get(player)
+            .ok_or_else(|| Failure::new(Code::NOT_FOUND, "the player is in no party"))?;
+        Ok(Party {
+            code: code.clone(),
+            members: self.parties[code].iter().map(|(member, _)| PartyMember(member.clone())).collect(),
+        })
     }
 
     fn led_by(&self, player: &str) -> Result<Party, Failure> {
@@ -38,12 +44,17 @@ impl Lobby {
 
     /// Those for whom a player searches.
     pub(super) fn company(&self, player: &str, version: Version) -> Result<Vec<(String, Version)>, Failure> {
-        let others = self.codes.contains_key(player).then(|| self.led_by(player).map(|party| self.parties[&party.code][1..].to_vec()));
+        let others = self
+            .codes
+            .contains_key(player)
+            .then(|| self.led_by(player).map(|party| self.parties[&party.code][1..].to_vec()));
         Ok([vec![(player.into(), version)], others.transpose()?.unwrap_or_default()].concat())
     }
 
     pub(super) fn tell_party(&self, member: &str, news: &News) -> Result<(), Failure> {
-        self.party(member).map(|party| party.members.iter().for_each(|member| drop(send(&self.queue.hub, &member.0, news.clone()))))
+        self.party(member).map(|party| {
+            party.members.iter().for_each(|member| drop(send(&self.queue.hub, &member.0, news.clone())))
+        })
     }
 
     /// Tells the party of one of its members how it stands.
@@ -53,7 +64,9 @@ impl Lobby {
     }
 
     fn found(&mut self, members: Vec<(String, Version)>) -> Result<Party, Failure> {
-        let code = std::iter::repeat_with(|| self.queue.hub.random_code(8)).find(|code| !self.parties.contains_key(code)).expect("there is no end");
+        let code = std::iter::repeat_with(|| self.queue.hub.random_code(8))
+            .find(|code| !self.parties.contains_key(code))
+            .expect("there is no end");
         self.codes.extend(members.iter().map(|(member, _)| (member.clone(), code.clone())));
         let leader = self.parties.entry(code).or_insert(members)[0].0.clone();
         self.announce(&leader)
@@ -68,8 +81,12 @@ impl Lobby {
         let code = code.trim().to_ascii_uppercase();
         let leader = match self.parties.get(&code) {
             None => return Err(Failure::new(Code::NOT_FOUND, "there is no such party")),
-            Some(members) if members.iter().any(|(member, _)| member == player) => return self.announce(player),
-            Some(members) if members.len() >= MAX_PARTY_LEN => return Err(Failure::new(Code::FULL, "the party has 16 players")),
+            Some(members) if members.iter().any(|(member, _)| member == player) => {
+                return self.announce(player);
+            }
+            Some(members) if members.len() >= MAX_PARTY_LEN => {
+                return Err(Failure::new(Code::FULL, "the party has 16 players"));
+            }
             Some(members) => members[0].0.clone(),
         };
         self.withdraw(player, CHANGED);
@@ -81,10 +98,14 @@ impl Lobby {
 
     /// Puts one member back into the place that an earlier keeper had told them of.
     pub(super) fn restore(&mut self, player: &str, version: Version, party: &Party) {
-        if !self.codes.contains_key(player) && self.parties.get(&party.code).is_none_or(|members| members.len() < MAX_PARTY_LEN) {
+        if !self.codes.contains_key(player)
+            && self.parties.get(&party.code).is_none_or(|members| members.len() < MAX_PARTY_LEN)
+        {
             let members = self.parties.entry(party.code.clone()).or_default();
             members.push((player.into(), version));
-            members.sort_by_key(|(member, _)| party.members.iter().position(|own| own.0 == *member).unwrap_or(usize::MAX));
+            members.sort_by_key(|(member, _)| {
+                party.members.iter().position(|own| own.0 == *member).unwrap_or(usize::MAX)
+            });
             self.codes.insert(player.into(), party.code.clone());
         }
     }

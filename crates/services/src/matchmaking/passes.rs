@@ -27,14 +27,23 @@ impl Shared {
             has_closed.then(|| self.lobby().map(|mut lobby| lobby.queue.forget_opening(room)));
             seating.ok()
         };
-        stream::iter(rooms).map(look).buffered(ASKED_AT_ONCE).boxed().collect::<Vec<_>>().await.into_iter().flatten().collect()
+        stream::iter(rooms)
+            .map(look)
+            .buffered(ASKED_AT_ONCE)
+            .boxed()
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub(super) async fn pass(self: Arc<Self>) -> Result<(), Failure> {
         let (seatings, hub) = (self.seatings(false).await, self.hub.clone());
         let pass = move || {
             let (start, modes) = (self.hub.now(), self.modes());
-            let lineups = self.lobby().map(|mut lobby| lobby.queue.pass(&modes, &seatings)).unwrap_or_default();
+            let lineups =
+                self.lobby().map(|mut lobby| lobby.queue.pass(&modes, &seatings)).unwrap_or_default();
             self.hub.count("matchmaking_microseconds", "", (self.hub.now() - start).as_micros() as u64);
             lineups.into_iter().for_each(|lineup| self.hub.spawn(self.clone().seat(lineup)));
         };
@@ -44,8 +53,13 @@ impl Shared {
     /// Forgets matches that have closed, and the members of parties who have gone with their nodes.
     pub(super) async fn tidy(self: Arc<Self>) -> Result<(), Failure> {
         self.seatings(true).await;
-        let (own, members) = (&*self, self.lobby().map(|lobby| Vec::from_iter(lobby.codes.keys().cloned())).unwrap_or_default());
-        stream::iter(members).for_each_concurrent(ASKED_AT_ONCE, |member| async move { _ = own.check(&member, None).await }).await;
+        let (own, members) = (
+            &*self,
+            self.lobby().map(|lobby| Vec::from_iter(lobby.codes.keys().cloned())).unwrap_or_default(),
+        );
+        stream::iter(members)
+            .for_each_concurrent(ASKED_AT_ONCE, |member| async move { _ = own.check(&member, None).await })
+            .await;
         Ok(())
     }
 
@@ -68,14 +82,22 @@ impl Shared {
         let seated = self.reserve(&lineup, &mode).await;
         if let Ok(room) = seated {
             self.hub.count("players_matched", "", lineup.players.len() as u64);
-            lineup.players.iter().for_each(|(player, _, search)| drop(send(&self.hub, player, News::Seat(*search, room.0))));
+            lineup
+                .players
+                .iter()
+                .for_each(|(player, _, search)| drop(send(&self.hub, player, News::Seat(*search, room.0))));
         }
         // Even while NATS is away, or these searches would stay as they are for good.
         self.lobby.lock().queue.settle(lineup, seated, &mode);
     }
 
-    async fn reserve(&self, Lineup { pool, room, players, .. }: &Lineup, mode: &Mode) -> Result<RoomId, Failure> {
-        let checks = Vec::from_iter(players.iter().map(|(player, _, search)| self.check(player, Some(*search))));
+    async fn reserve(
+        &self,
+        Lineup { pool, room, players, .. }: &Lineup,
+        mode: &Mode,
+    ) -> Result<RoomId, Failure> {
+        let checks =
+            Vec::from_iter(players.iter().map(|(player, _, search)| self.check(player, Some(*search))));
         join_all(checks).await.into_iter().collect::<Result<(), _>>()?;
         let recipe = Recipe { kind: mode.kind.clone(), label: pool.mode.clone(), setup: pool.setup.clone() };
         let id = match room {
@@ -94,7 +116,10 @@ impl Shared {
             _ = self.hub.close_room(id).await;
         }
         Err(match why.code {
-            Code::FULL => malformed(format_args!("the room does not have the mode's {} teams of {}", mode.teams, mode.team_size)),
+            Code::FULL => malformed(format_args!(
+                "the room does not have the mode's {} teams of {}",
+                mode.teams, mode.team_size
+            )),
             _ => Failure::new(Code::BUSY, why),
         })
     }

@@ -105,7 +105,8 @@ impl Queue {
         }
         self.by_player.extend(players.iter().map(|player| (player.clone(), number)));
         let (since, head_start) = (self.hub.now(), self.hub.date().saturating_sub(since));
-        self.searches.insert(number, Search { pool, players, rating: 0, since, head_start, stage: Stage::Loading });
+        self.searches
+            .insert(number, Search { pool, players, rating: 0, since, head_start, stage: Stage::Loading });
         Ok(())
     }
 
@@ -113,7 +114,10 @@ impl Queue {
         self.last_number += 1;
         let sought = Sought { number: self.last_number, pool, players, since: self.hub.date() };
         self.insert(sought.clone())?;
-        sought.players.iter().for_each(|player| drop(send(&self.hub, player, News::Begun(self.term, sought.clone()))));
+        sought
+            .players
+            .iter()
+            .for_each(|player| drop(send(&self.hub, player, News::Begun(self.term, sought.clone()))));
         Ok(sought)
     }
 
@@ -206,7 +210,10 @@ impl Queue {
                         .extend(lineup.players.into_iter().map(|(player, ..)| player));
                 }
             }
-            Err(why) if lineup.room.is_some() || [Code::BUSY, Code::FULL, Code::DEADLINE, Code::UNAVAILABLE].contains(&why.code) => {
+            Err(why)
+                if lineup.room.is_some()
+                    || [Code::BUSY, Code::FULL, Code::DEADLINE, Code::UNAVAILABLE].contains(&why.code) =>
+            {
                 self.put_back(&lineup)
             }
             Err(why) => lineup.searches.iter().for_each(|number| self.end(*number, &why)),
@@ -243,7 +250,9 @@ impl Queue {
         let searches = Vec::from_iter(searches.map(|(number, team)| (number, &self.searches[&number], team)));
         let players = searches
             .iter()
-            .flat_map(|(number, search, team)| search.players.iter().map(|player| (player.clone(), *team, *number)))
+            .flat_map(|(number, search, team)| {
+                search.players.iter().map(|player| (player.clone(), *team, *number))
+            })
             .collect();
         let rating = searches.iter().map(|(_, search, _)| search.rating).sum::<u32>() / searches.len() as u32;
         Lineup {
@@ -258,7 +267,11 @@ impl Queue {
     /// The running matches that somebody is waiting for, or all.
     pub(super) fn openings(&self, wants_all: bool) -> Vec<RoomId> {
         let pools = BTreeSet::from_iter(self.searches.values().map(|search| &search.pool));
-        self.openings.iter().filter(|(_, opening)| wants_all || pools.contains(&opening.pool)).map(|(room, _)| *room).collect()
+        self.openings
+            .iter()
+            .filter(|(_, opening)| wants_all || pools.contains(&opening.pool))
+            .map(|(room, _)| *room)
+            .collect()
     }
 
     pub(super) fn forget_opening(&mut self, room: RoomId) {
@@ -266,13 +279,18 @@ impl Queue {
     }
 
     fn pair(&self, modes: &BTreeMap<String, Mode>, seatings: &[Seating]) -> Vec<Lineup> {
-        let (mut pools, mut lineups, now) = (BTreeMap::<_, (Vec<u64>, Vec<_>, Vec<_>)>::new(), Vec::new(), self.hub.now());
+        let (mut pools, mut lineups, now) =
+            (BTreeMap::<_, (Vec<u64>, Vec<_>, Vec<_>)>::new(), Vec::new(), self.hub.now());
         for (number, search) in self.searches.iter().filter(|(_, search)| search.stage == Stage::Waiting) {
             let (numbers, tickets, _) = pools.entry(&search.pool).or_default();
             numbers.push(*number);
             tickets.push(Ticket::new(search.rating, search.players.len() as u8, search.waited(now)));
         }
-        for (opening, seating) in seatings.iter().filter(|it| it.is_open).filter_map(|it| Some((self.openings.get(&it.room.id)?, it))) {
+        for (opening, seating) in seatings
+            .iter()
+            .filter(|it| it.is_open)
+            .filter_map(|it| Some((self.openings.get(&it.room.id)?, it)))
+        {
             pools.get_mut(&opening.pool).into_iter().for_each(|pool| pool.2.push((opening, seating)));
         }
         for (pool, (numbers, tickets, openings)) in pools {
@@ -290,10 +308,7 @@ impl Queue {
                 };
                 let mut free = Vec::from_iter((0..mode.teams).map(free));
                 let is_new = |place: usize| {
-                    self.searches[&numbers[place]]
-                        .players
-                        .iter()
-                        .all(|player| !opening.past.contains(player))
+                    self.searches[&numbers[place]].players.iter().all(|player| !opening.past.contains(player))
                 };
                 while let Some(team) =
                     (0..free.len()).max_by_key(|team| free[*team]).filter(|team| free[*team] > 0)
@@ -326,11 +341,17 @@ impl Queue {
             }
             self.last_number += 1;
             let lineup = self.advance(lineup, Stage::Proposed(self.last_number));
-            lineup.searches.iter().for_each(|number| tell(&self.hub, *number, &self.searches[number].players, &Searching::Proposed { seconds }));
+            lineup.searches.iter().for_each(|number| {
+                tell(&self.hub, *number, &self.searches[number].players, &Searching::Proposed { seconds })
+            });
             let undecided = lineup.players.iter().map(|(player, ..)| player.clone()).collect();
             self.proposals.insert(
                 self.last_number,
-                Proposal { lineup, undecided, deadline: self.hub.now() + Duration::from_secs(seconds.into()) },
+                Proposal {
+                    lineup,
+                    undecided,
+                    deadline: self.hub.now() + Duration::from_secs(seconds.into()),
+                },
             );
         }
         ready
@@ -341,7 +362,8 @@ impl Queue {
         let mut census = BTreeMap::<String, (usize, Duration)>::new();
         for search in self.searches.values() {
             let (players, longest) = census.entry(search.pool.mode.clone()).or_default();
-            (*players, *longest) = (*players + search.players.len(), search.waited(self.hub.now()).max(*longest));
+            (*players, *longest) =
+                (*players + search.players.len(), search.waited(self.hub.now()).max(*longest));
         }
         census
     }

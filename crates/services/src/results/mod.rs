@@ -107,7 +107,11 @@ fn schema(section: &Section) -> Schema {
 
 impl Module for Results {
     fn add_to(self, app: App) -> App {
-        app.section("results", |_: Section| Ok(())).on_start(start).on_verdict(take_verdict).errand(&EXPECT, note_roster).errand(&IS_RATED, is_rated_for)
+        app.section("results", |_: Section| Ok(()))
+            .on_start(start)
+            .on_verdict(take_verdict)
+            .errand(&EXPECT, note_roster)
+            .errand(&IS_RATED, is_rated_for)
     }
 }
 
@@ -127,7 +131,13 @@ fn start(hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
 }
 
 /// Says who plays in a room, by their teams, so that its result is stored. Matchmaking does this; call it for a match that you make yourself.
-pub async fn expect(hub: &Hub, room: RoomId, mode: &str, is_rated: bool, players: impl IntoIterator<Item = (String, u8)>) -> Result<(), Failure> {
+pub async fn expect(
+    hub: &Hub,
+    room: RoomId,
+    mode: &str,
+    is_rated: bool,
+    players: impl IntoIterator<Item = (String, u8)>,
+) -> Result<(), Failure> {
     let roster = Roster { mode: mode.into(), is_rated, players: players.into_iter().collect() };
     match shared(hub) {
         Ok(_) => hub.errand(Whom::Room(room.0), &EXPECT, &(room.0, roster)).await,

@@ -9,7 +9,8 @@ use tickwire_server::Hub;
 use super::driver::{Database, Driver, Role, Trouble};
 use super::{Store, Tx};
 
-pub(super) const TABLE: &str = "CREATE TABLE epochs (node VARCHAR(64) NOT NULL PRIMARY KEY, made_at BIGINT NOT NULL)";
+pub(super) const TABLE: &str =
+    "CREATE TABLE epochs (node VARCHAR(64) NOT NULL PRIMARY KEY, made_at BIGINT NOT NULL)";
 
 fn of(hub: &Hub) -> Option<&str> {
     Some(hub.node_id()).filter(|node| !node.is_empty())
@@ -17,11 +18,16 @@ fn of(hub: &Hub) -> Option<&str> {
 
 pub(super) fn begin(hub: &Hub, driver: &mut dyn Driver) -> Result<(), Failure> {
     let tx = &mut Tx::new(driver, hub.date());
-    of(hub).map(|node| tx.execute("INSERT INTO epochs (node, made_at) VALUES (?, ?)", (node, tx.now()))).transpose().map(drop)
+    of(hub)
+        .map(|node| tx.execute("INSERT INTO epochs (node, made_at) VALUES (?, ?)", (node, tx.now())))
+        .transpose()
+        .map(drop)
 }
 
 pub(super) async fn end(hub: Hub, node: String) -> Result<(), Failure> {
-    Store::of(&hub)?.run("epochs", move |tx| tx.execute("DELETE FROM epochs WHERE node = ?", &node).map(drop)).await
+    Store::of(&hub)?
+        .run("epochs", move |tx| tx.execute("DELETE FROM epochs WHERE node = ?", &node).map(drop))
+        .await
 }
 
 pub(super) fn connect(hub: &Hub, database: &Database, role: Role) -> Result<Box<dyn Driver>, Trouble> {
@@ -36,8 +42,10 @@ pub(super) fn connect(hub: &Hub, database: &Database, role: Role) -> Result<Box<
 impl Tx<'_> {
     /// Ends the transaction if this node's epoch has ended.
     pub(super) fn check_epoch(&mut self, hub: &Hub) {
-        let ended = || Failure::new(Code::UNAVAILABLE, "this node is out of its cluster, and can write nothing");
-        let row = of(hub).map(|node| self.first::<(u8,)>("SELECT 1 FROM epochs WHERE node = ?", node)?.ok_or_else(ended));
+        let ended =
+            || Failure::new(Code::UNAVAILABLE, "this node is out of its cluster, and can write nothing");
+        let row = of(hub)
+            .map(|node| self.first::<(u8,)>("SELECT 1 FROM epochs WHERE node = ?", node)?.ok_or_else(ended));
         if let Some(Err(why)) = row {
             self.abandon(&why);
         }

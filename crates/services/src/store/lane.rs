@@ -126,7 +126,8 @@ impl Worker {
             Some(begun) if begun.is_ok() || !self.database.is_mysql() => begun,
             _ => {
                 self.driver = None;
-                epoch::connect(&self.hub, &self.database, self.role).and_then(|driver| self.driver.insert(driver).begin())
+                epoch::connect(&self.hub, &self.database, self.role)
+                    .and_then(|driver| self.driver.insert(driver).begin())
             }
         };
         match (begun.map_err(Failure::from), self.outage.take()) {

@@ -135,7 +135,10 @@ fn start(hub: &Hub, section: &Section) -> Result<(), Failure> {
                 && hub.settings().data == Settings::default().data =>
         {
             // The nodes of one test's cluster share it.
-            let name = hub.cluster().map_or_else(|| TESTS.fetch_add(1, Ordering::Relaxed).to_string(), |_| hub.settings().nats.0.clone());
+            let name = hub.cluster().map_or_else(
+                || TESTS.fetch_add(1, Ordering::Relaxed).to_string(),
+                |_| hub.settings().nats.0.clone(),
+            );
             *path = format!("file:/tickwire-{name}?vfs=memdb").into();
         }
         Place::Sqlite(path) => tools::make_file(path)?,

@@ -65,7 +65,11 @@ impl Shared {
         }
         loader.tried = before;
         let edition = loaded.map_err(|mistakes| {
-            tracing::error!(first = mistakes.0[0], count = mistakes.0.len(), "the tables have mistakes, so the old ones stay");
+            tracing::error!(
+                first = mistakes.0[0],
+                count = mistakes.0.len(),
+                "the tables have mistakes, so the old ones stay"
+            );
             self.hub.count("table_reloads", "refused", 1);
             self.state.lock().mistakes.clone_from(&mistakes.0);
             Failure::new(Code::MALFORMED, mistakes)
@@ -75,7 +79,10 @@ impl Shared {
 
     fn take(&self, loader: &mut Loader, edition: Edition) -> String {
         let version = edition.version.clone();
-        let old = std::mem::replace(&mut *self.state.lock(), State { edition: edition.into(), mistakes: Vec::new() });
+        let old = std::mem::replace(
+            &mut *self.state.lock(),
+            State { edition: edition.into(), mistakes: Vec::new() },
+        );
         loader.retired.push(old.edition);
         self.hub.count("table_reloads", "taken", 1);
         tracing::info!(version, "the tables are new");
@@ -99,13 +106,19 @@ impl Shared {
 
 impl Tables {
     /// Loads the folder that these settings name. What it returns makes that the server's.
-    fn prepare(&self, hub: &Hub, settings: &Settings) -> Result<impl FnOnce() + use<>, Box<dyn std::error::Error + Send + Sync>> {
-        let (section, tables, hub): (Section, _, _) = (settings.section("tables")?, self.clone(), hub.clone());
+    fn prepare(
+        &self,
+        hub: &Hub,
+        settings: &Settings,
+    ) -> Result<impl FnOnce() + use<>, Box<dyn std::error::Error + Send + Sync>> {
+        let (section, tables, hub): (Section, _, _) =
+            (settings.section("tables")?, self.clone(), hub.clone());
         let has_folder = !section.folder.as_os_str().is_empty();
         if !has_folder && !self.0.is_empty() {
             return Err("the server has tables, and so needs tables.folder in its settings, or tables in its cluster's".into());
         }
-        let (tried, edition) = (stamp(&section.folder), has_folder.then(|| gently(|| self.load(&section.folder))).transpose()?);
+        let (tried, edition) =
+            (stamp(&section.folder), has_folder.then(|| gently(|| self.load(&section.folder))).transpose()?);
         let mut loader = Loader { section, seen: tried.clone(), tried, retired: Vec::new() };
         Ok(move || match (edition, shared(&hub)) {
             (None, _) => {}
@@ -130,7 +143,9 @@ impl Tables {
 impl Module for Tables {
     fn add_to(self, app: App) -> App {
         let [for_check, for_change] = [(); 2].map(|()| self.clone());
-        let check = move |Section { folder, .. }| Ok(folder.is_dir().then(|| gently(|| for_check.load(&folder).map(drop))).unwrap_or(Ok(()))?);
+        let check = move |Section { folder, .. }| {
+            Ok(folder.is_dir().then(|| gently(|| for_check.load(&folder).map(drop))).unwrap_or(Ok(()))?)
+        };
         app.section("tables", check)
             .on_settings("tables", move |hub, settings| for_change.prepare(hub, settings))
             .on_start(move |hub| self.prepare(hub, &hub.settings()).map(|commit| commit()))

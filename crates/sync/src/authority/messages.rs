@@ -96,7 +96,12 @@ impl Cover {
         self.end as f64 - 1.0 + f64::from(self.phase) / CLOCK_STEPS
     }
 
-    pub(super) fn write<'a>(&self, generation: u8, records: impl ExactSizeIterator<Item = &'a Record>, out: &mut Vec<u8>) {
+    pub(super) fn write<'a>(
+        &self,
+        generation: u8,
+        records: impl ExactSizeIterator<Item = &'a Record>,
+        out: &mut Vec<u8>,
+    ) {
         out.push(INPUTS | generation << 4);
         out.extend([self.number, self.ack.0].map(u16::to_le_bytes).as_flattened());
         [(!self.ack.1).into(), self.letters, self.end].into_iter().for_each(|number| out.varint(number));

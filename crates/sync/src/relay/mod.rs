@@ -65,7 +65,8 @@ impl<P: Copy + Ord> Relay<P> {
     /// Takes over a first round from another relay, which has been stopped, by all that it has [recorded](Self::record). It records too, from
     /// the start. Admit the peers, and have each that was there [carry on](Self::carry_on), before the first update.
     pub fn resume(replay: &Replay) -> Self {
-        let (log, phase) = (replay.log.clone(), if replay.log.ticks() == 0 { Phase::Loading } else { Phase::Resuming });
+        let (log, phase) =
+            (replay.log.clone(), if replay.log.ticks() == 0 { Phase::Loading } else { Phase::Resuming });
         let mut relay = Self::of(0, replay.header().clone(), log, phase);
         relay.record();
         replay.checksums.iter().for_each(|(ticks, sum)| relay.recorder.checksum(*ticks, *sum));

@@ -151,7 +151,9 @@ impl<P: Copy + Ord> Round<P> {
                     *self = Self::new(audience, Phase::Regrouping);
                 }
             }
-            Phase::Loading | Phase::Regrouping | Phase::Resuming => self.start_if_loaded(now, waited, audience, events),
+            Phase::Loading | Phase::Regrouping | Phase::Resuming => {
+                self.start_if_loaded(now, waited, audience, events)
+            }
             Phase::Running => {
                 self.sealer.advance(now, audience.stage(), &mut self.players);
                 while self.sealer.is_ready(audience.stage(), &self.players) {
@@ -185,7 +187,8 @@ impl<P: Copy + Ord> Round<P> {
             _ => self.phase == Phase::Loading,
         };
         let mut seats = stage.log.end.frame.seats();
-        if waited < if self.phase == Phase::Resuming { RESUMING_TIME } else { stage.header.rules.load_deadline }
+        if waited
+            < if self.phase == Phase::Resuming { RESUMING_TIME } else { stage.header.rules.load_deadline }
             && seats.any(|(seat, who, _)| who == Occupant::Player && is_missed(seat))
         {
             return;

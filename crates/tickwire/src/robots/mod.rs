@@ -88,8 +88,11 @@ impl<R: Robot> Crew<R> {
             while let Some(event) = endpoint.poll_event() {
                 // One that has rejoined a cluster is still listed under its first peer.
                 let first = Some(event.peer()).filter(|peer| self.members.contains_key(peer));
-                let first = first.or_else(|| Some(*self.members.iter().find(|(_, it)| it.client.has_peer(event.peer()))?.0));
-                let Some(Member { client, events, .. }) = first.and_then(|peer| self.members.get_mut(&peer)) else {
+                let first = first.or_else(|| {
+                    Some(*self.members.iter().find(|(_, it)| it.client.has_peer(event.peer()))?.0)
+                });
+                let Some(Member { client, events, .. }) = first.and_then(|peer| self.members.get_mut(&peer))
+                else {
                     continue;
                 };
                 client.handle_event(now, event);

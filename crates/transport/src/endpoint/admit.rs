@@ -152,7 +152,8 @@ impl Endpoint {
         self.register.by_cookie.insert(init.echo.cookie, id);
         let config = &self.shared.config;
         let terms = Terms::new(id, config.max_message_from_client, config);
-        let (agreement, verdict) = request.admit(Terms { connection: id.index | config.route_bits(), ..terms });
+        let (agreement, verdict) =
+            request.admit(Terms { connection: id.index | config.route_bits(), ..terms });
         let (connection, until) =
             (Connection::new(arrival, path, agreement, &self.shared), arrival + config.connect_timeout);
         (seat.serial, seat.offer) =

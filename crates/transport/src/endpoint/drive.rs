@@ -80,7 +80,9 @@ impl Endpoint {
             {
                 return Err(DropCause::Overload);
             }
-            Body::Hello { offered, resumes, .. } => self.handle_hello(arrival, path, attempt, offered, resumes),
+            Body::Hello { offered, resumes, .. } => {
+                self.handle_hello(arrival, path, attempt, offered, resumes)
+            }
             Body::Init { echo, noise } => {
                 match self.handle_init(arrival, path, &Init { attempt, echo, noise }, datagram)? {
                     Some(answer) => answer,

@@ -155,7 +155,10 @@ impl Dial {
                 target.is_due = false;
                 (
                     target.path,
-                    Packet { attempt: target.attempt, body: Body::Hello { offered: VERSIONS, resumes, route } },
+                    Packet {
+                        attempt: target.attempt,
+                        body: Body::Hello { offered: VERSIONS, resumes, route },
+                    },
                 )
             }
         };

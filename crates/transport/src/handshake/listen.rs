@@ -77,7 +77,8 @@ impl Listener {
     pub(crate) fn recognises(&self, now: Time, path: Path, init: &Init<'_>) -> bool {
         let [low, high, _, _, mac @ ..] = &init.echo.cookie;
         let age = u32::from((seconds(now) as u16).wrapping_sub(u16::from_le_bytes([*low, *high])));
-        age <= COOKIE_LIFETIME_S && self.mac(seconds(now).wrapping_sub(age), path, init.attempt).verify_slice(mac).is_ok()
+        age <= COOKIE_LIFETIME_S
+            && self.mac(seconds(now).wrapping_sub(age), path, init.attempt).verify_slice(mac).is_ok()
     }
 
     /// Runs the first half of Noise.

@@ -45,7 +45,10 @@ impl Traveller {
 impl Sessions {
     /// Sends its client on. It does nothing if the session has ended, is not here, or is in a room that is still listed.
     pub(crate) fn export(&mut self, wires: &mut Wires<'_>, link: Link, to: Destination) -> Option<Traveller> {
-        let (Link::Peer(peer), Some(session)) = (link, self.all.get(&link).filter(|session| session.is_here)) else { return None };
+        let (Link::Peer(peer), Some(session)) = (link, self.all.get(&link).filter(|session| session.is_here))
+        else {
+            return None;
+        };
         let (hub, player) = (self.hub.clone(), session.player.clone());
         let directory = hub.0.directory.lock();
         if directory.place_of(&player).is_ok() || player.0.is_gone.swap(true, Ordering::SeqCst) {
@@ -56,10 +59,16 @@ impl Sessions {
         player.0.moved_from.get_or_init(|| hub.clone());
         player.0.mailbox.close().into_iter().for_each(|item| self.act(wires, link, item));
         let entries = self.all.get(&link)?.entries;
-        let transport = wires.endpoint.export(peer, to).inspect_err(|_| self.end(link, "LOST", Left::Dropped)).ok()?.into();
+        let transport = wires
+            .endpoint
+            .export(peer, to)
+            .inspect_err(|_| self.end(link, "LOST", Left::Dropped))
+            .ok()?
+            .into();
         self.all.remove(&link);
         hub.count("sessions_moved", "out", 1);
-        let (Inner { dialect, session, label, notes, login, .. }, groups) = (&*player.0, hub.0.roster.lock().remove(&player));
+        let (Inner { dialect, session, label, notes, login, .. }, groups) =
+            (&*player.0, hub.0.roster.lock().remove(&player));
         login.lock().take();
         Some(Traveller {
             id: player.id().into(),
@@ -79,8 +88,28 @@ impl Sessions {
     }
 
     /// One that cannot be taken in is lost, and its client logs in anew.
-    pub(crate) fn import(&mut self, wires: &mut Wires<'_>, traveller: Traveller, login: Login, room: Option<RoomId>) {
-        let Traveller { id, claims, version, format, compression, label, address, session, entries, watches, notes, groups, transport } = traveller;
+    pub(crate) fn import(
+        &mut self,
+        wires: &mut Wires<'_>,
+        traveller: Traveller,
+        login: Login,
+        room: Option<RoomId>,
+    ) {
+        let Traveller {
+            id,
+            claims,
+            version,
+            format,
+            compression,
+            label,
+            address,
+            session,
+            entries,
+            watches,
+            notes,
+            groups,
+            transport,
+        } = traveller;
         let (hub, link) = match wires.endpoint.import(&transport) {
             Ok(peer) => (self.hub.clone(), Link::Peer(peer)),
             Err(error) => return tracing::error!(player = id, %error, "a session from another node is lost"),
@@ -104,14 +133,19 @@ impl Sessions {
         let (member, room) = match room.map(|room| hub.0.directory.lock().carry_on(room, &player, watches)) {
             Some(Ok((member, room))) => (member, Some(room)),
             refused => {
-                refused.and_then(Result::err).map(|why| wires.send(link, CALLS, &player.0.dialect.notice(&Left::Failed(why))));
+                refused
+                    .and_then(Result::err)
+                    .map(|why| wires.send(link, CALLS, &player.0.dialect.notice(&Left::Failed(why))));
                 (MemberId::default(), None)
             }
         };
         hub.log_in(&player);
         hub.count("sessions_moved", "in", 1);
         self.moving.push(link);
-        self.all.insert(link, Session { player, member, room, entries, looked_at: Time::ZERO, is_here: true }.into());
+        self.all.insert(
+            link,
+            Session { player, member, room, entries, looked_at: Time::ZERO, is_here: true }.into(),
+        );
     }
 
     pub(crate) fn note_client(&self, link: Link) {

@@ -32,7 +32,10 @@ impl LightClient {
             (WELCOME, _) => {
                 let welcome: Welcome = read_door(&mut reader)?;
                 self.next = welcome.tick.0.min(crate::log::FAR);
-                self.round.insert((Uplink::new(self.next, welcome.generation), Timing::new(&welcome))).0.letters += 1;
+                self.round
+                    .insert((Uplink::new(self.next, welcome.generation), Timing::new(&welcome)))
+                    .0
+                    .letters += 1;
             }
             (kind, Some((uplink, timing))) if kind % 2 == 0 => {
                 let status = Status::read(&mut Reader::new(message))?;

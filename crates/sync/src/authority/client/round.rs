@@ -50,7 +50,8 @@ impl<G: Replicated> Round<G> {
     pub(super) fn new(welcome: Welcome) -> Result<Self, Refusal> {
         let fault = |error: &dyn std::fmt::Display| Refusal::Malformed(error.to_string());
         welcome.header.check_for_any_mode().map_err(|error| fault(&error))?;
-        let (timing, Welcome { header, seat, tick, generation, description, .. }) = (Timing::new(&welcome), welcome);
+        let (timing, Welcome { header, seat, tick, generation, description, .. }) =
+            (Timing::new(&welcome), welcome);
         if tick.0 > FAR || seat.is_some_and(|seat| seat.index() >= header.seats.len()) {
             return Err(DecodeError::Invalid("welcome").into());
         }
@@ -114,7 +115,9 @@ impl<G: Replicated> Round<G> {
             });
         }
         if let Some(complaint) = self.replica.poll_complaint() {
-            outbox.write(server, PLAY, |out| out.extend([COMPLAINT | self.uplink.generation << 4].iter().chain(&complaint)));
+            outbox.write(server, PLAY, |out| {
+                out.extend([COMPLAINT | self.uplink.generation << 4].iter().chain(&complaint))
+            });
         }
         if self.uplink.is_due(now, self.timing.hertz) {
             outbox

@@ -21,8 +21,10 @@ impl<G: Replicated + Wire, P: Copy + Ord> Server<G, P> {
         out.blob(&self.header.to_bytes()?);
         out.blob(&self.world.to_bytes()?);
         for seat in Seat::all(self.seated.len()) {
-            let own = self.seated[seat.index()].and_then(|peer| self.remotes.get(&peer)).map(|it| &it.commands);
-            let commands = Vec::from_iter(self.carried.get(&seat).map(|it| &it.0).into_iter().chain(own).flatten());
+            let own =
+                self.seated[seat.index()].and_then(|peer| self.remotes.get(&peer)).map(|it| &it.commands);
+            let commands =
+                Vec::from_iter(self.carried.get(&seat).map(|it| &it.0).into_iter().chain(own).flatten());
             if self.table.inputs(None).occupant(seat) == Occupant::Player || !commands.is_empty() {
                 out.varint(seat.0.into());
                 out.blob(&self.table.held_mut(seat).to_bytes()?);
@@ -62,7 +64,8 @@ impl<G: Replicated + Wire, P: Copy + Ord> Server<G, P> {
             self.table.seat(seat, Occupant::Player);
             self.stage.chairs[seat.index()].is_playing = true;
             *self.table.held_mut(seat) = Wire::from_bytes(reader.blob()?)?;
-            let commands = (0..reader.varint()?).map(|_| Ok((reader.varint()?, Wire::from_bytes(reader.blob()?)?)));
+            let commands =
+                (0..reader.varint()?).map(|_| Ok((reader.varint()?, Wire::from_bytes(reader.blob()?)?)));
             self.carried.insert(seat, Carried(commands.collect::<Result<_, DecodeError>>()?));
         }
         Ok(())

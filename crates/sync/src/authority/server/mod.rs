@@ -124,7 +124,14 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
     fn admit(&mut self, peer: P, seat: Option<Seat>) {
         self.remove(peer);
         let (header, description) = (self.header.clone(), self.stage.publisher.description());
-        let welcome = Welcome { header, seat, send_rate: self.send_rate, tick: self.tick(), generation: self.generation, description };
+        let welcome = Welcome {
+            header,
+            seat,
+            send_rate: self.send_rate,
+            tick: self.tick(),
+            generation: self.generation,
+            description,
+        };
         self.remotes.entry(peer).or_insert(Remote::new(seat, &self.pace)).mail(
             (&mut self.outbox, peer),
             |out| {

@@ -96,7 +96,10 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
             let Some(seat) = remote.seat else { continue };
             let chair = &mut self.stage.chairs[seat.index()];
             chair.view = remote.buffer.take(tick, self.table.held_mut(seat));
-            let is_playing = remote.buffer.last_tick.map_or_else(|| self.carried.contains_key(&seat), |last| tick - last <= away_ticks);
+            let is_playing = remote
+                .buffer
+                .last_tick
+                .map_or_else(|| self.carried.contains_key(&seat), |last| tick - last <= away_ticks);
             if std::mem::replace(&mut chair.is_playing, is_playing) != is_playing {
                 self.table.seat(
                     seat,
@@ -107,7 +110,8 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
             remote.stats.rewind =
                 Duration::from_secs_f64((tick as f64 - chair.view).clamp(0.0, 1024.0) / self.pace.hertz);
             remote.stats.ticks += u64::from(is_playing);
-            remote.stats.starved_inputs += u64::from(is_playing && remote.buffer.last_tick.is_some_and(|last| last != tick));
+            remote.stats.starved_inputs +=
+                u64::from(is_playing && remote.buffer.last_tick.is_some_and(|last| last != tick));
             while let Some((_, command)) = remote.commands.pop_front_if(|(due, _)| *due <= tick) {
                 self.table.command(seat, command);
             }

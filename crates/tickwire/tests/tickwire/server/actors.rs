@@ -78,7 +78,12 @@ impl Handles<Order> for Guild {
 /// Each player's calls go to the guild of their own name.
 fn guilds() -> TestServer {
     let app = App::new().actor::<Guild, Order>();
-    TestServer::new(app.call(async |Caller { player, hub, .. }, order: Order| hub.actor::<Guild>(player.id()).call(order).await), 1)
+    TestServer::new(
+        app.call(async |Caller { player, hub, .. }, order: Order| {
+            hub.actor::<Guild>(player.id()).call(order).await
+        }),
+        1,
+    )
 }
 
 #[test]

@@ -131,7 +131,7 @@ fn http_tells_players_where_to_dial_and_only_the_listed_pages_may_read_it() {
 #[test]
 fn keys_are_made_once_kept_private_and_a_damaged_one_is_not_replaced() {
     let (server, folder) = listen(App::new(), "http = 'off'\nadmin = 'OFF'");
-    let (key, mut settings) = (server.public_key(), server.hub().settings().clone());
+    let (key, mut settings) = (server.public_key(), Settings::clone(&server.hub().settings()));
     assert_eq!((server.http(), server.admin()), (None, None));
     settings.listen = vec![server.listening()[0].to_string()];
     drop(server);

@@ -13,7 +13,9 @@ use super::*;
 
 fn nodes(home: &Home, app: impl Fn() -> App, roles: &[&str], text: &str) -> Game {
     let mut game = home.serve(app(), &format!("nats = 'any'\nroles = '{}'\n{text}", roles[0]));
-    roles[1..].iter().for_each(|roles| _ = game.add_node(app(), home.settings(&format!("roles = '{roles}'\n{text}"))));
+    roles[1..]
+        .iter()
+        .for_each(|roles| _ = game.add_node(app(), home.settings(&format!("roles = '{roles}'\n{text}"))));
     game
 }
 
@@ -29,7 +31,12 @@ fn keeper(game: &mut Game, count: usize) -> usize {
 #[test]
 fn a_player_logs_in_at_one_node_and_parties_chat_matches_results_and_grants_cross_the_others() {
     let home = Home::new();
-    let mut game = nodes(&home, || live_app().with(Chat::new()), &["login", "game", "game", "game"], &mode("pairs", 2, 2, "accept_seconds = 9"));
+    let mut game = nodes(
+        &home,
+        || live_app().with(Chat::new()),
+        &["login", "game", "game", "game"],
+        &mode("pairs", 2, 2, "accept_seconds = 9"),
+    );
     let logins = ["ann", "bob", "cy", "di"].map(|name| game.guest(name));
     assert!(logins[0]["addresses"].as_array().unwrap().iter().all(|address| address != "node0"));
     let guests = [0, 1, 2, 3].map(|number| (game.at(1 + number % 3).now(), game.play(&logins[number])).1);
@@ -45,7 +52,8 @@ fn a_player_logs_in_at_one_node_and_parties_chat_matches_results_and_grants_cros
     assert_eq!(game.heard::<Said>(guests[0]).len(), 1);
     guests.iter().for_each(|guest| game.call(*guest, &Accept).unwrap());
     game.run(seconds(1));
-    let (room, seats) = (game.room(guests[0]).unwrap(), guests.map(|guest| game.client(guest).seat().unwrap()));
+    let (room, seats) =
+        (game.room(guests[0]).unwrap(), guests.map(|guest| game.client(guest).seat().unwrap()));
     assert!(guests.iter().all(|guest| game.room(*guest) == Some(room)) && seats[0] % 2 == seats[1] % 2);
     game.at(0);
     assert_eq!(game.ok(&logins[2], "POST /v1/connect", json!({}))["room"], room.0);
@@ -55,20 +63,30 @@ fn a_player_logs_in_at_one_node_and_parties_chat_matches_results_and_grants_cros
     let ann = text(&logins[0]["player"]).to_owned();
     game.tx("", move |tx| tx.grant(&ann, [("coins", 5)], "a prize")).unwrap();
     game.run(seconds(1));
-    assert_eq!([1, 2].map(|place| game.get(&logins[place], "/v1/matches")["matches"][0]["gain"].take()), [20, -20]);
+    assert_eq!(
+        [1, 2].map(|place| game.get(&logins[place], "/v1/matches")["matches"][0]["gain"].take()),
+        [20, -20]
+    );
     assert_eq!(game.heard::<protocol::Granted>(guests[0]).len(), 1);
 }
 
 #[test]
-fn one_who_has_waited_a_minute_at_one_node_and_two_who_come_at_others_are_in_one_match_within_three_seconds() {
+fn one_who_has_waited_a_minute_at_one_node_and_two_who_come_at_others_are_in_one_match_within_three_seconds()
+{
     let home = Home::new();
     let mut game = nodes(&home, live_app, &["game"; 3], &mode("brawl", 4, 1, "least_players = 2"));
     let mut searcher = |node: usize, wait| {
         let guest = game.at(node).join(&format!("p{node}"), "fiber");
-        game.call(guest, &Search::from("brawl")).map(|()| game.run(Duration::from_millis(wait))).map(|()| guest).unwrap()
+        game.call(guest, &Search::from("brawl"))
+            .map(|()| game.run(Duration::from_millis(wait)))
+            .map(|()| guest)
+            .unwrap()
     };
     let guests = [searcher(0, 60_300), searcher(1, 0), searcher(2, 3000)];
-    assert!(game.room(guests[0]).is_some() && guests.iter().all(|guest| game.room(*guest) == game.room(guests[0])));
+    assert!(
+        game.room(guests[0]).is_some()
+            && guests.iter().all(|guest| game.room(*guest) == game.room(guests[0]))
+    );
 }
 
 #[test]
@@ -80,7 +98,8 @@ fn searches_and_parties_outlive_their_keeper_and_none_is_matched_twice_or_after_
         let first = game.join("first", "fiber");
         game.call(first, &MakeParty).unwrap();
         assert_eq!(keeper(&mut game, 3), 0);
-        let guests = Vec::from_iter((0..44).map(|number| game.at(1 + number % 2).join(&format!("p{number}"), "wifi")));
+        let guests =
+            Vec::from_iter((0..44).map(|number| game.at(1 + number % 2).join(&format!("p{number}"), "wifi")));
         let (party, duellers) = guests.split_at(4);
         let code = game.call(party[0], &MakeParty).unwrap().code;
         game.call(party[1], &JoinParty(code)).unwrap();
@@ -99,10 +118,14 @@ fn searches_and_parties_outlive_their_keeper_and_none_is_matched_twice_or_after_
         }
         party[2..].iter().for_each(|guest| game.call(*guest, &Search::from("pairs")).unwrap());
         game.run(seconds(5));
-        assert!(game.room(party[0]).is_some() && party.iter().all(|guest| game.room(*guest) == game.room(party[0])));
+        assert!(
+            game.room(party[0]).is_some()
+                && party.iter().all(|guest| game.room(*guest) == game.room(party[0]))
+        );
         let (mut waiting, mut rooms) = (0, BTreeSet::new());
         for (guest, has_stopped) in &stops {
-            let entries = game.events(*guest).iter().filter(|event| matches!(event, Event::Entered(_))).count();
+            let entries =
+                game.events(*guest).iter().filter(|event| matches!(event, Event::Entered(_))).count();
             assert!(entries <= usize::from(!has_stopped));
             waiting += usize::from(!has_stopped && entries == 0);
             rooms.extend(game.room(*guest));
@@ -129,7 +152,12 @@ fn a_node_that_freezes_while_it_is_asked_for_a_room_leaves_one_room_with_all_eig
         game.run(seconds(9));
         let rooms = game.at(0).on_server(async |hub| hub.all_rooms(None).await).unwrap();
         let live = Vec::from_iter(rooms.iter().filter(|room| !game.seating(room.id).members.is_empty()));
-        assert!(live.len() == 1 && rooms.len() == 1 && guests.iter().all(|guest| game.room(*guest) == Some(live[0].id)), "{run}: {rooms:?}");
+        assert!(
+            live.len() == 1
+                && rooms.len() == 1
+                && guests.iter().all(|guest| game.room(*guest) == Some(live[0].id)),
+            "{run}: {rooms:?}"
+        );
         guests.iter().for_each(|guest| game.client_mut(*guest).play(Channel::Ordered(0), b"0").unwrap());
         game.run(seconds(1));
         assert_eq!(count(&mut game, "SELECT COUNT(*) FROM matches WHERE room > 0"), 1);
@@ -147,7 +175,9 @@ impl Room for Scribe {
 
     fn tick(&mut self, context: &mut Context) {
         let node = context.hub().node_id().to_owned();
-        let write = move |tx: &mut Tx<'_>| tx.execute("INSERT INTO marks SELECT COALESCE(MAX(number), 0) + 1, ? FROM marks", &node);
+        let write = move |tx: &mut Tx<'_>| {
+            tx.execute("INSERT INTO marks SELECT COALESCE(MAX(number), 0) + 1, ? FROM marks", &node)
+        };
         drop(Store::of(context.hub()).unwrap().run("marks", write));
         if self.0.replace(context.now()).is_some_and(|last| context.now() > last + seconds(1)) {
             context.finish("1");
@@ -162,7 +192,8 @@ impl Room for Scribe {
 #[test]
 fn of_a_node_that_wakes_past_its_lease_no_write_is_taken_and_its_match_has_one_result() {
     let app = || {
-        let marks = Schema::new("marks").step("CREATE TABLE marks (number BIGINT NOT NULL PRIMARY KEY, node VARCHAR(64) NOT NULL)");
+        let marks = Schema::new("marks")
+            .step("CREATE TABLE marks (number BIGINT NOT NULL PRIMARY KEY, node VARCHAR(64) NOT NULL)");
         live_app().with(marks).room("scribe", |_| {
             let mut plan = Plan::new(Scribe(None), 2).ticking(10);
             (plan.teams, plan.checkpoint) = (vec![0, 1], Some(seconds(1)));
@@ -183,10 +214,15 @@ fn of_a_node_that_wakes_past_its_lease_no_write_is_taken_and_its_match_has_one_r
     assert!(game.tx("", |tx| tx.put("ann", "", &Level(1))).unwrap_err().text.contains("out of its cluster"));
     game.client_mut(guests[0]).play(Channel::Ordered(0), b"").unwrap();
     game.at(1).run(seconds(1));
-    let mut writers = game.tx("", |tx| tx.query::<(String,)>("SELECT node FROM marks WHERE number > 0 ORDER BY number", ())).unwrap();
+    let mut writers = game
+        .tx("", |tx| tx.query::<(String,)>("SELECT node FROM marks WHERE number > 0 ORDER BY number", ()))
+        .unwrap();
     writers.dedup();
     assert_eq!(writers, [0, 1].map(|node| (game.at(node).hub().node_id().to_owned(),)));
-    assert_eq!(game.tx("", |tx| tx.query("SELECT result FROM matches WHERE room > 0", ())), Ok(vec![("0".to_owned(),)]));
+    assert_eq!(
+        game.tx("", |tx| tx.query("SELECT result FROM matches WHERE room > 0", ())),
+        Ok(vec![("0".to_owned(),)])
+    );
     assert!(game.at(0).metrics().get("storage_failures_total", &[]) > 2.0);
 }
 
@@ -201,7 +237,8 @@ fn what_is_written_behind_is_stored_before_a_player_moves_or_logs_in_at_another_
     assert_eq!(level(&mut game), Level(1));
     game.store().put_later("ann", "", &Level(2)).unwrap();
     game.drain(seconds(60));
-    let next = game.until(|test| [0, 2].into_iter().find(|node| test.at(*node).hub().player("ann").is_some()));
+    let next =
+        game.until(|test| [0, 2].into_iter().find(|node| test.at(*node).hub().player("ann").is_some()));
     game.at(next);
     assert_eq!(level(&mut game), Level(2));
 }
@@ -215,12 +252,17 @@ fn tables_and_modes_change_at_all_nodes_as_one_version_and_a_mistake_leaves_the_
     let push = |game: &mut Game, items: &str, settings: &str| {
         std::fs::write(folder.join("items.csv"), items).and(std::fs::write(&file, settings)).unwrap();
         let (folder, file) = (folder.clone(), file.clone());
-        let pushed = game.on_server(async move |hub| hub.cluster().unwrap().push_config(Some(&file), Some(&folder)).await);
-        let rows = [0, 1].map(|node| tickwire::services::tables::current(game.at(node).hub()).unwrap().sizes()["items"]);
+        let pushed = game
+            .on_server(async move |hub| hub.cluster().unwrap().push_config(Some(&file), Some(&folder)).await);
+        let rows = [0, 1]
+            .map(|node| tickwire::services::tables::current(game.at(node).hub()).unwrap().sizes()["items"]);
         (pushed.map(|change| change.needs_restart).map_err(|why| why.text), rows)
     };
     assert_eq!(push(&mut game, "id,name\n1,a\n", ""), (Ok(vec![]), [1, 1]));
-    for (items, settings, words) in [("id,name\n1,a\n1,b\n", "", "items.csv, row 3"), ("id,name\n1,a\n2,b\n", "matchmaking.modes.x = {}", "kind must be")] {
+    for (items, settings, words) in [
+        ("id,name\n1,a\n1,b\n", "", "items.csv, row 3"),
+        ("id,name\n1,a\n2,b\n", "matchmaking.modes.x = {}", "kind must be"),
+    ] {
         let (pushed, rows) = push(&mut game, items, settings);
         assert!(pushed.as_ref().unwrap_err().contains(words) && rows == [1, 1], "{pushed:?}");
     }
@@ -248,7 +290,12 @@ impl NodeProvider for Cloud {
 #[test]
 fn an_operator_at_one_node_sees_and_steers_the_players_rooms_log_and_nodes_of_all() {
     let (home, cloud) = (Home::new(), Cloud::default());
-    let game = nodes(&home, || live_app().with(Admin::new().node_provider(cloud.clone())), &["admin", "game", "game"], "");
+    let game = nodes(
+        &home,
+        || live_app().with(Admin::new().node_provider(cloud.clone())),
+        &["admin", "game", "game"],
+        "",
+    );
     let mut desk = Desk { game, home, settings: String::new() };
     let token = desk.trusted("ops", Grade::Owner);
     let [ann, bob] = [("ann", 1), ("bob", 2)].map(|(name, node)| desk.game.at(node).join(name, "fiber"));
@@ -256,18 +303,35 @@ fn an_operator_at_one_node_sees_and_steers_the_players_rooms_log_and_nodes_of_al
     desk.game.on_server(async |hub| hub.log_event(Some("bob"), None, "<b>won</b>"));
     assert_eq!(desk.game.admin_http("GET /v1/admin/nodes", &[], "").0, 404);
     desk.game.at(0).run(seconds(2));
-    let rows = |desk: &mut Desk, path: &str| desk.send(&token, &format!("GET {path}"), json!({})).unwrap()[0]["rows"].take().as_array().unwrap().clone();
-    assert_eq!(["nodes", "players", "rooms", "logs?player=bob", "logs?player=ann"].map(|path| rows(&mut desk, path).len()), [3, 2, 1, 1, 0]);
+    let rows = |desk: &mut Desk, path: &str| {
+        desk.send(&token, &format!("GET {path}"), json!({})).unwrap()[0]["rows"]
+            .take()
+            .as_array()
+            .unwrap()
+            .clone()
+    };
+    assert_eq!(
+        ["nodes", "players", "rooms", "logs?player=bob", "logs?player=ann"]
+            .map(|path| rows(&mut desk, path).len()),
+        [3, 2, 1, 1, 0]
+    );
     assert_eq!(desk.give(&token, "announce", json!({ "text": "hello" })), "told 2 players");
     desk.give(&token, "kick", json!({ "player": "bob", "reason": "rude" }));
     assert_eq!((desk.game.closing(bob).text, desk.game.heard::<Announced>(ann).len()), ("rude".into(), 1));
-    ["scale_out", "rotate_keys"].map(|command| desk.give(&token, command, json!({})));
+    for command in ["scale_out", "rotate_keys"] {
+        desk.give(&token, command, json!({}));
+    }
 
     let host = rows(&mut desk, "players")[0][5].clone();
     desk.give(&token, "drain_node", json!({ "node": host }));
     desk.game.run(seconds(3));
-    assert_eq!((rows(&mut desk, "nodes").len(), desk.game.room(ann), cloud.0.lock().unwrap().len()), (2, Some(room), 1));
-    assert!(desk.send(&token, "POST commands/scale_in", json!({})).unwrap_err().contains("scaling.least is 1"));
+    assert_eq!(
+        (rows(&mut desk, "nodes").len(), desk.game.room(ann), cloud.0.lock().unwrap().len()),
+        (2, Some(room), 1)
+    );
+    assert!(
+        desk.send(&token, "POST commands/scale_in", json!({})).unwrap_err().contains("scaling.least is 1")
+    );
     desk.give(&token, "close_room", json!({ "room": room.0 }));
     desk.game.until(|test| test.client(ann).room().is_none().then_some(()));
 }
@@ -279,11 +343,15 @@ fn the_rule_asks_for_a_node_under_load_and_gives_one_back_after_a_calm() {
     let text = "[scaling]\nautomatic = true\ntarget_percent = 20\nrest_seconds = 20\ncalm_seconds = 30";
     let mut game = nodes(&home, app, &["admin", "admin", "game"], text);
     let (ann, deeds) = (game.at(2).join("ann", "fiber"), || cloud.0.lock().unwrap().clone());
-    game.call(ann, &protocol::Join::any(protocol::Recipe { setup: vec![2, 100], .."messages".into() })).unwrap();
+    game.call(ann, &protocol::Join::any(protocol::Recipe { setup: vec![2, 100], .."messages".into() }))
+        .unwrap();
     game.run(seconds(10));
     game.tick_cost = Duration::from_millis(3);
     game.run(seconds(6));
-    assert_eq!((deeds(), game.at(0).metrics().get("cluster_nodes_wanted", &[])), (vec!["start".to_owned()], 2.0));
+    assert_eq!(
+        (deeds(), game.at(0).metrics().get("cluster_nodes_wanted", &[])),
+        (vec!["start".to_owned()], 2.0)
+    );
     let new = game.add_node(app(), home.settings(&format!("roles = 'game'\n{text}")));
     game.run(seconds(60));
     game.tick_cost = Duration::ZERO;

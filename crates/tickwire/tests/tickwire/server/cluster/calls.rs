@@ -64,13 +64,18 @@ fn an_actor_has_one_owner_among_all_nodes_and_goes_to_another_at_a_drain_with_no
 }
 
 #[test]
-fn a_hundred_calls_to_a_node_that_dies_in_silence_all_fail_in_time_and_work_again_once_it_is_back_elsewhere() {
+fn a_hundred_calls_to_a_node_that_dies_in_silence_all_fail_in_time_and_work_again_once_it_is_back_elsewhere()
+{
     let vault = Arc::default();
     // An errand has half of a handler's deadline.
     let mut test = nodes_of(|| banks(&vault), &["", "deadline_seconds = 6\nroles = 'Login'"], 1);
     let pay = |test: &mut TestServer, count| {
         test.at(1).on_server(async move |hub| {
-            let pay = |_| tokio::spawn((async |hub: Hub| hub.actor::<Bank>("one").call(Pay(1)).await.map_err(|it| it.code()))(hub.clone()));
+            let pay = |_| {
+                tokio::spawn((async |hub: Hub| {
+                    hub.actor::<Bank>("one").call(Pay(1)).await.map_err(|it| it.code())
+                })(hub.clone()))
+            };
             let mut answers = Vec::new();
             for call in Vec::from_iter((0..count).map(pay)) {
                 answers.push(call.await.unwrap());
@@ -90,7 +95,9 @@ fn a_hundred_calls_to_a_node_that_dies_in_silence_all_fail_in_time_and_work_agai
 
 #[test]
 fn an_actor_that_has_not_been_declared_is_refused_even_where_there_is_no_cluster() {
-    let failure = TestServer::new(App::new(), 1).on_server(async |hub| hub.actor::<Bank>("one").tell(Pay(1))).unwrap_err();
+    let failure = TestServer::new(App::new(), 1)
+        .on_server(async |hub| hub.actor::<Bank>("one").tell(Pay(1)))
+        .unwrap_err();
     assert!(failure.text.contains("App::actor::<Bank, Pay>()"), "{failure}");
 }
 
@@ -98,14 +105,16 @@ fn an_actor_that_has_not_been_declared_is_refused_even_where_there_is_no_cluster
 fn pushes_reach_a_player_in_order_while_they_move_and_groups_and_notes_go_with_them() {
     const NOTE: Errand<String, Option<u8>> = Errand::new("note");
     let app = || {
-        let app = node_app().errand(&NOTE, async |hub: Hub, id: String| Ok(hub.player(&id).unwrap().notes().get("luck")));
+        let app = node_app()
+            .errand(&NOTE, async |hub: Hub, id: String| Ok(hub.player(&id).unwrap().notes().get("luck")));
         app.on_login(async |Caller { player, hub, .. }| {
             player.notes().change("luck", |luck: &mut u8| *luck += 7).unwrap();
             (player.id() != "cy").then(|| hub.join_group("guild", &player).unwrap());
         })
     };
     let mut test = nodes_of(app, &[""; 3], 1);
-    let [ann, bob, cy] = [("ann", 0), ("bob", 1), ("cy", 1)].map(|(name, node)| test.at(node).join(name, "4g"));
+    let [ann, bob, cy] =
+        [("ann", 0), ("bob", 1), ("cy", 1)].map(|(name, node)| test.at(node).join(name, "4g"));
     let words = Vec::from_iter((0..200).map(|number| said(&number.to_string())));
     for (number, word) in words.iter().cloned().enumerate() {
         (number == 50).then(|| test.at(0).drain(ms(60_000)));
@@ -116,7 +125,10 @@ fn pushes_reach_a_player_in_order_while_they_move_and_groups_and_notes_go_with_t
     assert!(pushes::<Said>(&test.events(ann)) == words && test.at(0).has_stopped());
     let answers = test.at(2).on_server(async |hub| {
         hub.tell_group("guild", &said("guild")).and(hub.tell_all(&said("all"))).unwrap();
-        (hub.errand(Whom::Player("ann".into()), &NOTE, &"ann".into()).await, hub.tell("nobody", &said("?")).await.map_err(|why| why.code))
+        (
+            hub.errand(Whom::Player("ann".into()), &NOTE, &"ann".into()).await,
+            hub.tell("nobody", &said("?")).await.map_err(|why| why.code),
+        )
     });
     test.run(ms(1000));
     assert_eq!(answers, (Ok(Some(7)), Err(Code::NOT_FOUND)));

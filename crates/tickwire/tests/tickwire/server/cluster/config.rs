@@ -13,7 +13,9 @@ fn push(test: &mut TestServer, folder: &Path, text: &str) -> Result<ConfigChange
 }
 
 fn roll_back(test: &mut TestServer) -> Result<u64, Failure> {
-    test.on_server(async |hub| Ok(hub.cluster().unwrap().roll_back_config(None).await?.version.restores.unwrap()))
+    test.on_server(async |hub| {
+        Ok(hub.cluster().unwrap().roll_back_config(None).await?.version.restores.unwrap())
+    })
 }
 
 #[derive(Default, serde::Serialize, serde::Deserialize)]
@@ -23,7 +25,10 @@ struct Rules {
 }
 
 fn with_rules(most: u8) -> App {
-    node_app().section("rules", move |rules: Rules| if rules.lives <= most { Ok(()) } else { Err("too many lives".into()) })
+    node_app().section(
+        "rules",
+        move |rules: Rules| if rules.lives <= most { Ok(()) } else { Err("too many lives".into()) },
+    )
 }
 
 #[test]
@@ -32,19 +37,32 @@ fn a_version_applies_at_all_nodes_at_once_a_bad_one_changes_nothing_and_rollback
     let (path, data) = (folder.path(), format!("data = '{}'\nmax_rooms = 9", folder.path().display()));
     let mut test = nodes_of(|| with_rules(5), &[&data, &data], 1);
     let limits = |test: &mut TestServer| [0, 1].map(|node| test.at(node).hub().settings().max_rooms);
-    for (text, words) in [("max_room = 1", "line 1: there is no key"), ("\nlisten = 1", "line 2: listen is each node's own"), ("rules.lives = 6", "too many lives")] {
+    for (text, words) in [
+        ("max_room = 1", "line 1: there is no key"),
+        ("\nlisten = 1", "line 2: listen is each node's own"),
+        ("rules.lives = 6", "too many lives"),
+    ] {
         assert!(push(&mut test, path, text).unwrap_err().text.contains(words));
     }
     assert_eq!((limits(&mut test), roll_back(&mut test).unwrap_err().code), ([9, 9], Code::NOT_FOUND));
 
-    assert_eq!(push(&mut test, path, "\u{feff}Max-Rooms = 1").unwrap().to_string(), "the cluster is at version 1");
+    assert_eq!(
+        push(&mut test, path, "\u{feff}Max-Rooms = 1").unwrap().to_string(),
+        "the cluster is at version 1"
+    );
     let ann = test.join("ann", "fiber");
     let made = [(); 3].map(|()| (create(&mut test, ann, "parlour").is_ok(), test.run(ms(1100))).0);
     assert_eq!(made, [true, true, false]);
-    assert_eq!(push(&mut test, path, "max_rooms = 2\nlog = 'warn'\nrules.lives = 3").unwrap().needs_restart, ["log", "rules"]);
+    assert_eq!(
+        push(&mut test, path, "max_rooms = 2\nlog = 'warn'\nrules.lives = 3").unwrap().needs_restart,
+        ["log", "rules"]
+    );
     push(&mut test, path, "").unwrap();
     assert_eq!(limits(&mut test), [9, 9]);
-    assert_eq!([(); 2].map(|()| (roll_back(&mut test).unwrap(), limits(&mut test))), [(2, [2, 2]), (1, [1, 1])]);
+    assert_eq!(
+        [(); 2].map(|()| (roll_back(&mut test).unwrap(), limits(&mut test))),
+        [(2, [2, 2]), (1, [1, 1])]
+    );
     let late = test.add_node(with_rules(5), settings(&data));
     assert_eq!((test.at(late).hub().settings().max_rooms, each(&mut test, "cluster_config")), (1, [5; 3]));
 }
@@ -68,10 +86,13 @@ fn a_node_that_cannot_take_the_newest_version_starts_with_its_last_good_copy_and
 #[test]
 fn a_new_version_of_the_game_gets_its_share_of_new_rooms_and_none_after_a_rollback() {
     let folder = tempfile::tempdir().unwrap();
-    let [old, new] = ["old", "new"].map(|version| format!("data = '{}'\ngame_version = '{version}'", folder.path().display()));
+    let [old, new] = ["old", "new"]
+        .map(|version| format!("data = '{}'\ngame_version = '{version}'", folder.path().display()));
     let mut test = nodes_of(node_app, &[&old, &new, &new], 1);
     let new_rooms = |test: &mut TestServer| {
-        (0..200).for_each(|_| _ = test.on_server(async |hub| hub.create_room(&"parlour".into(), true).await).unwrap());
+        (0..200).for_each(|_| {
+            _ = test.on_server(async |hub| hub.create_room(&"parlour".into(), true).await).unwrap()
+        });
         each::<3>(test, "rooms")[1..].iter().sum::<usize>()
     };
     for percent in [0, 20] {
@@ -86,8 +107,11 @@ fn a_new_version_of_the_game_gets_its_share_of_new_rooms_and_none_after_a_rollba
 fn keys_rotate_under_load_with_no_session_or_token_lost_and_a_leaked_one_opens_nothing() {
     let mut test = nodes(2, 1);
     let all = counters(&mut test, 2, 8, "wifi");
-    let token = |test: &mut TestServer| test.at(0).on_server(async |hub| hub.token("ann", &[], ms(600_000)).unwrap());
-    let rotate = |test: &mut TestServer, is_leaked| test.on_server(async move |hub| hub.cluster().unwrap().rotate_keys(is_leaked).await.unwrap());
+    let token =
+        |test: &mut TestServer| test.at(0).on_server(async |hub| hub.token("ann", &[], ms(600_000)).unwrap());
+    let rotate = |test: &mut TestServer, is_leaked| {
+        test.on_server(async move |hub| hub.cluster().unwrap().rotate_keys(is_leaked).await.unwrap())
+    };
     let log_in = |test: &mut TestServer, token| {
         let guest = test.at(1).connect_with(Some(token), "wifi", Options::default());
         test.welcome(guest)
@@ -97,11 +121,18 @@ fn keys_rotate_under_load_with_no_session_or_token_lost_and_a_leaked_one_opens_n
     assert_eq!(log_in(&mut test, first), Ok(()));
     let [second, leaked] = [(); 2].map(|()| token(&mut test));
     assert_eq!(rotate(&mut test, false), key);
-    assert_eq!([second, stale].map(|token| log_in(&mut test, token)), [Ok(()), Err(Reason::Token(TokenError::UnknownSigner))]);
+    assert_eq!(
+        [second, stale].map(|token| log_in(&mut test, token)),
+        [Ok(()), Err(Reason::Token(TokenError::UnknownSigner))]
+    );
     assert_ne!(rotate(&mut test, true), key);
     let fresh = token(&mut test);
     assert!(log_in(&mut test, leaked).is_err() && log_in(&mut test, fresh).is_ok());
     test.run(ms(2000));
     rest(&mut test, &all);
-    assert!(all.iter().all(|(_, account)| account.borrow().is_exact() && !account.borrow().events.iter().any(is_trouble)));
+    assert!(
+        all.iter().all(
+            |(_, account)| account.borrow().is_exact() && !account.borrow().events.iter().any(is_trouble)
+        )
+    );
 }

@@ -7,14 +7,22 @@ fn after_a_node_is_killed_checkpointed_rooms_play_again_within_ten_seconds_and_o
     for seed in tickwire::testing::seeds(4) {
         let mut test = nodes(1, seed);
         let all = counters(&mut test, 1, 8, "4g");
-        let [talker, nameless] = [Some("talker"), None].map(|name| test.connect(name, "4g", Options::default()));
+        let [talker, nameless] =
+            [Some("talker"), None].map(|name| test.connect(name, "4g", Options::default()));
         for (guest, kind) in [(talker, "parlour"), (nameless, "ledger")] {
             test.welcome(guest).unwrap();
             test.call(guest, &Join::any(kind)).unwrap();
         }
-        let seats = |test: &TestServer| Vec::from_iter(all.iter().map(|it| it.0).chain([nameless]).map(|it| (test.client(it).room().map(|room| room.id), test.client(it).seat())));
+        let seats = |test: &TestServer| {
+            Vec::from_iter(
+                all.iter()
+                    .map(|it| it.0)
+                    .chain([nameless])
+                    .map(|it| (test.client(it).room().map(|room| room.id), test.client(it).seat())),
+            )
+        };
         let (before, name) = (seats(&test), test.client(nameless).welcome().unwrap().player.clone());
-        [(); 2].map(|()| test.add_node(node_app(), settings("")));
+        (0..2).for_each(|_| _ = test.add_node(node_app(), settings("")));
         test.run(ms(61_000 + 333 * seed % 1000));
         test.stall(Duration::MAX);
         test.run(ms(12_000));
@@ -22,12 +30,19 @@ fn after_a_node_is_killed_checkpointed_rooms_play_again_within_ten_seconds_and_o
             let Account { answers, events, longest_pause, heard_at, .. } = &*account.borrow();
             assert!(*longest_pause < ms(10_000) && test.now() - *heard_at < ms(200), "{longest_pause:?}");
             assert_eq!(pushes::<Reset>(events), [Reset { count: 1 }]);
-            let [gap] = &Vec::from_iter(answers.windows(2).filter(|pair| pair[1][0] != pair[1][1]))[..] else { panic!("it has not gone back once") };
+            let [gap] = &Vec::from_iter(answers.windows(2).filter(|pair| pair[1][0] != pair[1][1]))[..]
+            else {
+                panic!("it has not gone back once")
+            };
             assert!(gap[0][0].saturating_sub(gap[1][1]) < 70, "{gap:?}");
         }
         assert_eq!((seats(&test), &test.client(nameless).welcome().unwrap().player), (before, &name));
         let Left::Failed(why) = leaving(&mut test, talker) else { panic!("it has not failed") };
-        assert!(why.code == Code::UNAVAILABLE && why.text.contains("server has failed") && test.call(talker, &echo("on", 0)).is_ok());
+        assert!(
+            why.code == Code::UNAVAILABLE
+                && why.text.contains("server has failed")
+                && test.call(talker, &echo("on", 0)).is_ok()
+        );
     }
 }
 
@@ -53,8 +68,14 @@ fn while_the_broker_is_away_matches_go_on_and_none_begins_and_then_nothing_is_gi
     (0..3).for_each(|node| test.at(node).cut_off(true));
     test.run(ms(10_000));
     let newcomer = test.connect(Some("new"), "wifi", Options::default());
-    assert_eq!((code(create(&mut test, idler, "parlour")), closing(&mut test, newcomer).code), (Code::UNAVAILABLE, Code::UNAVAILABLE));
-    assert_eq!((test.call(idler, &echo("on", 0)), each(&mut test, "cluster_has_lease")), (Ok(said("on")), [0; 3]));
+    assert_eq!(
+        (code(create(&mut test, idler, "parlour")), closing(&mut test, newcomer).code),
+        (Code::UNAVAILABLE, Code::UNAVAILABLE)
+    );
+    assert_eq!(
+        (test.call(idler, &echo("on", 0)), each(&mut test, "cluster_has_lease")),
+        (Ok(said("on")), [0; 3])
+    );
     test.run(ms(20_000));
     // They come back one by one, within a lease.
     for node in 0..3 {
@@ -63,8 +84,15 @@ fn while_the_broker_is_away_matches_go_on_and_none_begins_and_then_nothing_is_gi
     }
     test.run(ms(15_000));
     rest(&mut test, &all);
-    assert!(all.iter().map(|it| it.1.borrow()).all(|it| it.is_exact() && it.longest_pause < ms(300) && !it.events.iter().any(is_trouble)));
-    assert_eq!((each(&mut test, "nodes_expelled_total"), each(&mut test, "cluster_has_lease")), ([0; 3], [1; 3]));
+    assert!(
+        all.iter()
+            .map(|it| it.1.borrow())
+            .all(|it| it.is_exact() && it.longest_pause < ms(300) && !it.events.iter().any(is_trouble))
+    );
+    assert_eq!(
+        (each(&mut test, "nodes_expelled_total"), each(&mut test, "cluster_has_lease")),
+        ([0; 3], [1; 3])
+    );
     create(&mut test, idler, "parlour").unwrap();
 }
 
@@ -76,10 +104,16 @@ fn a_node_that_is_cut_off_alone_plays_on_and_once_it_hears_that_it_is_out_sends_
     test.run(ms(61_000));
     test.cut_off(true);
     test.run(ms(15_000));
-    assert!(each(&mut test, "rooms") == [1, 1] && all.iter().all(|(_, account)| account.borrow().longest_pause < ms(300)));
+    assert!(
+        each(&mut test, "rooms") == [1, 1]
+            && all.iter().all(|(_, account)| account.borrow().longest_pause < ms(300))
+    );
     test.at(0).cut_off(false);
     test.run(ms(5000));
-    assert!(test.has_stopped() && all.iter().all(|(_, account)| pushes::<Reset>(&account.borrow().events).len() == 1));
+    assert!(
+        test.has_stopped()
+            && all.iter().all(|(_, account)| pushes::<Reset>(&account.borrow().events).len() == 1)
+    );
     assert_eq!(each::<2>(&mut test, "players")[1], 4);
 }
 
@@ -92,5 +126,8 @@ fn a_player_whose_own_network_is_away_keeps_their_session_and_is_not_taken_in_el
     test.set_link(all[0].0, "wifi");
     test.run(ms(5000));
     rest(&mut test, &all);
-    assert!(all[0].1.borrow().is_exact() && !all[0].1.borrow().events.iter().any(|event| matches!(event, Event::Rejoined(_))));
+    assert!(
+        all[0].1.borrow().is_exact()
+            && !all[0].1.borrow().events.iter().any(|event| matches!(event, Event::Rejoined(_)))
+    );
 }

@@ -24,7 +24,8 @@ struct Ledger {
 
 impl Room for Ledger {
     fn play(&mut self, context: &mut Context, from: MemberId, _: Channel, data: &[u8]) {
-        let (seat, number) = (context.member(from).unwrap().seat.unwrap(), u32::from_le_bytes(data.try_into().unwrap()));
+        let (seat, number) =
+            (context.member(from).unwrap().seat.unwrap(), u32::from_le_bytes(data.try_into().unwrap()));
         let expected = std::mem::replace(&mut self.next[usize::from(seat)], number + 1);
         context.send(from, COUNTED, &[number, expected].map(u32::to_le_bytes).concat());
     }
@@ -40,7 +41,9 @@ impl Room for Ledger {
 
 fn node_app() -> App {
     app(&Diary::default()).room("ledger", |setup| {
-        let mut plan = Plan::new(setup.saved.map_or(Ledger::default(), |saved| Ledger::from_bytes(saved).unwrap()), 4).ticking(30);
+        let mut plan =
+            Plan::new(setup.saved.map_or(Ledger::default(), |saved| Ledger::from_bytes(saved).unwrap()), 4)
+                .ticking(30);
         plan.checkpoint = Some(ms(1000));
         Ok(plan)
     })
@@ -96,16 +99,26 @@ fn count(test: &mut TestServer, guest: Guest) -> Rc<RefCell<Account>> {
                 account.events.push(event.clone());
                 continue;
             };
-            (account.longest_pause, account.heard_at) = (account.longest_pause.max(now - account.heard_at), now);
-            account.answers.extend(data.first_chunk::<8>().map(|both| [0, 1].map(|at| u32::from_le_bytes(both.as_chunks().0[at]))));
+            (account.longest_pause, account.heard_at) =
+                (account.longest_pause.max(now - account.heard_at), now);
+            account.answers.extend(
+                data.first_chunk::<8>()
+                    .map(|both| [0, 1].map(|at| u32::from_le_bytes(both.as_chunks().0[at]))),
+            );
         }
-        account.sent += u32::from(!account.is_resting && client.play(COUNTED, &account.sent.to_le_bytes()).is_ok());
+        account.sent +=
+            u32::from(!account.is_resting && client.play(COUNTED, &account.sent.to_le_bytes()).is_ok());
     });
     account
 }
 
 /// So many players, who come in at each of the first nodes in turn, and count in any ledger.
-fn counters(test: &mut TestServer, nodes: usize, players: usize, link: &str) -> Vec<(Guest, Rc<RefCell<Account>>)> {
+fn counters(
+    test: &mut TestServer,
+    nodes: usize,
+    players: usize,
+    link: &str,
+) -> Vec<(Guest, Rc<RefCell<Account>>)> {
     let join = |number| {
         let guest = test.at(number % nodes).join(&format!("p{number}"), link);
         test.call(guest, &Join::any("ledger")).unwrap();

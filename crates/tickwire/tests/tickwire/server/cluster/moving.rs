@@ -35,7 +35,11 @@ fn every_node_is_replaced_in_turn_with_no_match_ended_no_message_lost_or_doubled
         for ((guest, account), room) in all.iter().zip(rooms) {
             let account = account.borrow();
             assert!(account.is_exact() && test.client(*guest).room().unwrap().id == room);
-            assert!(!account.events.iter().any(is_trouble) && pushes::<Draining>(&account.events).is_empty(), "{:?}", account.events);
+            assert!(
+                !account.events.iter().any(is_trouble) && pushes::<Draining>(&account.events).is_empty(),
+                "{:?}",
+                account.events
+            );
             assert!(account.longest_pause < ms(700), "{:?}", account.longest_pause);
         }
         assert_eq!(test.call(idler, &echo("here", 0)), Ok(said("here")));
@@ -58,12 +62,19 @@ fn a_room_that_cannot_move_or_has_no_node_of_its_version_finishes_where_it_is_an
     assert_eq!(each(&mut test, "rooms"), [1, 0, 1]);
     test.client_mut(guests[0]).play(COUNTED, b"close").unwrap();
     test.until(|test| test.at(0).has_stopped().then_some(()));
-    assert!(guests.iter().all(|guest| test.call(*guest, &echo("on", 0)).is_ok()) && test.now() < Time::ZERO + ms(12_000));
+    assert!(
+        guests.iter().all(|guest| test.call(*guest, &echo("on", 0)).is_ok())
+            && test.now() < Time::ZERO + ms(12_000)
+    );
 }
 
 #[test]
 fn a_hosted_match_moves_with_its_world_and_its_predicting_clients_play_on() {
-    let app = || App::new().room("arena", |setup| Ok(Hosted::<Arena>::movable(setup, arena::header(setup.seed), ServerOptions::default())?.plan()));
+    let app = || {
+        App::new().room("arena", |setup| {
+            Ok(Hosted::<Arena>::movable(setup, arena::header(setup.seed), ServerOptions::default())?.plan())
+        })
+    };
     let mut test = nodes_of(app, &[""], 1);
     let games = ["ann", "bob"].map(|name| {
         let game = authority::Client::<Arena, ()>::new((), arena::build(), ClientOptions::default());
@@ -77,7 +88,9 @@ fn a_hosted_match_moves_with_its_world_and_its_predicting_clients_play_on() {
             while let Some(message) = game.poll_message() {
                 client.play(message.channel, message.bytes).unwrap();
             }
-            seen.extend(std::iter::from_fn(|| game.poll_event()).filter(|it| matches!(it, ClientEvent::Welcomed | ClientEvent::Moved | ClientEvent::Closed(_))));
+            seen.extend(std::iter::from_fn(|| game.poll_event()).filter(|it| {
+                matches!(it, ClientEvent::Welcomed | ClientEvent::Moved | ClientEvent::Closed(_))
+            }));
         });
         (test.call(guest, &Join::any("arena")).unwrap().id, shared)
     });
@@ -88,13 +101,25 @@ fn a_hosted_match_moves_with_its_world_and_its_predicting_clients_play_on() {
     }
     test.run(ms(5000));
     let look = |hosted: &mut Hosted<Arena>, context: &mut Context| {
-        (hosted.server.tick(), Vec::from_iter(context.members().map(|(member, _)| hosted.server.stats(member).unwrap())))
+        (
+            hosted.server.tick(),
+            Vec::from_iter(context.members().map(|(member, _)| hosted.server.stats(member).unwrap())),
+        )
     };
     let (tick, stats) = test.at(2).on_server(async move |hub| hub.ask(room, look).await).unwrap();
     assert!(tick.0.abs_diff(((test.now() - begun).as_secs_f64() * 30.0) as u64) < 20);
-    assert!(stats.len() == 2 && stats.iter().all(|it| it.ticks > 100 && it.starved_inputs * 10 < it.ticks), "{stats:?}");
-    for (game, seen) in games.iter().map(|(_, shared)| shared.borrow()).collect::<Vec<_>>().iter().map(|it| &**it) {
-        assert!(matches!(seen[..], [ClientEvent::Welcomed, ClientEvent::Moved, ClientEvent::Moved]) && game.world().is_some(), "{seen:?}");
+    assert!(
+        stats.len() == 2 && stats.iter().all(|it| it.ticks > 100 && it.starved_inputs * 10 < it.ticks),
+        "{stats:?}"
+    );
+    for (game, seen) in
+        games.iter().map(|(_, shared)| shared.borrow()).collect::<Vec<_>>().iter().map(|it| &**it)
+    {
+        assert!(
+            matches!(seen[..], [ClientEvent::Welcomed, ClientEvent::Moved, ClientEvent::Moved])
+                && game.world().is_some(),
+            "{seen:?}"
+        );
     }
 }
 
@@ -102,10 +127,13 @@ fn a_hosted_match_moves_with_its_world_and_its_predicting_clients_play_on() {
 fn a_relayed_match_moves_before_it_starts_and_in_its_middle_and_has_one_whole_replay_at_any_node() {
     for (kind, pacing) in [("lockstep", Pacing::Adaptive), ("rollback", Pacing::ROLLBACK)] {
         let folders = [(); 4].map(|()| tempfile::tempdir().unwrap());
-        let [first, rest @ ..] = folders.each_ref().map(|it| format!("data = '{}'\nverifier = ['sh', '-c', 'test -s $0 && echo red']", it.path().display()));
+        let [first, rest @ ..] = folders.each_ref().map(|it| {
+            format!("data = '{}'\nverifier = ['sh', '-c', 'test -s $0 && echo red']", it.path().display())
+        });
         let (mut test, verdicts) = (nodes_of(node_app, &[&first], 1), Rc::new(RefCell::new(Vec::new())));
         for number in 0..2 {
-            let (guest, verdicts, mut has_reported) = (test.at(number).join(&format!("p{number}"), "4g"), verdicts.clone(), false);
+            let (guest, verdicts, mut has_reported) =
+                (test.at(number).join(&format!("p{number}"), "4g"), verdicts.clone(), false);
             let mut game = Game::<Sum, ()>::new(Session::join((), header(1).build, pacing));
             test.automate(guest, move |now, events: &[Event], client: &mut Client| {
                 verdicts.borrow_mut().extend(pushes::<Verdict>(events));
@@ -121,19 +149,35 @@ fn a_relayed_match_moves_before_it_starts_and_in_its_middle_and_has_one_whole_re
                 while let Some(event) = game.session.poll_event() {
                     assert!(!matches!(event, sync::Event::Closed(_) | sync::Event::Desync(_)), "{event:?}");
                 }
-                let checksum = game.session.checksum_of(Tick(600)).filter(|_| !std::mem::replace(&mut has_reported, true));
+                let checksum = game
+                    .session
+                    .checksum_of(Tick(600))
+                    .filter(|_| !std::mem::replace(&mut has_reported, true));
                 checksum.map(|checksum| client.call(&Report { tick: 600, checksum, result: "red".into() }));
             });
-            test.call(guest, &Join::any(Recipe { setup: header(2).to_bytes().unwrap(), ..Recipe::from(kind) })).unwrap();
+            test.call(
+                guest,
+                &Join::any(Recipe { setup: header(2).to_bytes().unwrap(), ..Recipe::from(kind) }),
+            )
+            .unwrap();
             test.run(ms(4000));
             replace(&mut test, number, node_app(), settings(&rest[number]));
         }
         test.until(|_| (verdicts.borrow().len() == 2).then_some(()));
-        let (Verdict { room, result, is_disputed, .. }, other) = (verdicts.borrow()[0].clone(), test.add_node(node_app(), settings(&rest[2])));
-        assert!((result.as_deref(), is_disputed) == (Some("red"), false) && test.now() < Time::ZERO + ms(20_000));
-        let replay = Replay::read(&test.at(other).on_server(async move |hub| hub.cluster().unwrap().replay(room).await).unwrap()).unwrap();
+        let Verdict { room, result, is_disputed, .. } = verdicts.take().remove(0);
+        let other = test.add_node(node_app(), settings(&rest[2]));
+        assert!(
+            (result.as_deref(), is_disputed) == (Some("red"), false) && test.now() < Time::ZERO + ms(20_000)
+        );
+        let replay = Replay::read(
+            &test.at(other).on_server(async move |hub| hub.cluster().unwrap().replay(room).await).unwrap(),
+        )
+        .unwrap();
         assert!(replay.is_complete() && replay.verify::<Sum>(&header(1).build).unwrap().checksums > 500);
         #[cfg(unix)]
-        assert_eq!(test.on_server(async move |hub| (hub.verify(room).await, hub.keep_replay(room, ms(1)).await)), (Ok("red".into()), true));
+        assert_eq!(
+            test.on_server(async move |hub| (hub.verify(room).await, hub.keep_replay(room, ms(1)).await)),
+            (Ok("red".into()), true)
+        );
     }
 }
