@@ -1,12 +1,12 @@
 # A whole cluster on one machine, open only to that machine:
-#   PASSWORD=letters-and-digits docker compose -f deploy/compose.yaml up --build --scale game=3
+#   PASSWORD=SomeLettersAnd123 docker compose -f deploy/compose.yaml up --build --scale game=3
 name: tickwire
 
 x-nats: &nats
-  image: nats:2.11
+  image: nats:2.9-alpine
   restart: unless-stopped
   entrypoint:
-    - /nats-server
+    - nats-server
     - --jetstream
     - --store_dir=/data
     - --user=game

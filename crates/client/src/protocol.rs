@@ -148,7 +148,7 @@ pub struct Refuge {
     /// With commas between.
     #[wire(max_len = 1024)]
     pub addresses: String,
-    /// A connect token. It waits for the player's session to end, and never replaces it.
+    /// A connect token. It is good once, and only for a session that has vanished with its node.
     #[wire(max_len = 2048)]
     pub token: String,
 }

@@ -51,7 +51,7 @@ impl Scout {
     /// Whether to ask for a new refuge now.
     pub(crate) fn take_renewal(&mut self, now: Time) -> bool {
         let is_due = now >= self.renew_at;
-        self.renew_at = if is_due { Time::NEVER } else { self.renew_at };
+        self.renew_at = if is_due { now + RENEW_EVERY } else { self.renew_at };
         is_due
     }
 
@@ -70,8 +70,12 @@ impl Scout {
         (self.dial_at, self.is_connected, self.loss) = (Time::NEVER, false, None);
     }
 
-    pub(crate) fn on_refused(&mut self, now: Time) {
+    pub(crate) fn on_refused(&mut self, now: Time, why: &Failure) {
         (self.peer, self.is_connected, self.dial_at) = (None, false, now + RETRY_AFTER);
+        if [Code::FORBIDDEN, Code::BANNED].contains(&why.code) {
+            (self.refuge, self.dial_at) = (None, Time::NEVER);
+            self.loss.iter_mut().for_each(|(_, until)| *until = now);
+        }
     }
 
     /// Returns whether a session that has ended so is worth a new one.

@@ -110,11 +110,13 @@ impl Lease {
         Ok(taken.map(|revision| Claim { revision, releases: self.releases.clone() }))
     }
 
-    /// Takes it if it is free, or is that node's.
+    /// Takes it if it is free or that node's, or is this one's by a write whose answer was lost.
     pub async fn inherit(&self, name: &str, from: &str) -> Result<Result<Claim, Holder>, Failure> {
         loop {
             let revision = match self.read_claim(name).await? {
-                Ok(holder) if holder.node != from => return Ok(Err(holder)),
+                Ok(holder) if holder.node != from && holder.node != self.station.id() => {
+                    return Ok(Err(holder));
+                }
                 Ok(Holder { revision, .. }) | Err(revision) => revision,
             };
             if let Some(claim) = self.take_over(name, revision).await? {

@@ -51,7 +51,7 @@ impl LogLine {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct LogFilter {
-    /// A node's id, or its beginning.
+    /// The id, or its beginning, of the node that a line is from or about.
     pub node: Option<String>,
     /// A player's.
     pub player: Option<String>,
@@ -61,7 +61,9 @@ pub struct LogFilter {
 
 impl LogFilter {
     fn takes(&self, line: &LogLine) -> bool {
-        self.node.as_ref().is_none_or(|node| line.node.starts_with(node))
+        self.node
+            .as_ref()
+            .is_none_or(|node| line.node.starts_with(node) || line.text.contains(&format!(" node=\"{node}")))
             && (self.player.is_none() || self.player == line.player)
             && (self.room.is_none() || self.room == line.room)
     }

@@ -28,6 +28,8 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 const REDIAL_AFTER: Duration = Duration::from_millis(200);
 /// Servers that have just started take some seconds to choose their leaders.
 const START_PATIENCE: Duration = Duration::from_secs(30);
+/// Past this the oldest go. One takes about 120 bytes.
+const MAX_HINTS: i64 = 30_000_000;
 const SHELVES: [(Shelf, &str); 5] = [
     (Shelf::State, "state"),
     (Shelf::Hints, "hints"),
@@ -85,6 +87,12 @@ async fn dial(options: &NatsOptions) -> Result<(Client, usize), Failure> {
         (Some(token), None) => ConnectOptions::with_token(token),
         _ => ConnectOptions::new(),
     };
+    for path in
+        options.ca.iter().chain(options.identity.iter().flat_map(|(certificate, key)| [certificate, key]))
+    {
+        path.metadata()
+            .map_err(|error| unavailable(format_args!("cannot read {path:?} for TLS: {error}")))?;
+    }
     if let Some(ca) = options.ca.clone() {
         connect = connect.add_root_certificates(ca).require_tls(true);
     }
@@ -115,6 +123,7 @@ fn stream_config(shelf: Shelf, num_replicas: usize) -> Config {
         subjects,
         max_age,
         max_bytes: -1,
+        max_messages: if shelf == Shelf::Hints { MAX_HINTS } else { -1 },
         max_messages_per_subject,
         num_replicas,
         ..Config::default()

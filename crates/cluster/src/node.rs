@@ -120,6 +120,8 @@ pub struct Reach {
     pub kinds: Vec<String>,
     /// The oldest and the newest version of the game's messages that it speaks.
     pub protocol: [u16; 2],
+    /// Whether its version is being rolled out, and has no share yet.
+    pub is_held_back: bool,
     /// Whether it has a plain door.
     pub has_door: bool,
 }

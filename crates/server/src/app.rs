@@ -35,7 +35,7 @@ pub struct App {
     pub(crate) packings: Vec<Arc<Packing>>,
     pub(crate) on_login: Vec<Hook>,
     pub(crate) on_logout: Vec<Hook>,
-    pub(crate) on_move: Vec<Hook>,
+    pub(crate) on_move: Vec<crate::cluster::PackUp>,
     pub(crate) hooks: Hooks,
     middleware: Vec<(Scope, Middleware)>,
     messages: Vec<fn(Protocol) -> Result<Protocol, ProtocolError>>,
@@ -185,12 +185,13 @@ impl App {
         self
     }
 
-    /// Runs when a session leaves for another node of a cluster, which is no logout here and no login there. Its player waits for this, for up to a second.
-    pub fn on_move<F: Future<Output = ()> + Send + 'static>(
+    /// Stores what only this node of a cluster knows of a player, within a second. It runs before their session moves, which is no logout here and
+    /// no login there; again once it has left; and after their logout. While it fails they cannot move, or log in at another node.
+    pub fn on_move<F: Future<Output = Result<(), Failure>> + Send + 'static>(
         mut self,
         hook: impl Fn(Caller) -> F + Send + Sync + 'static,
     ) -> Self {
-        self.on_move.push(Arc::new(move |caller| hook(caller).boxed()));
+        self.on_move.push(Box::new(move |caller| hook(caller).boxed()));
         self
     }
 

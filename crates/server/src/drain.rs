@@ -1,10 +1,12 @@
 //! A server's way out: what can move goes to other nodes, and the rest ends here.
 
 use std::collections::BTreeSet;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::future::select;
 use tickwire_client::protocol::Draining;
 use tickwire_client::{Code, Failure};
 use tokio::time::{sleep, timeout};
@@ -37,10 +39,29 @@ impl Hub {
         }
     }
 
+    pub(crate) fn refuse_if_closed(&self) -> Result<(), Failure> {
+        if self.0.is_closed.load(Ordering::SeqCst) { self.refuse_if_draining() } else { Ok(()) }
+    }
+
+    /// Those that are busy stop at a later look.
+    async fn give_up_names(&self) {
+        while let Some(cluster) = self.membership() {
+            if self.gives_way() {
+                cluster.keeperships.lock().clear();
+                self.0.actors.lock().stop_all();
+            }
+            sleep(5 * LOOK_EVERY).await;
+        }
+        std::future::pending().await
+    }
+
     /// Takes no new players or rooms, and waits up to `patience` for matches to move or to end.
     pub(crate) async fn drain(&self, patience: Duration) {
         self.0.is_draining.store(true, Ordering::SeqCst);
-        let (mut bound, is_empty) = (BTreeSet::new(), || self.0.directory.lock().len() == 0);
+        let expects_more =
+            || self.membership().is_some_and(|cluster| self.now() < *cluster.expects_until.lock());
+        let (mut bound, is_empty) =
+            (BTreeSet::new(), || !expects_more() && self.0.directory.lock().len() == 0);
         let drained = async {
             if let Some(cluster) = self.membership() {
                 _ = cluster.lease.renew().await;
@@ -59,11 +80,13 @@ impl Hub {
             )
             .await;
         };
-        _ = timeout(if self.is_expelled() { Duration::ZERO } else { patience }, drained).await;
+        let patience = if self.is_expelled() { Duration::ZERO } else { patience };
+        _ = timeout(patience, select(pin!(drained), pin!(self.give_up_names()))).await;
     }
 
     pub(crate) async fn close_rooms(&self) {
         self.0.is_draining.store(true, Ordering::SeqCst);
+        self.0.is_closed.store(true, Ordering::SeqCst);
         // Before they can hear of their rooms' end, so that they look for them elsewhere.
         for player in self.players().iter().filter(|_| self.is_expelled()) {
             player.kick(Failure::new(Code::UNAVAILABLE, "this node is out of its cluster"));

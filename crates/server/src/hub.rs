@@ -72,6 +72,8 @@ pub(crate) struct Shared {
     /// Each room and each task that a drain waits for holds a clone.
     pub(crate) chores: Arc<()>,
     pub(crate) is_draining: AtomicBool,
+    /// Whether its rooms have been closed.
+    pub(crate) is_closed: AtomicBool,
     /// Threads that are in a room's turn which has not returned.
     pub(crate) lost_threads: AtomicUsize,
     serials: AtomicU64,
@@ -98,6 +100,7 @@ impl Hub {
             owed: AtomicUsize::new(0),
             chores: Arc::default(),
             is_draining: AtomicBool::new(false),
+            is_closed: AtomicBool::new(false),
             lost_threads: AtomicUsize::new(0),
             serials: AtomicU64::new(1),
             ground,

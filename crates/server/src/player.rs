@@ -66,6 +66,8 @@ pub(crate) struct Inner {
     pub(crate) session: u64,
     pub(crate) notes: Notes,
     pub(crate) login: Mutex<Option<Login>>,
+    /// Whether its own refuge has taken its place.
+    pub(crate) is_superseded: AtomicBool,
     /// It has moved here, and its client has not come yet.
     pub(crate) is_awaited: AtomicBool,
     /// This node, once it has moved on.
@@ -99,6 +101,7 @@ impl Inner {
             session: hub.random() >> 11,
             notes: Notes::default(),
             login: None.into(),
+            is_superseded: false.into(),
             is_awaited: false.into(),
             moved_from: OnceLock::new(),
         }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tickwire_client::{Code, Failure};
-use tickwire_server::Hub;
+use tickwire_server::{Hub, Role};
 use tokio::sync::Semaphore;
 
 /// Blocking jobs of one kind, of which so many run and so many more wait. So one slow service cannot take all the workers.
@@ -49,6 +50,27 @@ pub(crate) fn every<F: Future<Output = Result<(), Failure>> + Send>(
             }
             last = failure;
         }
+    });
+}
+
+/// Whether this is the node for a chore that one is enough for. While nodes come and go, two may think so.
+pub(crate) fn is_first(hub: &Hub, can: impl Fn(&Role) -> bool) -> bool {
+    let nodes = hub.nodes();
+    let first = nodes.iter().find(|node| !node.is_expelled && node.roles.iter().any(&can));
+    first.is_some_and(|node| node.id == hub.node_id())
+}
+
+/// As [`every`], at one node of a cluster.
+pub(crate) fn every_at_one<F: Future<Output = Result<(), Failure>> + Send>(
+    hub: &Hub,
+    pause: Duration,
+    chore: &'static str,
+    round: impl Fn() -> F + Send + 'static,
+) {
+    let own = hub.clone();
+    every(hub, pause, chore, move || {
+        let round = is_first(&own, |role| *role != Role::Gateway).then(&round);
+        async { OptionFuture::from(round).await.unwrap_or(Ok(())) }
     });
 }
 

@@ -68,8 +68,8 @@ enum Command {
     Faults {
         #[arg(long, default_value_t = 500)]
         players: usize,
-        #[arg(long, default_value = "4g")]
-        link: tickwire::link::LinkSpec,
+        #[arg(long, default_value = "wifi")]
+        link: String,
         #[arg(long, default_value_t = 1)]
         seed: u64,
     },
@@ -112,7 +112,7 @@ fn main() -> anyhow::Result<()> {
         Command::Matchmaking => live::matchmaking(),
         Command::Lookups => live::lookups(),
         Command::Tables { players } => live::tables(players),
-        Command::Faults { players, link, seed } => cluster::faults::run(players, link, seed),
+        Command::Faults { players, link, seed } => cluster::faults::run(players, link.parse()?, seed),
         Command::Node { players, rounds } => cluster::costs::cpu(players, rounds),
         Command::Control { players } => cluster::costs::control(players),
         Command::Serve { settings } => process::serve(&settings),

@@ -55,5 +55,5 @@ test("an operator scales a cluster out, drains a node under its players, and fin
   await page.waitForURL(/node=game/);
   await page.getByText("a room has moved").waitFor();
   await save("logs");
-  assert.deepEqual([new Set(await page.locator("#lists td a").allTextContents()), errors], [new Set([old]), []]);
+  assert.deepEqual([new Set(await page.locator("#lists td a[href^='#logs']").allTextContents()), errors], [new Set([old]), []]);
 });

@@ -22,7 +22,7 @@ pub(crate) struct Config {
 
 #[derive(Subcommand)]
 enum Act {
-    /// Make a new version, which applies at once. What is not given stays. If any node refuses it, nothing changes
+    /// Make a new version, which applies at once. Without a file the settings stay, and without --tables the tables. If any node refuses it, nothing changes
     #[command(group = ArgGroup::new("parts").required(true).multiple(true), after_help = "Example:\n  tickwire config push shared.toml")]
     Push {
         /// A TOML file of settings, in the place of all that were shared before
@@ -38,6 +38,12 @@ enum Act {
         /// Its number [default: the one before]
         #[arg(value_name = "VERSION")]
         to: Option<u64>,
+    },
+    /// Print a version's settings, to change them and push them again
+    #[command(after_help = "Example:\n  tickwire config show >shared.toml")]
+    Show {
+        /// Its number [default: the newest]
+        version: Option<u64>,
     },
     /// List the last twenty versions
     #[command(after_help = "Example:\n  tickwire config history")]
@@ -62,6 +68,14 @@ impl Config {
                 Ok(report(&cluster.push_config(settings.as_deref(), tables.as_deref()).await?))
             }
             Act::Rollback { to } => Ok(report(&cluster.roll_back_config(to).await?)),
+            Act::Show { version } => {
+                let (settings, tables) = cluster.config(version).await?;
+                Ok(Report {
+                    text: settings.trim_end().into(),
+                    json: json!({ "settings": settings, "tables": tables }),
+                    failure: None,
+                })
+            }
             Act::History => {
                 let history = cluster.config_history().await?;
                 let line = |ConfigVersion { number, digest, made_at, restores, .. }: &ConfigVersion| {

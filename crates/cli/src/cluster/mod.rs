@@ -29,10 +29,17 @@ struct Broker {
 }
 
 impl Broker {
-    fn with<T>(&self, work: impl AsyncFnOnce(server::Cluster) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    fn settings(&self) -> anyhow::Result<Settings> {
         let mut settings = Settings::load(self.config.as_deref())?;
-        let url = self.nats.clone().or(Some(settings.nats.0.clone()).filter(|url| !url.is_empty()));
-        settings.nats = Hidden(url.unwrap_or(USUAL_NATS.into()));
+        settings.nats = self.nats.clone().map_or(settings.nats, Hidden);
+        Ok(settings)
+    }
+
+    fn with<T>(&self, work: impl AsyncFnOnce(server::Cluster) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let mut settings = self.settings()?;
+        if settings.nats.0.is_empty() {
+            settings.nats = Hidden(USUAL_NATS.into());
+        }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async { work(server::Cluster::connect(&settings).await?).await })
     }

@@ -16,7 +16,7 @@ use crate::terminal::{GLANCE, interrupted};
 
 const GAME: [&str; 6] = ["--role", "game", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"];
 
-/// Start nats-server from the PATH, a gateway, game nodes, and a node for logins and the admin page, until Ctrl-C. With --nats it starts no NATS
+/// Start nats-server from the PATH, a gateway, game nodes, and a node for logins and the admin page, until Ctrl-C. If it is given a NATS, it starts none
 #[derive(Args)]
 #[command(after_help = "Example:\n  tickwire cluster up\n  tickwire bots 7777 --count 50")]
 pub(super) struct Up {
@@ -70,7 +70,8 @@ impl Processes {
             };
             lines.push(line);
         }
-        spawn(move || log.filter(|_| is_node).for_each(|line| eprintln!("{line}")));
+        let node = lines.last().and_then(|line| line.strip_prefix("node ")).unwrap_or_default().to_owned();
+        spawn(move || log.filter(|_| is_node).for_each(|line| eprintln!("{node} {line}")));
         Ok(lines)
     }
 }
@@ -118,11 +119,12 @@ impl Up {
         interrupted();
         // The nodes' logs wait until it has said where it listens, which scripts read as its first lines.
         let first_words = std::io::stderr().lock();
+        let given = Some(broker.settings()?.nats.0).filter(|url| !url.is_empty());
         // The nodes are dropped first.
         let (mut nats, is_any_port) = (Processes(Vec::new()), self.listen.ends_with(":0"));
         let (mut nodes, url) = (
             Processes(Vec::new()),
-            broker.nats.clone().map_or_else(|| self.start_nats(&mut nats, is_any_port), Ok)?,
+            given.clone().map_or_else(|| self.start_nats(&mut nats, is_any_port), Ok)?,
         );
         let mut serve = vec![
             std::env::current_exe()?.display().to_string(),
@@ -138,8 +140,8 @@ impl Up {
             command.env("TICKWIRE_SERVE_SCALING__COMMAND", format!("{},{}", serve.join(","), GAME.join(",")));
             nodes.start(&mut command, "node ", true)
         };
-        let side = |given: &Option<String>, usual: &str| {
-            given.clone().unwrap_or(if is_any_port { "0" } else { usual }.into())
+        let side = |flag: &Option<String>, usual: &str| {
+            flag.clone().unwrap_or(if is_any_port { "0" } else { usual }.into())
         };
         let front = start(&[
             "--role",
@@ -151,7 +153,7 @@ impl Up {
         ])?;
         (0..self.games).try_for_each(|_| start(&GAME).map(drop))?;
         let gateway = start(&["--role", "gateway", "--listen", &self.listen, "--admin", "off"])?;
-        let shown = broker.nats.is_none().then(|| format!("nats listening on {url}"));
+        let shown = given.is_none().then(|| format!("nats listening on {url}"));
         eprintln!(
             "{}",
             Vec::from_iter([&gateway[0]].into_iter().chain(&front[..front.len() - 1]).chain(&shown).cloned())
@@ -164,7 +166,7 @@ impl Up {
             nats.0.retain_mut(runs);
             nodes.0.retain_mut(runs);
             ensure!(
-                !nodes.0.is_empty() && nats.0.len() == usize::from(broker.nats.is_none()),
+                !nodes.0.is_empty() && nats.0.len() == usize::from(given.is_none()),
                 "NATS, or every node, has ended"
             );
         }

@@ -111,17 +111,27 @@ fn a_local_cluster_serves_journeys_takes_settings_keeps_a_log_and_replays_and_st
     }
     assert_eq!((&ask("config rollback", &[])["restores"], may_create()), (&json!(1), true));
     assert_eq!(ask("config history", &[])["versions"].as_array().unwrap().len(), 3);
+    assert_eq!(
+        ask("config show 2", &[]),
+        json!({ "settings": "max_rooms = 0", "tables": ["items.csv", "monsters.csv"] })
+    );
+    let about_ann = format!("logs --player {}", ann["player"].as_str().unwrap());
+    soon(|| ask(&about_ann, &[])["lines"][0]["text"] == "logged in");
+    let stray = failure(&words("serve --listen 0 --data {}"), &[&path(&folder, "other")]);
+    assert!(
+        stray.contains("other nodes have another database")
+            && ask("cluster nodes", &[])["nodes"][4].is_null(),
+        "{stray}"
+    );
     ask("cluster rotate-keys", &[]);
     connect(&up.web.guest("bob"));
 
     let old = nodes[0]["id"].as_str().unwrap();
-    let mut follower = command(&words(&format!("logs --follow -n 0 --node {old}")), &[])
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    std::thread::sleep(Duration::from_secs(1));
+    let mut follower =
+        command(&words(&format!("logs --follow --node {old}")), &[]).stdout(Stdio::piped()).spawn().unwrap();
     ask(&format!("cluster drain {old}"), &[]);
-    let line = BufReader::new(follower.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let lines = BufReader::new(follower.stdout.take().unwrap()).lines();
+    let line = lines.map(Result::unwrap).find(|line| line.contains("draining")).unwrap();
     follower.kill().and_then(|()| follower.wait()).unwrap();
     assert!(line.contains(&format!("{old} info  draining")), "{line}");
     soon(|| ask("cluster nodes", &[])["nodes"].as_array().unwrap().len() == 3);
@@ -168,6 +178,8 @@ fn a_match_outlives_its_gateway_its_node_and_the_next_which_freezes_and_wakes_to
     assert_eq!(player.call(&Join::id(room)).unwrap().id, room);
     soon(|| first.metrics().contains("tickwire_checkpoints_total"));
     drop(first);
+    std::fs::write(path(&folder, "shared.toml"), "").unwrap();
+    assert_eq!(ask(&folder, &format!("config push {}", path(&folder, "shared.toml")))["version"], 1);
     assert!(is_told_of_reset(&mut player));
     let _third = node(&folder, "game");
     second.signal(SIGSTOP);

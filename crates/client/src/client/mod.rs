@@ -292,7 +292,9 @@ impl Client {
                 self.events.extend(self.stay.take(channel, data))
             }
             transport::Event::Closed { reason, .. } => {
-                if self.closing.is_some() || self.ended.is_some() || !self.scout.on_closed(now, &reason) {
+                let goes_on =
+                    self.closing.is_none() && self.ended.is_none() && self.scout.on_closed(now, &reason);
+                if !goes_on {
                     self.end(reason);
                 }
             }

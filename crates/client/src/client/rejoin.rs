@@ -12,7 +12,7 @@ impl Client {
     pub(super) fn hear_scout(&mut self, event: transport::Event) {
         match event {
             transport::Event::Connected { .. } => self.scout.is_connected = true,
-            transport::Event::Closed { .. } => self.scout.on_refused(self.now),
+            transport::Event::Closed { reason, .. } => self.scout.on_refused(self.now, &reason.into()),
             transport::Event::Message { channel: CALLS, data, .. } => {
                 let welcome = match self.packing.unpack(&data) {
                     Ok(Envelope { kind: Kind::Response(HELLO), body, .. }) => Welcome::decode(1, &body).ok(),

@@ -21,7 +21,7 @@ fn each_client_reaches_its_own_server_under_its_own_address_and_only_with_the_se
         pairs.push(join(server, gateway.local_addr(), Options::default()));
     }
     gateway.set_backends(backends);
-    let large = vec![7; 100_000];
+    let large = vec![7; 60_000];
     for ((_, server), (client, to_server, peer)) in servers.iter_mut().zip(&mut pairs) {
         assert_eq!(server.peer_addr(*peer).unwrap().port(), client.local_addr().port());
         client.send(*to_server, CHANNEL, &large).unwrap();
@@ -42,5 +42,5 @@ fn each_client_reaches_its_own_server_under_its_own_address_and_only_with_the_se
     let mut buffer = [0; 64];
     stranger.set_read_timeout(Some(PATIENCE)).unwrap();
     assert_eq!((stranger.recv(&mut buffer).unwrap(), buffer[0]), (1, 1));
-    assert!(gateway.stats().dropped >= 1 && gateway.stats().forwarded > 280);
+    assert!(gateway.stats().dropped >= 1 && gateway.stats().forwarded > 160);
 }

@@ -69,8 +69,8 @@ impl fmt::Display for ConfigChange {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Bundle {
-    settings: String,
-    tables: BTreeMap<String, Bytes>,
+    pub(super) settings: String,
+    pub(super) tables: BTreeMap<String, Bytes>,
 }
 
 fn at(path: &Path) -> impl Fn(io::Error) -> Failure {

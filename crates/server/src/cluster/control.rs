@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::pin::pin;
 use std::time::{Duration, UNIX_EPOCH};
 
 use futures_util::future::join_all;
@@ -11,6 +12,7 @@ use tickwire_client::protocol::RoomId;
 use tickwire_client::{Code, Failure};
 use tickwire_cluster::{Errand, LogFilter, LogPage, Node, Role, Shelf, Station, connect, decode, encode};
 use tickwire_transport::PublicKey;
+use tokio::time::timeout;
 
 use super::config::{Bundle, HISTORY, MAX_HISTORY, TRY, history};
 use super::{ConfigChange, ConfigVersion, DRAIN, Order, REFRESH, keyring, name_for};
@@ -19,6 +21,11 @@ use crate::Settings;
 const PATIENCE: Duration = Duration::from_secs(5);
 /// A node may have large tables to read.
 const CONFIG_PATIENCE: Duration = Duration::from_secs(60);
+
+fn no_version(history: &[ConfigVersion]) -> Failure {
+    let kept = Vec::from_iter(history.iter().map(|version| version.number));
+    Failure::new(Code::NOT_FOUND, format!("there is no such version; the cluster has {kept:?}"))
+}
 
 /// Lists, drains and configures a cluster's nodes, and reads its log and its replays. It is cheap to clone.
 #[derive(Clone)]
@@ -59,11 +66,18 @@ impl Cluster {
     ) -> Result<Vec<(String, Result<A, Failure>)>, Failure> {
         let mut nodes = self.nodes().await?;
         nodes.retain(|node| !node.is_expelled && node.roles.iter().any(|role| *role != Role::Gateway));
-        let answers = join_all(Vec::from_iter(
-            nodes.iter().map(|node| self.ask(&node.id, errand, question, CONFIG_PATIENCE)),
-        ))
-        .await;
-        Ok(nodes.into_iter().map(|node| node.id).zip(answers).collect())
+        let ask = async |Node { id, .. }: &Node| {
+            let is_listed = |all: Vec<Node>| all.iter().any(|node| node.id == *id && !node.is_expelled);
+            let mut answer = pin!(self.ask(id, errand, question, CONFIG_PATIENCE));
+            loop {
+                match timeout(Duration::from_secs(1), &mut answer).await {
+                    Ok(answer) => return Some((id.clone(), answer)),
+                    // One that has died has no say.
+                    Err(_) => self.nodes().await.map_or(true, is_listed).then_some(())?,
+                }
+            }
+        };
+        Ok(join_all(Vec::from_iter(nodes.iter().map(ask))).await.into_iter().flatten().collect())
     }
 
     async fn refresh_all(&self) -> Result<Vec<(String, Failure)>, Failure> {
@@ -99,6 +113,15 @@ impl Cluster {
         history(&self.0).await.map(|(_, history)| history)
     }
 
+    /// The settings of a version, or of the newest, as they were pushed, and the names of its tables' files.
+    pub async fn config(&self, number: Option<u64>) -> Result<(String, Vec<String>), Failure> {
+        let history = self.config_history().await?;
+        let wanted = history.iter().rfind(|version| number.is_none_or(|number| number == version.number));
+        let Bundle { settings, tables } =
+            Bundle::fetch(&self.0, &wanted.ok_or_else(|| no_version(&history))?.digest).await?;
+        Ok((settings, tables.into_keys().collect()))
+    }
+
     /// Makes a new version from a file of settings and a folder of tables. What is not given stays as it is. If any node refuses it, nothing changes.
     pub async fn push_config(
         &self,
@@ -122,9 +145,7 @@ impl Cluster {
         let find = |number| history.iter().find(|version| Some(version.number) == number);
         let origin = |version| std::iter::successors(version, |it: &&ConfigVersion| find(it.restores)).last();
         let wanted = find(to.or_else(|| Some(origin(history.last())?.number - 1)));
-        let wanted = wanted
-            .cloned()
-            .ok_or_else(|| Failure::new(Code::NOT_FOUND, "there is no such version among the last twenty"))?;
+        let wanted = wanted.cloned().ok_or_else(|| no_version(&history))?;
         self.make_current(revision, history, wanted.digest, Some(wanted.number)).await
     }
 
@@ -142,8 +163,13 @@ impl Cluster {
             true => Ok(()),
             false => self.0.remove_file(Shelf::State, &format!("config.{digest}")).await,
         };
-        let mut needs_restart = Vec::new();
-        for (node, answer) in self.ask_all(&TRY, &digest).await? {
+        let (mut needs_restart, answers) = (Vec::new(), self.ask_all(&TRY, &digest).await?);
+        // A rollback may be what lets one start.
+        if answers.is_empty() && restores.is_none() {
+            forget(&digest, &history).await?;
+            return Err(Failure::new(Code::UNAVAILABLE, "no node is running that could try it"));
+        }
+        for (node, answer) in answers {
             match answer {
                 Ok(keys) => needs_restart.extend(keys),
                 Err(why) => {

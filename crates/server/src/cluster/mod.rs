@@ -17,9 +17,11 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, select};
 use parking_lot::Mutex;
+use tickwire_client::protocol::RoomId;
 use tickwire_client::{Code, Failure};
 use tickwire_cluster::{Bus, Errand, Inbox, Lease, Letter, LogLine, Node, Role, Spool, Station, Warden};
 use tickwire_transport::MAX_ROUTE;
+use tickwire_wire::Time;
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
@@ -27,17 +29,18 @@ pub use self::config::{ConfigChange, ConfigVersion};
 pub use self::control::Cluster;
 pub use self::errands::Whom;
 pub(crate) use self::errands::{ELSEWHERE, Handler, Lines, Order, elsewhere};
-pub(crate) use self::logins::{Arrival, Leave, Login, unmark_refuge};
+pub(crate) use self::logins::{Arrival, Leave, Login, PackUp, unmark_refuge};
 pub(crate) use self::placement::{Need, speaks};
 pub(crate) use self::post::{Deed, topic_of};
 pub(crate) use self::tenure::{Tenure, Turn, name_for};
 use crate::keys::Keys;
-use crate::{App, Hub, Metrics, Settings};
+use crate::{App, Hub, Metrics, Player, Settings};
 
 const DRAIN: Errand<(), ()> = Errand::new("drain");
 /// Has a node take up the newest keys and settings, which it otherwise looks for once in so many leases.
 const REFRESH: Errand<(), ()> = Errand::new("refresh");
 const LEASES_BETWEEN_LOOKS: u32 = 2;
+const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 pub(crate) struct Membership {
     pub(crate) station: Station,
@@ -50,6 +53,8 @@ pub(crate) struct Membership {
     holders: Mutex<HashMap<String, String>>,
     /// Each with its term.
     pub(crate) keeperships: Mutex<BTreeMap<String, (u64, Arc<Tenure>)>>,
+    /// Until when a room or a session that it has agreed to take may come.
+    pub(crate) expects_until: Mutex<Time>,
     route: Option<Arc<Tenure>>,
     config: config::Follower,
     letters: Mutex<Option<mpsc::Receiver<Letter>>>,
@@ -82,6 +87,7 @@ impl Membership {
             tenures,
             holders,
             keeperships,
+            expects_until: Time::ZERO.into(),
             route: None,
             config,
             letters,
@@ -90,7 +96,10 @@ impl Membership {
         if !settings.is_only_gateway() {
             *keys = keyring::share(&cluster.station, keys, random).await?;
         }
-        *settings = cluster.first_settings(app).await?;
+        match cluster.first_settings(app).await {
+            Ok(shared) => *settings = shared,
+            Err(why) => return cluster.lease.leave().map(|()| Err(why)).await,
+        }
         let first = u16::from_le_bytes(*random().first_chunk().expect("it has 32")) % MAX_ROUTE;
         let mut routes = (0..MAX_ROUTE).map(|step| (first + step) % MAX_ROUTE + 1);
         while settings.roles.contains(&Role::Game) && cluster.route.is_none() {
@@ -127,8 +136,7 @@ impl Warden for Steward {
             for fence in &hub.0.app.hooks.expel {
                 fence(hub.clone(), node.id.clone()).await?;
             }
-            hub.count("nodes_expelled", "", 1);
-            hub.restart_rooms(&node).await
+            hub.restart_rooms(&node).await.map(|()| hub.count("nodes_expelled", "", 1))
         })
     }
 }
@@ -170,6 +178,9 @@ impl Hub {
         let (reach, versions) = (&mut node.reach, self.0.app.protocol.versions());
         (reach.kinds, reach.protocol) =
             (self.kinds().map(Into::into).collect(), [*versions.start(), *versions.end()]);
+        reach.is_held_back = settings.new_percent == 0
+            && !settings.new_version.is_empty()
+            && settings.new_version == settings.game_version;
         (reach.addresses, reach.has_door) = (self.0.ground.addresses.clone(), !settings.door.is_empty());
         reach.certificates = self
             .0
@@ -201,7 +212,10 @@ impl Hub {
             hub.close_rooms().await;
         });
         cluster.lease.appoint(Arc::new(Steward(self.clone())));
-        cluster.lease.renew().await
+        cluster.lease.renew().await?;
+        let Node { roles, version, region, .. } = self.report();
+        tracing::info!(?roles, version, region, "this node has joined its cluster");
+        Ok(())
     }
 
     async fn refresh(&self) -> Result<(), Failure> {
@@ -227,6 +241,7 @@ impl Hub {
 
     pub(crate) async fn leave_cluster(&self) {
         if let Some(cluster) = self.membership() {
+            tracing::info!("this node leaves its cluster");
             _ = cluster.spool.ship(&cluster.station).await;
             cluster.keeperships.lock().clear();
             futures_util::future::OptionFuture::from(cluster.route.clone().map(Tenure::turn))
@@ -237,17 +252,22 @@ impl Hub {
     }
 
     /// Records something that has happened in the game: in a cluster's log whatever the level of `log`, or else in this server's own.
-    pub fn log_event(
-        &self,
-        player: Option<&str>,
-        room: Option<tickwire_client::protocol::RoomId>,
-        text: &str,
-    ) {
+    pub fn log_event(&self, player: Option<&str>, room: Option<RoomId>, text: &str) {
         let (mut line, room) = (LogLine::default(), room.map(|room| room.0));
         let Some(cluster) = self.membership() else { return tracing::info!(player, room, text, "event") };
         (line.at_ms, line.level, line.text) = (self.date().as_millis() as u64, "event".into(), text.into());
         (line.player, line.room) = (player.map(Into::into), room);
         cluster.spool.add(line);
+    }
+
+    /// The server's own events, which would flood the log of one that is alone.
+    pub(crate) fn note_event(
+        &self,
+        player: Option<&Player>,
+        room: Option<RoomId>,
+        text: std::fmt::Arguments<'_>,
+    ) {
+        self.membership().inspect(|_| self.log_event(player.map(Player::id), room, &text.to_string()));
     }
 
     pub(crate) fn add_cluster_metrics(&self, all: &mut Metrics) {

@@ -123,13 +123,8 @@ impl Hub {
     /// What this node's gateway forwards to.
     pub(crate) fn backends(&self) -> Vec<(u16, Backend)> {
         let (nodes, settings) = (self.nodes(), self.settings());
-        let is_unwanted = |node: &Node| {
-            settings.new_percent == 0
-                && !settings.new_version.is_empty()
-                && node.version == settings.new_version
-        };
         let open = best(nodes.iter().filter(|node| node.serves(Role::Game)).cloned(), |node| {
-            (!node.has_room, node.region != settings.region, is_unwanted(node))
+            (!node.has_room, node.region != settings.region, node.reach.is_held_back)
         });
         let backend = |node: &Arc<Node>| {
             Some((node.reach.route, Backend::new(node.reach.udp?, node.reach.pass, open.contains(node))))

@@ -8,8 +8,9 @@ use ring::digest::{SHA256, digest};
 use tickwire_client::Failure;
 use tickwire_cluster::Claim;
 use tokio::sync::OwnedMutexGuard;
+use tokio::time::sleep;
 
-use super::{Membership, elsewhere};
+use super::{Membership, RETRY_AFTER, elsewhere};
 
 pub(super) type Tenures = Arc<Mutex<HashMap<String, Weak<Tenure>>>>;
 
@@ -87,9 +88,14 @@ impl Membership {
         Ok(turn)
     }
 
-    /// The same, even from the node `from`.
+    /// The same, even from the node `from`. It waits for NATS, since a write that has failed may have been made.
     pub(crate) async fn inherit(&self, turn: &mut Turn, from: &str) -> Result<(), Failure> {
-        *turn.claim = Some(self.lease.inherit(&turn.tenure.name, from).await?.map_err(|_| elsewhere())?);
-        Ok(())
+        while !self.lease.is_over() {
+            match self.lease.inherit(&turn.tenure.name, from).await {
+                Ok(claim) => return claim.map(|claim| *turn.claim = Some(claim)).map_err(|_| elsewhere()),
+                Err(_) => sleep(RETRY_AFTER).await,
+            }
+        }
+        self.lease.check()
     }
 }

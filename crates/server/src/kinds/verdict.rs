@@ -144,6 +144,11 @@ impl Hub {
         for hook in &self.0.app.hooks.verdict {
             hook(self.clone(), verdict.clone(), notes.clone()).await;
         }
+        self.note_event(
+            None,
+            Some(verdict.room),
+            format_args!("result: {}", verdict.result.as_deref().unwrap_or("none")),
+        );
         _ = self.broadcast(&players, &verdict);
     }
 
@@ -178,8 +183,10 @@ impl Hub {
 
 /// It prints into a file, which unlike a pipe never fills.
 fn verify(program: &str, arguments: &[String], replay: &Path) -> io::Result<String> {
-    let (printed, start) =
-        (replay.with_extension(format!("{:?}.out", std::thread::current().id())), Instant::now());
+    let (printed, start) = (
+        replay.with_extension(format!("{}-{:?}.out", std::process::id(), std::thread::current().id())),
+        Instant::now(),
+    );
     let run = || {
         let mut child = Command::new(program)
             .args(arguments)

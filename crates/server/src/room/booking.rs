@@ -156,6 +156,7 @@ impl Hub {
             } else if booking.join.0.watches {
                 return Err(no_room());
             }
+            booking.is_within_rate.then_some(()).ok_or_else(too_many_openings)?;
             let next = self.place(&need)?.id.clone();
             hint = match cluster.station.put(Shelf::Hints, &key, &next, Some(revision)).await? {
                 Some(revision) => Some((revision, next)),

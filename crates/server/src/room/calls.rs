@@ -17,10 +17,11 @@ use crate::shard::Link;
 use crate::{App, Caller, Context, Hub, Notes, Per, Player, Rate, Room, Scope, Seating, Whom};
 
 const WISH: Errand<(u64, Wish), ()> = Errand::new("wish of a room");
-const SEATING: Errand<u64, (Wired<RoomInfo>, bool, Vec<(u8, Option<String>)>, Vec<(String, Option<u16>)>)> =
-    Errand::new("seating");
+const SEATING: Errand<u64, SeatingParts> = Errand::new("seating");
 /// The public ones of a kind, or else all, after an id.
 const LIST: Errand<(Option<String>, Option<u64>), Wired<Rooms>> = Errand::new("list rooms");
+
+type SeatingParts = (Wired<RoomInfo>, bool, Vec<(u8, Option<String>)>, Vec<(String, Option<u16>)>);
 
 #[derive(Serialize, Deserialize)]
 enum Wish {

@@ -21,7 +21,7 @@ const MAX_RESETS: u8 = 3;
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const RESTARTS_AT_ONCE: usize = 16;
-const RESTART_TRIES: usize = 3;
+const RESTART_TRIES: u32 = 4;
 
 impl Membership {
     pub(super) async fn write_checkpoint(&self, saved: &Saved) -> Result<(), Failure> {
@@ -55,26 +55,27 @@ impl Hub {
             (self.membership().and(every)?.max(SHORTEST_INTERVAL), oneshot::channel());
         let (hub, room) = (self.clone(), handle.id);
         self.spawn_chore(async move {
-            let (cluster, mut pause, mut has_warned) =
-                (hub.membership().expect("it is a node"), SHORTEST_INTERVAL, false);
+            let (cluster, mut pause, mut may_have_one) =
+                (hub.membership().expect("it is a node"), SHORTEST_INTERVAL, true);
             while timeout(std::mem::replace(&mut pause, every), &mut closed).await.is_err() {
                 let saved = async {
                     cluster.lease.check()?;
                     cluster.write_checkpoint(&hub.save(room, None).await?.saved).await
                 };
-                match saved.await {
-                    Ok(()) => hub.count("checkpoints", "written", 1),
-                    Err(Failure { code: Code::NOT_FOUND | Code::FORBIDDEN, .. }) => {}
-                    Err(why) => {
-                        hub.count("checkpoints", "failed", 1);
-                        if why.code == Code::FULL && !std::mem::replace(&mut has_warned, true) {
-                            tracing::warn!(
-                                room = room.0,
-                                "a room's checkpoint is over 900 KiB, and is not kept"
-                            );
-                        }
-                    }
+                let code = saved.await.err().map(|why| why.code);
+                match code {
+                    None => hub.count("checkpoints", "written", 1),
+                    Some(Code::NOT_FOUND | Code::FORBIDDEN) => {}
+                    Some(_) => hub.count("checkpoints", "failed", 1),
                 }
+                // The last would grow ever older.
+                if may_have_one && matches!(code, Some(Code::FULL | Code::FORBIDDEN)) {
+                    (code == Some(Code::FULL)).then(|| {
+                        tracing::warn!(room = room.0, "a room's checkpoint is over 900 KiB, and is not kept")
+                    });
+                    may_have_one = cluster.remove_checkpoint(room).await.is_err();
+                }
+                may_have_one |= !matches!(code, Some(Code::FULL | Code::FORBIDDEN));
             }
             while cluster.remove_checkpoint(room).await.is_err() {
                 sleep(RETRY_AFTER).await;
@@ -91,6 +92,8 @@ impl Hub {
             Ok::<_, Failure>(found.map(|(revision, saved)| ((revision, saved), revision + 1)))
         });
         let restart = |(revision, saved)| async move {
+            // With no game node, no player is kept waiting.
+            self.place(&Need::default())?;
             self.restart_room(failed, saved).await;
             station.remove(Shelf::State, revision).await
         };
@@ -109,14 +112,19 @@ impl Hub {
             travellers: Vec::new(),
         };
         let mut why = Failure::new(Code::FULL, "it has been started again three times");
-        for _ in (0..RESTART_TRIES).filter(|_| resets <= MAX_RESETS) {
+        for turn in (0..RESTART_TRIES).filter(|_| resets <= MAX_RESETS) {
             let heir = self.place(&Need {
                 kind: Some(&kind),
                 region: Some(&from.region),
                 heir_to: Some(from),
                 ..Need::default()
             });
-            match async { self.errand(Whom::Node(heir?.id.clone()), &ADOPT, &transfer).await }.await {
+            let restart = async {
+                let heir = Whom::Node(heir?.id.clone());
+                sleep(RETRY_AFTER * turn).await;
+                self.errand(heir, &ADOPT, &transfer).await
+            };
+            match restart.await {
                 Ok(()) => return tracing::warn!(room, resets, "a room has gone back to its checkpoint"),
                 Err(failure) => why = failure,
             }

@@ -17,17 +17,19 @@ use tokio::time::{sleep, timeout};
 
 use super::opening::{Access, Charter, Draft};
 use super::{Handle, Letter, no_room};
-use crate::cluster::{ELSEWHERE, Membership, Need, Tenure, Turn, name_for};
+use crate::cluster::{ELSEWHERE, Membership, Need, Tenure, Turn, elsewhere, name_for};
 use crate::hub::replaced;
 use crate::mailbox::Mail;
 use crate::notes::Written;
 use crate::player::{ToPlayer, gone};
 use crate::router::panicked;
 use crate::shard::{Link, Traveller};
-use crate::{App, Caller, Hub, Notes, Player, Whom};
+use crate::{App, Hub, Notes, Player, Whom};
 
 pub(super) const ADOPT: Errand<Transfer, ()> = Errand::new("adopt");
 const HOOK_PATIENCE: Duration = Duration::from_secs(1);
+/// A node that has passed a trial does not stop within this.
+const TRIAL_HOLDS: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(10);
 /// How often a room is asked to leave in one round, and how often it may plead its players' calls.
 const TRIES: [usize; 2] = [40, 30];
@@ -101,8 +103,10 @@ async fn adopt(hub: Hub, Transfer { from, purpose, room, travellers }: Transfer)
     let (cluster, mut turns) = (hub.membership().ok_or_else(no_room)?, Vec::new());
     if purpose == Purpose::Trial {
         cluster.lease.check().and(hub.refuse_room(&hub.0.directory.lock()))?;
+        *cluster.expects_until.lock() = hub.now() + TRIAL_HOLDS;
         return room.map_or(Ok(()), |saved| hub.plan(&saved.charter, Some(&saved.state)).map(drop));
     }
+    hub.refuse_if_closed()?;
     for traveller in &travellers {
         turns.push((
             traveller.id.clone(),
@@ -123,11 +127,8 @@ async fn adopt(hub: Hub, Transfer { from, purpose, room, travellers }: Transfer)
     ));
     let (hub, from) = (&hub, &from);
     let inherit = |(id, mut turn): (String, Turn)| async move {
-        while let Err(why) = cluster.inherit(&mut turn, from).await {
-            if why.code == ELSEWHERE || cluster.lease.is_over() {
-                return hub.player(&id).iter().for_each(|player| player.kick(replaced()));
-            }
-            sleep(10 * RETRY_AFTER).await;
+        if cluster.inherit(&mut turn, from).await.is_err() {
+            hub.player(&id).iter().for_each(|player| player.kick(replaced()));
         }
     };
     join_all(Vec::from_iter(turns.into_iter().map(inherit))).await;
@@ -144,6 +145,7 @@ impl Hub {
     ) -> Result<Box<super::Stage>, Failure> {
         let (charter, id) = (saved.charter.clone(), RoomId(saved.charter.id));
         let (mut turn, mut name) = (cluster.tenure(&Whom::Room(id.0).name()).turn().await, None);
+        turn.claim.is_none().then_some(()).ok_or_else(elsewhere)?;
         cluster.inherit(&mut turn, from).await?;
         if let Access::Named(pool) = charter.access {
             cluster.inherit(name.insert(cluster.tenure(&name_for("name", pool)).turn().await), from).await?;
@@ -168,6 +170,7 @@ impl Hub {
         let draft =
             Draft { charter, planned: planned?, turn: Some(turn), name: tenure, licence: None, notes };
         let mut directory = self.0.directory.lock();
+        self.refuse_if_closed()?;
         let (mut stage, seats) = (self.list(&mut directory, draft), saved.seats.iter().flatten());
         directory.restore(&saved, self.now(), Duration::from_secs(self.settings().seat_seconds.into()));
         stage.interrupted = Some(
@@ -203,14 +206,8 @@ impl Hub {
         room: Option<Saved>,
         party: Party,
     ) -> Result<(), Failure> {
-        let hooks = party
-            .iter()
-            .flat_map(|(player, ..)| self.0.app.on_move.iter().map(|hook| hook(Caller::new(self, player))));
-        _ = timeout(
-            HOOK_PATIENCE,
-            std::panic::AssertUnwindSafe(join_all(Vec::from_iter(hooks))).catch_unwind(),
-        )
-        .await;
+        // For what has been put off since they were asked.
+        _ = self.pack_up(&Vec::from_iter(party.iter().map(|(player, ..)| player.clone()))).await;
         let (mut turns, mut travellers) = (Vec::new(), Vec::new());
         for (player, turn, mut traveller) in party {
             traveller.notes = player.notes().written();
@@ -254,6 +251,7 @@ impl Hub {
                 "the room is at another node, and a client of the plain door cannot move",
             ));
         }
+        self.pack_up(std::slice::from_ref(player)).await?;
         let old = self.room_of(player).and_then(|room| self.0.directory.lock().handle(room).ok());
         self.leave(player);
         if let Some((room, (reply, answer))) = old.map(|room| (room, oneshot::channel::<()>())) {
@@ -274,6 +272,8 @@ impl Hub {
     async fn move_room(self, room: RoomId, kind: String) -> Result<usize, Failure> {
         let own = self.report();
         let to = self.place(&Need { kind: Some(&kind), heir_to: Some(&own), ..Need::default() })?;
+        let members = self.0.directory.lock().seating(room).ok_or_else(no_room)?.members;
+        self.pack_up(&Vec::from_iter(members.iter().filter_map(|(id, _)| self.player(id)))).await?;
         match self.transfer(&to, Purpose::Trial, Some(self.save(room, None).await?.saved), Party::new()).await
         {
             Err(why @ Failure { code: Code::MALFORMED | Code::INTERNAL, .. }) => {
@@ -315,9 +315,9 @@ impl Hub {
 
     /// One round of a drain. `bound` are the rooms that are known to have to stay.
     pub(crate) async fn give_away(&self, bound: &mut BTreeSet<RoomId>) {
-        let Some(cluster) = self.membership().filter(|_| self.gives_way()) else { return };
-        cluster.keeperships.lock().clear();
-        self.0.actors.lock().stop_all();
+        if !self.gives_way() {
+            return;
+        }
         // Each session costs its next node a handshake, of which it has only so many.
         let pace = |sessions: usize| {
             sleep(
@@ -365,7 +365,8 @@ impl Hub {
                 protocol: Some(party[0].version()),
                 not: Some(self.node_id()),
                 ..Need::default()
-            }) && self.transfer(&to, Purpose::Trial, None, Party::new()).await.is_ok()
+            }) && self.pack_up(&party).await.is_ok()
+                && self.transfer(&to, Purpose::Trial, None, Party::new()).await.is_ok()
             {
                 _ = self.see_through(self.clone().move_party(party, to)).await;
                 pace(PARTY_LEN).await;

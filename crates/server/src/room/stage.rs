@@ -187,6 +187,11 @@ impl Stage {
             .push(Out::Mail(member.player.clone(), ToPlayer::Enter(id, context.handle.clone(), envelope)));
         context.then(|_| _ = reply.send(info));
         let is_back = self.interrupted.as_mut().is_some_and(|players| players.remove(member.player.id()));
+        context.hub.note_event(
+            Some(&member.player),
+            Some(context.handle.id),
+            format_args!("entered {}", context.handle.kind.name),
+        );
         context.members.insert(id, member);
         is_back.then(|| context.push(id, &Reset { count: context.handle.charter.resets }));
     }

@@ -178,7 +178,7 @@ pub(crate) async fn dispatch(hub: Hub, mut queue: UnboundedReceiver<Vec<Job>>) {
                 Job::Login(player) => (&hub.0.app.on_login, player, None),
                 Job::Logout(player) => {
                     std::mem::take(&mut *player.0.calls.lock()).values().for_each(|call| call.abort());
-                    let login = player.0.login.lock().take().map(Arc::new);
+                    let login = { player.0.login.lock().take() }.map(|login| hub.release(&player, login));
                     (&hub.0.app.on_logout, player, login)
                 }
             };

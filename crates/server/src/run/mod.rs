@@ -15,13 +15,13 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use tickwire_client::Failure;
-use tickwire_cluster::{Role, Spool};
+use tickwire_cluster::{Lease, Role, Spool};
 use tickwire_net::{
     Carrier, Door, DoorOptions, Driver, Host, HostError, LineOptions, LocalAddress, Options, Tls,
     generate_key, generate_signing_key, whole_address,
 };
 use tickwire_transport::{Config, ConfigError, PublicKey, Token, TokenPolicy};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 pub use self::doctor::Check;
 pub(crate) use self::log::log_filter;
@@ -187,6 +187,8 @@ impl App {
             .await
         };
         let membership = is_node.then(|| runtime.block_on(join)).transpose()?;
+        let mut departure =
+            Departure(membership.as_ref().map(|cluster| cluster.lease.clone()), runtime.handle().clone());
         (is_node && !settings.is_only_gateway()).then(|| keys.save(&settings.data)).transpose()?;
 
         let (lines, mut listen) = (settings.lines()?, whole(&settings.listen)?);
@@ -217,14 +219,27 @@ impl App {
             simulated_date: None,
         };
         let hub = Hub::start(app, settings, keys, shards, ground);
-        hub.start_modules()?;
+        hub.start_modules().map_err(|error| match hub.report().config {
+            0 => error,
+            number => StartError::Module(format!("{error}; version {number} of the cluster's settings applies, which tickwire config rollback undoes").into()),
+        })?;
         let threads = sockets.map(|(host, door)| Threads::start(&hub, host, door)).transpose()?;
         gateway.into_iter().for_each(|gateway| hub.spawn(gateway::steer(hub.clone(), gateway)));
+        departure.0 = None;
         let mut server =
             Server { hub, listening, door, http: None, admin: None, threads, runtime: Some(runtime) };
         (server.http, server.admin) = (http::for_players(&server, lines)?, http::for_admins(&server)?);
         server.block_on(server.hub.enter_cluster())?;
         Ok(server)
+    }
+}
+
+/// Gives a lease up if the start fails, so that no other node has to expel this one.
+struct Departure(Option<Arc<Lease>>, Handle);
+
+impl Drop for Departure {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|lease| self.1.block_on(lease.leave()));
     }
 }
 

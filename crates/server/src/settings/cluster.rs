@@ -10,7 +10,7 @@ use tickwire_cluster::{NatsOptions, Role};
 use super::reading::usual_spelling;
 use super::{Settings, SettingsError};
 
-const OWN: [&str; 17] = [
+const OWN: [&str; 18] = [
     "listen",
     "advertise",
     "door",
@@ -28,6 +28,8 @@ const OWN: [&str; 17] = [
     "region",
     "game_version",
     "lease_seconds",
+    // No node could try another while it runs.
+    "storage.url",
 ];
 const READ_AT_START: [&str; 9] = [
     "handshakes_per_second",
@@ -61,7 +63,9 @@ impl Settings {
         NatsOptions {
             urls: self.nats.0.clone(),
             ca: given(&self.nats_ca),
-            identity: given(&self.nats_cert).zip(given(&self.nats_key)),
+            identity: given(&self.nats_cert)
+                .or(given(&self.nats_key))
+                .map(|_| (self.nats_cert.clone(), self.nats_key.clone())),
             makes_streams,
         }
     }

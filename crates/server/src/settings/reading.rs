@@ -34,8 +34,8 @@ pub(super) fn like(old: &Value, value: Value) -> Value {
         (Value::Bool(_) | Value::Number(_), Value::String(text)) => {
             text.to_lowercase().parse().unwrap_or(text.into())
         }
-        // A bare port.
-        (Value::String(_), Value::Number(number)) => number.to_string().into(),
+        // A bare port. A version such as 1.10 would not come out as it was written.
+        (Value::String(_), Value::Number(number)) if !number.is_f64() => number.to_string().into(),
         (Value::Array(_), Value::Number(number)) => [number.to_string()].into(),
         (_, value) => value,
     }
@@ -87,12 +87,11 @@ impl Settings {
         leaves.sort_by_key(|(at, _)| *at);
         let mut seen = BTreeSet::new();
         for (_, leaf) in leaves {
-            if let Some(twice) = seen.replace(Vec::from_iter(leaf.path.iter().map(|key| usual_spelling(key))))
-            {
-                return Err(SettingsError::new(leaf.place, format!("{} is set twice", twice.join("."))));
-            } else if let [key] = &leaf.path[..]
-                && barred.contains(&&*usual_spelling(key))
-            {
+            let path = Vec::from_iter(leaf.path.iter().map(|key| usual_spelling(key)));
+            let key = path.join(".");
+            if !seen.insert(path) {
+                return Err(SettingsError::new(leaf.place, format!("{key} is set twice")));
+            } else if barred.contains(&&*key) {
                 return Err(SettingsError::new(
                     leaf.place,
                     format!("{key} is each node's own, and cannot be shared"),

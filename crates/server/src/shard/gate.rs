@@ -41,7 +41,10 @@ pub(super) struct Visitor {
     greeting: Option<Greeting>,
     /// Its player's, once it has greeted.
     id: String,
-    is_refugee: bool,
+    /// The session that its token is a refuge for.
+    refuge: Option<u64>,
+    /// What asks the cluster about it stops when this is dropped.
+    presence: Arc<()>,
 }
 
 struct Greeting {
@@ -112,7 +115,8 @@ impl Gate {
                 flood: Bucket::default(),
                 greeting: None,
                 id: String::new(),
-                is_refugee: false,
+                refuge: None,
+                presence: Arc::default(),
             },
         );
         self.hellos_due.push_back((now + HELLO_TIMEOUT, link));
@@ -177,7 +181,8 @@ impl Gate {
         if !is_back {
             self.hub.refuse_if_draining()?;
         }
-        if is_back || visitor.is_refugee || self.queue.is_empty() && self.take_place() {
+        let has_space = self.hub.0.roster.lock().players.len() < self.hub.settings().max_players as usize;
+        if is_back || visitor.refuge.is_some() && has_space || self.queue.is_empty() && self.take_place() {
             self.admit(wires, sessions, link);
         } else if self.queue.len() >= self.hub.settings().max_queue as usize {
             return Err(Failure::new(Code::FULL, "the server is full, and so is its queue"));
@@ -207,7 +212,7 @@ impl Gate {
     }
 
     fn admit(&mut self, wires: &mut Wires<'_>, sessions: &mut Sessions, link: Link) {
-        let Some(Visitor { id, claims, dialect, is_refugee, greeting: Some(greeting), .. }) =
+        let Some(Visitor { id, claims, dialect, refuge, presence, greeting: Some(greeting), .. }) =
             self.visitors.get(&link)
         else {
             return;
@@ -223,7 +228,13 @@ impl Gate {
                 Err(why) => self.refuse(wires, link, &why),
             };
         }
-        let arrival = Arrival { id: id.clone(), claims: claims.clone(), version, is_refugee: *is_refugee };
+        let arrival = Arrival {
+            id: id.clone(),
+            claims: claims.clone(),
+            version,
+            refuge: *refuge,
+            presence: Arc::downgrade(presence),
+        };
         self.queue.remove(&greeting.ticket);
         self.asking += 1;
         self.hub.spawn(async move {
@@ -275,6 +286,7 @@ impl Gate {
             Welcome { player: id, version: dialect.version, compresses, session: player.0.session, held };
         let body = dialect.encode(route, &welcome).expect("a token's player fits");
         _ = wires.send(link, CALLS, &dialect.pack(Kind::Response(call), route, &body));
+        hub.note_event(Some(&player), None, format_args!("logged in"));
         sessions.start(player);
     }
 
@@ -359,12 +371,12 @@ impl Visitor {
             self.claims = Some(wires.endpoint.redeem(now, &token).map_err(|error| forbidden(&error))?.into());
             greeting.signer = Some(Signer::new(door_tag(&hub.keys().door, &token).as_ref()).into());
         }
-        self.is_refugee = hub.membership().is_some() && self.claims.as_deref_mut().is_some_and(unmark_refuge);
+        self.refuge = hub.membership().and(self.claims.as_deref_mut()).and_then(unmark_refuge);
         self.id = self
             .claims
             .as_ref()
             .map_or_else(|| format!("~{:016x}", hub.random()), |claims| claims.player.clone());
-        self.claims.take_if(|_| self.is_refugee && self.id.starts_with('~'));
+        self.claims.take_if(|_| self.refuge.is_some() && self.id.starts_with('~'));
         match &self.claims {
             Some(claims) if claims.player.starts_with('~') => {
                 return Err(forbidden(&"only an anonymous player's name begins with ~"));

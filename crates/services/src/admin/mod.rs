@@ -118,7 +118,7 @@ impl Admin {
         });
         shift::add_routes(&shared.api);
         lists::add_routes(&shared);
-        hub.cluster().map(|_| nodes::add_routes(&shared.api));
+        hub.cluster().inspect(|_| nodes::add_routes(&shared.api));
         command::add_routes(&shared)?;
         let own = hub.clone();
         every(hub, LOOK_EVERY, "looking for brakes", move || {

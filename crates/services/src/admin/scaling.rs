@@ -13,9 +13,10 @@ use tickwire_wire::Time;
 
 use super::shared;
 use crate::api::malformed;
-use crate::chores::every;
+use crate::chores::{every, is_first};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
+const START_PATIENCE: Duration = Duration::from_mins(10);
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -115,13 +116,18 @@ pub(super) async fn add_node(hub: &Hub) -> Result<(), Failure> {
     hub.work(move || shared.provider.start(&own)).await?.map(|()| hub.count("nodes_scaled", "out", 1))
 }
 
-/// It leaves those that have other roles too.
+/// It leaves those that have other roles too, and those whose rooms have nowhere to go.
 pub(super) async fn remove_node(hub: &Hub) -> Result<String, Failure> {
     let (shared, least, nodes, own) =
         (shared(hub)?, section(hub)?.least.get(), game_nodes(hub).await?, hub.clone());
+    let has_heir = |old: &Node| {
+        nodes.iter().any(|it| it.id != old.id && (&it.version, &it.region) == (&old.version, &old.region))
+    };
     let idlest = nodes
         .iter()
-        .filter(|node| node.roles == [Role::Game] && nodes.len() > least as usize)
+        .filter(|node| {
+            node.roles == [Role::Game] && nodes.len() > least as usize && (node.rooms == 0 || has_heir(node))
+        })
         .min_by_key(|node| (node.rooms, node.players));
     let none =
         || Failure::new(Code::CONFLICT, format!("no game node can be spared; scaling.least is {least}"));
@@ -136,17 +142,26 @@ struct Rule {
     rests_until: Time,
     /// When it has last had no node too many.
     needed_at: Time,
+    /// How many there will be once those that it has started have come, and until when it counts on them.
+    ordered: Option<(i64, Time)>,
 }
 
 /// Of several admin nodes, the first acts.
 async fn follow_rule(hub: Hub, rule: Arc<Mutex<Rule>>) -> Result<(), Failure> {
     let (section, now) = (section(&hub)?, hub.now());
-    let is_first =
-        hub.nodes().iter().find(|node| node.serves(Role::Admin)).is_some_and(|node| node.id == hub.node_id());
-    let nodes = if section.automatic && is_first { Some(game_nodes(&hub).await?) } else { None };
-    let lack = nodes.map_or(0, |nodes| i64::from(wanted(&section, nodes.iter())) - nodes.len() as i64);
+    let nodes = if section.automatic && is_first(&hub, |role| *role == Role::Admin) {
+        Some(game_nodes(&hub).await?)
+    } else {
+        None
+    };
+    let count = nodes.as_ref().map_or(0, |nodes| nodes.len() as i64);
+    let mut lack = nodes.map_or(0, |nodes| i64::from(wanted(&section, nodes.iter())) - count);
     {
         let mut rule = rule.lock();
+        rule.ordered.take_if(|(goal, until)| count >= *goal || now >= *until);
+        if let Some((goal, _)) = rule.ordered {
+            lack = (lack - (goal - count)).max(0);
+        }
         rule.needed_at = if lack < 0 { rule.needed_at } else { now };
         if now < rule.rests_until
             || lack == 0
@@ -154,6 +169,8 @@ async fn follow_rule(hub: Hub, rule: Arc<Mutex<Rule>>) -> Result<(), Failure> {
         {
             return Ok(());
         }
+        rule.ordered =
+            (lack > 0).then(|| (rule.ordered.map_or(count, |(goal, _)| goal) + lack, now + START_PATIENCE));
         rule.rests_until = now + Duration::from_secs(section.rest_seconds.into());
     }
     tracing::info!(lack, "scaling by the rule");
@@ -174,8 +191,9 @@ pub(super) fn add_to(app: App) -> App {
     };
     app.section("scaling", check).on_settings("scaling", |_, _| Ok(|| ())).gauges(gauge).on_start(|hub| {
         let (own, rule) = (hub.clone(), Arc::<Mutex<Rule>>::default());
-        hub.cluster()
-            .map(|_| every(hub, LOOK_EVERY, "scaling", move || follow_rule(own.clone(), rule.clone())));
+        if hub.cluster().is_some() {
+            every(hub, LOOK_EVERY, "scaling", move || follow_rule(own.clone(), rule.clone()));
+        }
         Ok(())
     })
 }

@@ -77,6 +77,20 @@ impl Shared {
         Err(Failure::new(Code::BUSY, GONE))
     }
 
+    /// Until it has arrived, or their search would never end. Only the first that does counts.
+    fn tell_seat(&self, player: String, seat: News) {
+        let (hub, mut sent) = (self.hub.clone(), send(&self.hub, &player, seat.clone()));
+        self.hub.spawn(async move {
+            while sent
+                .await
+                .is_err_and(|why| [Code::DEADLINE, Code::UNAVAILABLE, Code::BUSY].contains(&why.code))
+            {
+                tokio::time::sleep(super::PASS_EVERY).await;
+                sent = send(&hub, &player, seat.clone());
+            }
+        });
+    }
+
     pub(super) async fn seat(self: Arc<Self>, lineup: Lineup) {
         let mode = self.modes()[&lineup.pool.mode].clone();
         let seated = self.reserve(&lineup, &mode).await;
@@ -85,7 +99,7 @@ impl Shared {
             lineup
                 .players
                 .iter()
-                .for_each(|(player, _, search)| drop(send(&self.hub, player, News::Seat(*search, room.0))));
+                .for_each(|(player, _, search)| self.tell_seat(player.clone(), News::Seat(*search, room.0)));
         }
         // Even while NATS is away, or these searches would stay as they are for good.
         self.lobby.lock().queue.settle(lineup, seated, &mode);

@@ -8,7 +8,7 @@ use tickwire_client::Failure;
 
 use super::orders::{Row, SELECT, State};
 use super::{Payment, Report, Shared};
-use crate::chores::every;
+use crate::chores::every_at_one;
 use crate::store::days;
 
 const ORDERS_EVERY: Duration = Duration::from_secs(5);
@@ -22,10 +22,10 @@ const REFUNDS_REACH: Duration = days(28);
 pub(super) fn start(shared: &Arc<Shared>) {
     for name in shared.sources.keys() {
         let [(a, first), (b, second)] = [(); 2].map(|()| (shared.clone(), name.clone()));
-        every(&shared.hub, ORDERS_EVERY, "asking after orders", move || {
+        every_at_one(&shared.hub, ORDERS_EVERY, "asking after orders", move || {
             check_orders(a.clone(), first.clone())
         });
-        every(&shared.hub, Duration::from_mins(1), "asking for refunds", move || {
+        every_at_one(&shared.hub, Duration::from_mins(1), "asking for refunds", move || {
             check_refunds(b.clone(), second.clone())
         });
     }

@@ -18,7 +18,7 @@ use tickwire_server::{App, Errand, Hub, Module, Notes, Whom};
 pub use self::board::{Standing, standing, top};
 pub(crate) use self::routes::played;
 use crate::api::Api;
-use crate::chores::{every, kept};
+use crate::chores::{every, every_at_one, kept};
 use crate::store::days;
 use crate::{Schema, Store, Tx};
 
@@ -124,7 +124,7 @@ fn start(hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     every(hub, board::FOLLOW_EVERY, "copying leaderboards to Redis", move || {
         board::follow(for_board.hub.clone())
     });
-    every(hub, reports::LOOK_EVERY, "verifying reported matches", move || {
+    every_at_one(hub, reports::LOOK_EVERY, "verifying reported matches", move || {
         reports::verify(for_reports.clone())
     });
     Ok(())

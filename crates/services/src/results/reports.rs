@@ -46,7 +46,7 @@ pub(super) async fn verify(shared: Arc<Shared>) -> Result<(), Failure> {
     let sql = "SELECT room FROM reports WHERE stage = 0 ORDER BY made_at LIMIT 1";
     while let Some((room,)) = shared.store.read(move |tx| tx.first(sql, ())).await? {
         let word = match shared.hub.verify(RoomId(room)).await {
-            Err(busy) if busy.code == Code::BUSY => return Err(busy),
+            Err(passing) if [Code::BUSY, Code::UNAVAILABLE].contains(&passing.code) => return Err(passing),
             word => word.unwrap_or_else(|failure| format!("none: {failure}")),
         };
         let sql = "UPDATE reports SET verifier = ?, stage = 1 WHERE room = ? AND stage = 0";

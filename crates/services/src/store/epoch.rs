@@ -3,8 +3,10 @@
 //! A node's id is new at each start, and is the epoch of all that it owns. It has a row, which each of its transactions reads, and which is
 //! deleted before anything of its is given away. The database orders the two, so a write is either before the next owner's first read, or refused.
 
+use std::time::Duration;
+
 use tickwire_client::{Code, Failure};
-use tickwire_server::Hub;
+use tickwire_server::{Errand, Hub, Whom};
 
 use super::driver::{Database, Driver, Role, Trouble};
 use super::{Store, Tx};
@@ -12,16 +14,33 @@ use super::{Store, Tx};
 pub(super) const TABLE: &str =
     "CREATE TABLE epochs (node VARCHAR(64) NOT NULL PRIMARY KEY, made_at BIGINT NOT NULL)";
 
+pub(super) const ROLL_CALL: Errand<(), ()> = Errand::new("has a database");
+
 fn of(hub: &Hub) -> Option<&str> {
     Some(hub.node_id()).filter(|node| !node.is_empty())
 }
 
 pub(super) fn begin(hub: &Hub, driver: &mut dyn Driver) -> Result<(), Failure> {
+    let Some(node) = of(hub) else { return Ok(()) };
     let tx = &mut Tx::new(driver, hub.date());
-    of(hub)
-        .map(|node| tx.execute("INSERT INTO epochs (node, made_at) VALUES (?, ?)", (node, tx.now())))
-        .transpose()
-        .map(drop)
+    let known = tx.query::<(String,)>("SELECT node FROM epochs WHERE node > ''", ())?;
+    let shares = hub.nodes().iter().any(|other| known.contains(&(other.id.clone(),)));
+    if !shares && !hub.is_simulated() && has_company(hub) {
+        let cause = "the cluster's other nodes have another database; give all the same storage.url, or the same --data";
+        return Err(Failure::new(Code::CONFLICT, cause));
+    }
+    tx.execute("INSERT INTO epochs (node, made_at) VALUES (?, ?)", (node, tx.now())).map(drop)
+}
+
+/// Whether a node with a database answers. Those that are listed may all have died.
+fn has_company(hub: &Hub) -> bool {
+    let (answered, answers) = std::sync::mpsc::channel();
+    for node in hub.nodes().iter().filter(|node| !node.roles.is_empty() && !node.is_draining) {
+        let (own, whom, answered) = (hub.clone(), Whom::Node(node.id.clone()), answered.clone());
+        hub.spawn(async move { _ = own.errand(whom, &ROLL_CALL, &()).await.map(|()| answered.send(())) });
+    }
+    drop(answered);
+    answers.recv_timeout(Duration::from_secs(1)).is_ok()
 }
 
 pub(super) async fn end(hub: Hub, node: String) -> Result<(), Failure> {

@@ -97,9 +97,10 @@ impl Module for Storage {
             Ok(Place::parse(&it.url.0).and(cache::client(&it.redis.0)).map(drop)?)
         })
         .on_start(|hub| Ok(start(hub, &hub.settings().section("storage")?)?))
-        .on_logout(flush_player)
+        .on_logout(async |caller| _ = flush_player(caller).await)
         .on_move(flush_player)
         .on_expel(epoch::end)
+        .errand(&epoch::ROLL_CALL, async |_, ()| Ok(()))
         .on_stop(async |hub| {
             while let Ok(store) = Store::of(&hub)
                 && let Err(failure) = store.clone().settle().await
@@ -119,10 +120,8 @@ impl Module for Storage {
     }
 }
 
-async fn flush_player(Caller { player, hub, .. }: Caller) {
-    if let Ok(store) = Store::of(&hub) {
-        _ = store.flush(&[player.id().into()]).await;
-    }
+async fn flush_player(Caller { player, hub, .. }: Caller) -> Result<(), Failure> {
+    Store::of(&hub)?.flush(&[player.id().into()]).await
 }
 
 fn start(hub: &Hub, section: &Section) -> Result<(), Failure> {

@@ -144,7 +144,10 @@ impl Module for Tables {
     fn add_to(self, app: App) -> App {
         let [for_check, for_change] = [(); 2].map(|()| self.clone());
         let check = move |Section { folder, .. }| {
-            Ok(folder.is_dir().then(|| gently(|| for_check.load(&folder).map(drop))).unwrap_or(Ok(()))?)
+            if folder.is_dir() {
+                gently(|| for_check.load(&folder).map(drop))?;
+            }
+            Ok(())
         };
         app.section("tables", check)
             .on_settings("tables", move |hub, settings| for_change.prepare(hub, settings))

@@ -48,7 +48,7 @@ impl Rig<'_> {
     /// One that has rooms.
     fn victim(&mut self) -> Process {
         self.rng.shuffle(&mut self.games);
-        let place = self.games.iter().position(|game| game.metrics()("rooms") > 0.0);
+        let place = self.games.iter().position(|game| game.metrics()("rooms{") > 0.0);
         self.games.remove(place.expect("the players are somewhere"))
     }
 
@@ -96,7 +96,7 @@ impl Rig<'_> {
     }
 
     fn kill_game(&mut self) -> anyhow::Result<String> {
-        let rooms = self.victim().metrics()("rooms");
+        let rooms = self.victim().metrics()("rooms{");
         sleep(SECOND);
         self.all_play()?;
         self.add_game().map(|()| format!("it had {rooms} rooms"))

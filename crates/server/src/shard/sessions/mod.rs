@@ -112,6 +112,7 @@ impl Sessions {
         self.hub.log_out(&player, why);
         self.hub.count("sessions_ended", cause, 1);
         tracing::debug!(player = player.id(), cause, "logged out");
+        self.hub.note_event(Some(&player), None, format_args!("logged out: {cause}"));
         self.queue(player.0.serial, Job::Logout(player));
     }
 
@@ -259,7 +260,9 @@ impl Sessions {
 
     pub(super) fn hand_on(&mut self, wires: &mut Wires<'_>) {
         for (link, destination, reply) in std::mem::take(&mut self.leaving) {
-            self.export(wires, link, destination).map(|traveller| reply.send(traveller));
+            if let Some(traveller) = self.export(wires, link, destination) {
+                _ = reply.send(traveller);
+            }
         }
         for (jobs, dispatcher) in
             self.jobs.iter_mut().zip(&self.hub.0.dispatchers).filter(|(jobs, _)| !jobs.is_empty())

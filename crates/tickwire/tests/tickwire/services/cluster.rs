@@ -311,9 +311,9 @@ fn an_operator_at_one_node_sees_and_steers_the_players_rooms_log_and_nodes_of_al
             .clone()
     };
     assert_eq!(
-        ["nodes", "players", "rooms", "logs?player=bob", "logs?player=ann"]
+        ["nodes", "players", "rooms", "logs?player=bob", "logs?player=cy"]
             .map(|path| rows(&mut desk, path).len()),
-        [3, 2, 1, 1, 0]
+        [3, 2, 1, 2, 0]
     );
     assert_eq!(desk.give(&token, "announce", json!({ "text": "hello" })), "told 2 players");
     desk.give(&token, "kick", json!({ "player": "bob", "reason": "rude" }));
@@ -352,6 +352,8 @@ fn the_rule_asks_for_a_node_under_load_and_gives_one_back_after_a_calm() {
         (deeds(), game.at(0).metrics().get("cluster_nodes_wanted", &[])),
         (vec!["start".to_owned()], 2.0)
     );
+    // One that is slow to come is not ordered again.
+    game.run(seconds(45));
     let new = game.add_node(app(), home.settings(&format!("roles = 'game'\n{text}")));
     game.run(seconds(60));
     game.tick_cost = Duration::ZERO;
@@ -359,4 +361,26 @@ fn the_rule_asks_for_a_node_under_load_and_gives_one_back_after_a_calm() {
     assert_eq!(deeds().len(), 1);
     game.run(seconds(15));
     assert!(deeds()[1..] == [game.at(new).hub().node_id()] && game.has_stopped());
+}
+
+#[test]
+fn while_what_is_written_behind_cannot_be_stored_its_player_stays_at_that_node() {
+    let home = Home::new();
+    let mut game = nodes(&home, live_app, &["game"], "storage.write_behind_ms = 600000");
+    let rename = |game: &mut Game, sql: &'static str| game.tx("", move |tx| tx.execute(sql, ())).unwrap();
+    let ann = game.join("ann", "fiber");
+    game.call(ann, &protocol::Join::any("messages")).unwrap();
+    game.add_node(live_app(), home.settings(""));
+    rename(&mut game, "ALTER TABLE records RENAME TO hidden");
+    game.store().put_later("ann", "", &Level(1)).unwrap();
+    game.drain(seconds(60));
+    game.run(seconds(3));
+    assert!(game.hub().player("ann").is_some());
+    game.client_mut(ann).close();
+    let again = game.at(1).connect(Some("ann"), "fiber", Default::default());
+    game.run(seconds(3));
+    assert!(game.client(again).welcome().is_none());
+    rename(&mut game, "ALTER TABLE hidden RENAME TO records");
+    game.welcome(again).unwrap();
+    assert_eq!(game.tx("", |tx| tx.get::<Level>("ann", "")).unwrap().unwrap().value, Level(1));
 }

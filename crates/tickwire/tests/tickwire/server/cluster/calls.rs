@@ -36,7 +36,10 @@ impl Handles<Pay> for Bank {
 
 fn banks(vault: &Arc<Mutex<u32>>) -> App {
     let vault = vault.clone();
-    let app = App::new().actor::<Bank, Pay>().on_start(move |hub| Ok(drop(hub.keep(vault.clone()))));
+    let app = App::new().actor::<Bank, Pay>().on_start(move |hub| {
+        hub.keep(vault.clone());
+        Ok(())
+    });
     app.call(async |caller: Caller, pay: Pay| caller.hub.actor::<Bank>("one").call(pay).await)
 }
 
@@ -72,9 +75,8 @@ fn a_hundred_calls_to_a_node_that_dies_in_silence_all_fail_in_time_and_work_agai
     let pay = |test: &mut TestServer, count| {
         test.at(1).on_server(async move |hub| {
             let pay = |_| {
-                tokio::spawn((async |hub: Hub| {
-                    hub.actor::<Bank>("one").call(Pay(1)).await.map_err(|it| it.code())
-                })(hub.clone()))
+                let bank = hub.actor::<Bank>("one");
+                tokio::spawn(async move { bank.call(Pay(1)).await.map_err(|it| it.code()) })
             };
             let mut answers = Vec::new();
             for call in Vec::from_iter((0..count).map(pay)) {

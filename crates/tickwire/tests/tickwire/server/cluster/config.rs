@@ -40,6 +40,8 @@ fn a_version_applies_at_all_nodes_at_once_a_bad_one_changes_nothing_and_rollback
     for (text, words) in [
         ("max_room = 1", "line 1: there is no key"),
         ("\nlisten = 1", "line 2: listen is each node's own"),
+        ("[Storage]\nURL = 'x'", "line 2: storage.url is each node's own"),
+        ("new_version = 1.10", "expected a string"),
         ("rules.lives = 6", "too many lives"),
     ] {
         assert!(push(&mut test, path, text).unwrap_err().text.contains(words));

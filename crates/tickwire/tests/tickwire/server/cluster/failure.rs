@@ -131,3 +131,55 @@ fn a_player_whose_own_network_is_away_keeps_their_session_and_is_not_taken_in_el
             && !all[0].1.borrow().events.iter().any(|event| matches!(event, Event::Rejoined(_)))
     );
 }
+
+#[test]
+fn players_whose_node_dies_while_the_broker_is_away_rejoin_when_it_is_back_though_logins_are_closed() {
+    let is_closed = Arc::new(Mutex::new(false));
+    let app = || {
+        let is_closed = is_closed.clone();
+        node_app().admit(move |_, it| {
+            (it.has_seat || !*is_closed.lock().unwrap())
+                .then_some(())
+                .ok_or(Failure::new(Code::SWITCHED_OFF, ""))
+        })
+    };
+    let mut test = nodes_of(app, &[""], 1);
+    let all = counters(&mut test, 1, 4, "wifi");
+    test.add_node(app(), settings(""));
+    test.run(ms(61_000));
+    *is_closed.lock().unwrap() = true;
+    test.at(0).stall(Duration::MAX);
+    test.at(1).cut_off(true);
+    test.run(ms(30_000));
+    test.cut_off(false);
+    test.run(ms(10_000));
+    assert!(all.iter().all(|(_, account)| pushes::<Reset>(&account.borrow().events).len() == 1));
+}
+
+#[test]
+fn a_session_that_its_own_node_has_ended_has_no_refuge_at_another() {
+    let mut test = nodes(2, 1);
+    let ann = test.join("ann", "wifi");
+    test.run(ms(1000));
+    // So her client does not hear of it, and goes on as one would that chose not to.
+    test.set_link(ann, "loss=100%");
+    test.on_server(async |hub| hub.kick("ann", &Failure::new(Code(1001), "out")).await).unwrap();
+    test.run(ms(5000));
+    test.at(0).stall(Duration::MAX);
+    test.set_link(ann, "wifi");
+    test.run(ms(20_000));
+    assert_eq!([each::<2>(&mut test, "players")[1], each::<2>(&mut test, "logins_refused_total")[1]], [0, 1]);
+}
+
+#[test]
+fn checkpoints_wait_while_no_game_node_runs() {
+    let mut test = nodes_of(node_app, &["", "roles = 'login'"], 1);
+    let (guest, _) = counters(&mut test, 1, 1, "wifi").remove(0);
+    let room = test.client(guest).room().unwrap().id;
+    test.run(ms(1000));
+    test.at(0).stall(Duration::MAX);
+    test.run(ms(20_000));
+    test.add_node(node_app(), settings(""));
+    test.run(ms(12_000));
+    assert_eq!(host_of(&mut test, 3, room), 2);
+}

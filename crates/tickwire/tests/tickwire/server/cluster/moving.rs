@@ -20,9 +20,10 @@ fn replace(test: &mut TestServer, old: usize, app: App, settings: Settings) {
 
 #[test]
 fn every_node_is_replaced_in_turn_with_no_match_ended_no_message_lost_or_doubled_and_short_pauses() {
-    for seed in tickwire::testing::seeds(4) {
+    // A move takes three round trips, and its losses.
+    for (seed, (link, longest)) in tickwire::testing::seeds(4).zip([("wifi", 500), ("4g", 1000)].repeat(2)) {
         let mut test = nodes(3, seed);
-        let (all, idler) = (counters(&mut test, 3, 22, "4g"), test.join("idler", "4g"));
+        let (all, idler) = (counters(&mut test, 3, 22, link), test.join("idler", "4g"));
         let slow = test.client_mut(idler).call(&echo("patience", 2000));
         let rooms = Vec::from_iter(all.iter().map(|(guest, _)| test.client(*guest).room().unwrap().id));
         test.add_node(node_app(), settings(""));
@@ -40,7 +41,7 @@ fn every_node_is_replaced_in_turn_with_no_match_ended_no_message_lost_or_doubled
                 "{:?}",
                 account.events
             );
-            assert!(account.longest_pause < ms(700), "{:?}", account.longest_pause);
+            assert!(account.longest_pause < ms(longest), "{:?}", account.longest_pause);
         }
         assert_eq!(test.call(idler, &echo("here", 0)), Ok(said("here")));
     }
@@ -131,7 +132,7 @@ fn a_relayed_match_moves_before_it_starts_and_in_its_middle_and_has_one_whole_re
             format!("data = '{}'\nverifier = ['sh', '-c', 'test -s $0 && echo red']", it.path().display())
         });
         let (mut test, verdicts) = (nodes_of(node_app, &[&first], 1), Rc::new(RefCell::new(Vec::new())));
-        for number in 0..2 {
+        for (number, next) in rest[..2].iter().enumerate() {
             let (guest, verdicts, mut has_reported) =
                 (test.at(number).join(&format!("p{number}"), "4g"), verdicts.clone(), false);
             let mut game = Game::<Sum, ()>::new(Session::join((), header(1).build, pacing));
@@ -161,7 +162,7 @@ fn a_relayed_match_moves_before_it_starts_and_in_its_middle_and_has_one_whole_re
             )
             .unwrap();
             test.run(ms(4000));
-            replace(&mut test, number, node_app(), settings(&rest[number]));
+            replace(&mut test, number, node_app(), settings(next));
         }
         test.until(|_| (verdicts.borrow().len() == 2).then_some(()));
         let Verdict { room, result, is_disputed, .. } = verdicts.take().remove(0);
@@ -179,5 +180,24 @@ fn a_relayed_match_moves_before_it_starts_and_in_its_middle_and_has_one_whole_re
             test.on_server(async move |hub| (hub.verify(room).await, hub.keep_replay(room, ms(1)).await)),
             (Ok("red".into()), true)
         );
+    }
+}
+
+#[test]
+fn two_nodes_that_are_stopped_at_any_distance_in_time_lose_no_match() {
+    for gap in 0..12 {
+        let mut test = nodes(1, gap);
+        let all = counters(&mut test, 1, 16, "fiber");
+        (0..2).for_each(|_| _ = test.add_node(node_app(), settings("")));
+        test.run(ms(2000));
+        test.at(0).drain(ms(60_000));
+        test.run(ms(2 * gap));
+        test.at(1).drain(ms(60_000));
+        test.run(ms(5000));
+        rest(&mut test, &all);
+        assert!(
+            all.iter().map(|it| it.1.borrow()).all(|it| it.is_exact() && !it.events.iter().any(is_trouble))
+        );
+        assert!([0, 1].iter().all(|node| test.at(*node).has_stopped()));
     }
 }
