@@ -237,7 +237,7 @@ impl Lease {
         let (renewed, mut term) = (renewed.await, self.term.lock());
         let had_failed = std::mem::replace(&mut term.has_failed, renewed.is_err());
         match &renewed {
-            Err(failure) if !had_failed && !self.is_over() => {
+            Err(failure) if !had_failed && revision > 0 && !self.is_over() => {
                 tracing::warn!(cause = failure.text, "the lease cannot be renewed; matches go on")
             }
             Ok(_) if had_failed => tracing::info!("the lease is renewed again"),

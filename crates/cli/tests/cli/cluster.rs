@@ -260,3 +260,25 @@ fn a_node_shows_nats_a_password_and_a_certificate_and_no_refusal_repeats_the_pas
         assert!(refusal.contains("NATS: cannot connect") && !refusal.contains("cret"), "{refusal}");
     }
 }
+
+#[test]
+#[ignore = "needs nats-server"]
+fn nodes_that_start_together_with_three_new_nats_servers_all_come_up() {
+    let stores = [(); 3].map(|()| tempfile::tempdir().unwrap());
+    let free = [(); 3].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let routes = free.map(|socket| format!("nats://{}", socket.local_addr().unwrap()));
+    let flags = |at: usize| {
+        format!("-p -1 -n {at} --cluster_name all --cluster {} --routes {}", routes[at], routes.join(","))
+    };
+    let servers = [0, 1, 2].map(|at| nats(&stores[at], &flags(at)));
+    let folder = folder(&format!(
+        "nats = '{}'",
+        servers.each_ref().map(|it| format!("nats://{}", it.address)).join(",")
+    ));
+    let _nodes = std::thread::scope(|scope| {
+        let starts =
+            ["game", "game", "game", "game", "gateway"].map(|role| scope.spawn(|| node(&folder, role)));
+        starts.map(|start| start.join().unwrap())
+    });
+    soon(|| ask(&folder, "cluster nodes")["nodes"].to_string().matches("serving").count() == 5);
+}

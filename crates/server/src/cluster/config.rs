@@ -244,6 +244,7 @@ impl Membership {
                         self.config.keep(version, &history).map_err(at(&self.config.mark()))?;
                         break;
                     }
+                    Err(why @ Failure { code: Code::UNAVAILABLE, .. }) => return Err(why),
                     Err(why) => self.refuse(version, &why),
                 }
             }

@@ -23,7 +23,7 @@ use tickwire_cluster::{Bus, Errand, Inbox, Lease, Letter, LogLine, Node, Role, S
 use tickwire_transport::MAX_ROUTE;
 use tickwire_wire::Time;
 use tokio::sync::{mpsc, watch};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 
 pub use self::config::{ConfigChange, ConfigVersion};
 pub use self::control::Cluster;
@@ -40,6 +40,7 @@ const DRAIN: Errand<(), ()> = Errand::new("drain");
 /// Has a node take up the newest keys and settings, which it otherwise looks for once in so many leases.
 const REFRESH: Errand<(), ()> = Errand::new("refresh");
 const LEASES_BETWEEN_LOOKS: u32 = 2;
+const START_PATIENCE: Duration = Duration::from_secs(30);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 pub(crate) struct Membership {
@@ -70,13 +71,25 @@ pub(crate) struct Newcomer<'a> {
     pub(crate) random: &'a mut (dyn FnMut() -> [u8; 32] + Send),
 }
 
+/// Streams that have just been made, or whose leader has died, take some seconds to have one.
+async fn patiently<T>(mut step: impl AsyncFnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+    let end = Instant::now() + START_PATIENCE;
+    loop {
+        match step().await {
+            Err(Failure { code: Code::UNAVAILABLE, .. }) if Instant::now() < end => sleep(RETRY_AFTER).await,
+            done => return done,
+        }
+    }
+}
+
 impl Membership {
     pub(crate) async fn join(line: (Arc<dyn Bus>, Inbox), newcomer: Newcomer<'_>) -> Result<Self, Failure> {
         let Newcomer { app, settings, keys, spool, random } = newcomer;
         let role =
             [Role::Game].iter().find(|game| settings.roles.contains(game)).unwrap_or(&settings.roles[0]);
         let (station, letters) = Station::open(format!("{role}-{}", hex::encode(&random()[..5])), line);
-        let lease = Lease::take(station.clone(), Duration::from_secs(settings.lease_seconds.into())).await?;
+        let length = Duration::from_secs(settings.lease_seconds.into());
+        let lease = patiently(async || Lease::take(station.clone(), length).await).await?;
         let (own, tenures, holders, keeperships, is_dismissed) = Default::default();
         let (config, letters) = (config::Follower::new(settings), Some(letters).into());
         let mut cluster = Self {
@@ -93,24 +106,31 @@ impl Membership {
             letters,
             is_dismissed,
         };
-        if !settings.is_only_gateway() {
-            *keys = keyring::share(&cluster.station, keys, random).await?;
+        let settle_in = async || {
+            if !settings.is_only_gateway() {
+                *keys = keyring::share(&cluster.station, keys, random).await?;
+            }
+            *settings = cluster.first_settings(app).await?;
+            let first = u16::from_le_bytes(*random().first_chunk().expect("it has 32"));
+            if settings.roles.contains(&Role::Game) { cluster.take_route(first).await } else { Ok(()) }
+        };
+        match patiently(settle_in).await {
+            Ok(()) => Ok(cluster),
+            Err(why) => cluster.lease.leave().map(|()| Err(why)).await,
         }
-        match cluster.first_settings(app).await {
-            Ok(shared) => *settings = shared,
-            Err(why) => return cluster.lease.leave().map(|()| Err(why)).await,
-        }
-        let first = u16::from_le_bytes(*random().first_chunk().expect("it has 32")) % MAX_ROUTE;
-        let mut routes = (0..MAX_ROUTE).map(|step| (first + step) % MAX_ROUTE + 1);
-        while settings.roles.contains(&Role::Game) && cluster.route.is_none() {
-            let route =
-                routes.next().ok_or_else(|| Failure::new(Code::FULL, "the cluster has 4,095 game nodes"))?;
-            match cluster.hold(&format!("route.{route}")).await {
+    }
+
+    async fn take_route(&mut self, first: u16) -> Result<(), Failure> {
+        for route in (0..MAX_ROUTE).map(|step| (first % MAX_ROUTE + step) % MAX_ROUTE + 1) {
+            match self.hold(&format!("route.{route}")).await {
                 Err(Failure { code: ELSEWHERE, .. }) => {}
-                turn => (cluster.route, cluster.own.get_mut().reach.route) = (Some(turn?.tenure), route),
+                turn => {
+                    (self.route, self.own.get_mut().reach.route) = (Some(turn?.tenure), route);
+                    return Ok(());
+                }
             }
         }
-        Ok(cluster)
+        Err(Failure::new(Code::FULL, "the cluster has 4,095 game nodes"))
     }
 }
 
@@ -194,8 +214,8 @@ impl Hub {
     }
 
     /// Takes up its roles, once all else has started.
-    pub(crate) async fn enter_cluster(&self) -> Result<(), Failure> {
-        let Some(cluster) = self.membership() else { return Ok(()) };
+    pub(crate) async fn enter_cluster(&self) {
+        let Some(cluster) = self.membership() else { return };
         cluster
             .letters
             .lock()
@@ -212,10 +232,10 @@ impl Hub {
             hub.close_rooms().await;
         });
         cluster.lease.appoint(Arc::new(Steward(self.clone())));
-        cluster.lease.renew().await?;
+        // If this fails, the next renewal says the same.
+        _ = cluster.lease.renew().await;
         let Node { roles, version, region, .. } = self.report();
         tracing::info!(?roles, version, region, "this node has joined its cluster");
-        Ok(())
     }
 
     async fn refresh(&self) -> Result<(), Failure> {

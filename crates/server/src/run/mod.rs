@@ -229,7 +229,7 @@ impl App {
         let mut server =
             Server { hub, listening, door, http: None, admin: None, threads, runtime: Some(runtime) };
         (server.http, server.admin) = (http::for_players(&server, lines)?, http::for_admins(&server)?);
-        server.block_on(server.hub.enter_cluster())?;
+        server.block_on(server.hub.enter_cluster());
         Ok(server)
     }
 }

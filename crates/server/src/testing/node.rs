@@ -143,7 +143,7 @@ impl TestNode {
         let (hub, stop) =
             (node.hub.clone(), node.stop(Duration::from_secs(node.hub.settings().drain_seconds.into())));
         node.hub.spawn(async move {
-            _ = hub.enter_cluster().await;
+            hub.enter_cluster().await;
             hub.dismissal().await;
             if !hub.is_draining() || hub.is_expelled() {
                 stop.await;
