@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use tickwire::client::social::*;
+use tickwire::client::{Call, Client, Robot};
 use tickwire::services::admin::{Grade, NodeProvider};
-use tickwire::wire::Channel;
+use tickwire::wire::{Channel, Time};
 
 use super::admin::Desk;
 use super::storage::Level;
@@ -166,7 +167,7 @@ fn a_node_that_freezes_while_it_is_asked_for_a_room_leaves_one_room_with_all_eig
 }
 
 /// It writes its node's id ten times a second, and finishes when it is told to, or has stood still.
-struct Scribe(Option<tickwire::wire::Time>);
+struct Scribe(Option<Time>);
 
 impl Room for Scribe {
     fn play(&mut self, context: &mut Context, _: MemberId, _: Channel, _: &[u8]) {
@@ -383,4 +384,59 @@ fn while_what_is_written_behind_cannot_be_stored_its_player_stays_at_that_node()
     rename(&mut game, "ALTER TABLE hidden RENAME TO records");
     game.welcome(again).unwrap();
     assert_eq!(game.tx("", |tx| tx.get::<Level>("ann", "")).unwrap().unwrap().value, Level(1));
+}
+
+/// Searches again and again, and stops one search in three at some moment. It counts its searches, its matches and its stops.
+fn restless(seed: u64, counts: Arc<Mutex<[u32; 3]>>) -> impl Robot {
+    let (mut rng, mut is_searching, mut stopping) =
+        (fastrand::Rng::with_seed(seed), false, None::<Call<StopSearch>>);
+    let (mut search, mut search_at, mut stop_at) = (None::<Call<Search>>, Time::ZERO, Time::NEVER);
+    move |now: Time, events: &[Event], client: &mut Client| {
+        let [searches, matches, stops] = &mut *counts.lock().unwrap();
+        let (was_searching, has_ended) = (
+            is_searching,
+            |event: &Event| matches!(event, Event::Push(push) if matches!(push.read(), Some(Ok(Searching::Ended(_))))),
+        );
+        if let Some(Ok(())) = stopping.take_if(|call| call.is_answered()).and_then(|call| call.answer()) {
+            assert!(client.room().is_none());
+            (is_searching, *stops) = (false, *stops + 1);
+        }
+        for _ in events.iter().filter(|event| matches!(event, Event::Entered(_))) {
+            assert!(std::mem::take(&mut is_searching), "it is matched twice, or after its stop");
+            *matches += 1;
+            client.call(&protocol::Leave);
+        }
+        let is_refused =
+            search.take_if(|call| call.is_answered()).is_some_and(|call| call.answer().unwrap().is_err());
+        is_searching &= !is_refused && !events.iter().any(has_ended);
+        if was_searching && !is_searching {
+            // Long enough for a match that should not come.
+            search_at = now + Duration::from_millis(1100);
+        } else if is_searching && search.is_none() && now >= stop_at {
+            (stopping, stop_at) = (Some(client.call(&StopSearch)), Time::NEVER);
+        } else if !is_searching && stopping.is_none() && now >= search_at && client.welcome().is_some() {
+            stop_at =
+                if rng.u8(..3) == 0 { now + Duration::from_millis(rng.u64(..1000)) } else { Time::NEVER };
+            (search, is_searching, *searches) =
+                (Some(client.call(&Search::from("duel"))), true, *searches + 1);
+        }
+    }
+}
+
+#[test]
+#[ignore = "it takes a minute"]
+fn of_ten_thousand_tickets_at_three_nodes_none_is_matched_twice_or_after_it_was_stopped() {
+    let (home, counts) = (Home::new(), Arc::<Mutex<[u32; 3]>>::default());
+    let mut game = nodes(&home, live_app, &["game"; 3], &mode("duel", 2, 1, "rated = false"));
+    for number in 0..200 {
+        let guest = game.at(number % 3).connect(Some(&format!("p{number}")), "fiber", Default::default());
+        game.automate(guest, restless(number as u64, counts.clone()));
+    }
+    let tickets = if std::env::var(MYSQL).is_ok() { 1000 } else { 10_000 };
+    game.until(|_| (counts.lock().unwrap()[0] > tickets / 2).then_some(()));
+    let first = keeper(&mut game, 3);
+    game.at(first).drain(seconds(60));
+    game.until(|_| (counts.lock().unwrap()[0] > tickets).then_some(()));
+    let [_, matches, stops] = *counts.lock().unwrap();
+    assert!(matches > tickets / 2 && stops > tickets / 20, "{matches} and {stops}");
 }
