@@ -368,7 +368,8 @@ fn the_rule_asks_for_a_node_under_load_and_gives_one_back_after_a_calm() {
 fn while_what_is_written_behind_cannot_be_stored_its_player_stays_at_that_node() {
     let home = Home::new();
     let mut game = nodes(&home, live_app, &["game"], "storage.write_behind_ms = 600000");
-    let rename = |game: &mut Game, sql: &'static str| game.tx("", move |tx| tx.execute(sql, ())).unwrap();
+    // MySQL does it and then reports an error, since it ends the transaction.
+    let rename = |game: &mut Game, sql: &'static str| _ = game.tx("", move |tx| tx.execute(sql, ()));
     let ann = game.join("ann", "fiber");
     game.call(ann, &protocol::Join::any("messages")).unwrap();
     game.add_node(live_app(), home.settings(""));
