@@ -15,14 +15,20 @@ function say(text) {
 /** @param {import("./types.js").Source} source */
 async function play(source) {
   const canvas = /** @type {HTMLCanvasElement} */ (element("view"));
-  const ghosts = /** @type {HTMLInputElement} */ (element("ghosts"));
+  const [ghosts, routes] = ["ghosts", "routes"].map((id) => /** @type {HTMLInputElement} */ (element(id)));
   const screen = new Screen(canvas, source.map);
   const keyboard = new Keyboard(canvas, (pointer) => screen.aimAt(pointer));
   const [panel, graphs] = [new Panel(source.presets), new Graphs(element("graphs"))];
   for (;;) {
     const now = await new Promise(requestAnimationFrame);
     const frame = await source.frame({ keys: keyboard.take(), settings: panel.take() });
-    screen.draw(frame.settings.game, frame.view, ghosts.checked ? frame.truth : null, frame.effects, now);
+    const { settings, truth } = frame;
+    const overlay = {
+      ghosts: (ghosts.checked && truth?.units) || [],
+      routes: (routes.checked && truth?.routes) || [],
+      eye: settings.interest && settings.mode === "authoritative" ? truth?.units[0].place : undefined,
+    };
+    screen.draw(settings.game, frame.view, overlay, frame.effects, now);
     panel.show(frame);
     graphs.show(frame, now);
     if (!frame.view?.units.length) say("Joining over this link…");

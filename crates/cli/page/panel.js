@@ -3,7 +3,7 @@
 /** @import { Frame, Link, Settings } from "./types.js" */
 
 const SLIDERS = /** @type {const} */ (["delay", "jitter", "loss", "burst"]);
-const SWITCHES = /** @type {const} */ (["prediction", "interpolation", "repair", "compensation"]);
+const SWITCHES = /** @type {const} */ (["prediction", "interpolation", "repair", "compensation", "interest"]);
 const ABOUT = {
   authoritative: "The server runs the game. You run ahead of it, and are put right when it disagrees.",
   lockstep: "Only inputs travel. Each tick waits for all of them, so your own keys wait too.",
@@ -79,7 +79,7 @@ export class Panel {
       input.checked = SLIDERS.every((name) => this.#presets[input.value][name] === link[name]);
     }
     [this.#field("game").value, this.#field("mode").value] = [game, mode];
-    this.#field("prediction").disabled = this.#field("compensation").disabled = mode !== "authoritative";
+    for (const name of ["prediction", "compensation", "interest"]) this.#field(name).disabled = mode !== "authoritative";
     this.#form.querySelector("[value=authoritative]")?.toggleAttribute("disabled", game === "duel");
     for (const help of document.querySelectorAll("[data-game]")) {
       help.toggleAttribute("hidden", help.getAttribute("data-game") !== game);

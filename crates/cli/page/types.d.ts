@@ -20,13 +20,31 @@ export interface Shot {
   stride: Point;
 }
 
+export interface Route {
+  team: number;
+  corners: Point[];
+}
+
+/** What is drawn over the ground, to show how the game works. */
+export interface Overlay {
+  /** The server's units. */
+  ghosts: Unit[];
+  routes: Route[];
+  /** The place from which the server looks for what to send the player. */
+  eye?: Point;
+}
+
 /** A world at one moment. */
 export interface Picture {
   units: Unit[];
   shots: Shot[];
   score: [number, number];
-  /** The share of each of the player's cooldowns that is left. */
+  /** The seconds that are left of each of the player's cooldowns, up to 1. */
   waits: number[];
+  /** Where minions mean to go, if the machine that it is from runs them. */
+  routes?: Route[];
+  /** The player has just fired. */
+  isJolted?: boolean;
 }
 
 export interface Effect {
@@ -41,6 +59,8 @@ export interface ArenaMap {
   /** Of a body, and how far a beam reaches. */
   radius: number;
   range: number;
+  /** With interest on: how far a player sees, how much further a thing must go to be lost, and the width of a cell. */
+  sight: { radius: number; margin: number; cell: number };
 }
 
 /** Milliseconds, and percent. */
@@ -59,6 +79,7 @@ export interface Settings {
   interpolation: boolean;
   repair: boolean;
   compensation: boolean;
+  interest: boolean;
 }
 
 export interface Keys {
@@ -104,6 +125,7 @@ export interface Painter {
   /** Where a unit's middle is drawn, and its radius. */
   body(unit: Unit): [number, number, number];
   ground(pen: CanvasRenderingContext2D): void;
+  cells?(pen: CanvasRenderingContext2D, eye: Point): void;
   unit(pen: CanvasRenderingContext2D, unit: Unit): void;
   shot(pen: CanvasRenderingContext2D, shot: Shot): void;
   /** How far a beam goes, in a game that has them. */

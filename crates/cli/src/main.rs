@@ -12,6 +12,7 @@ mod keygen;
 mod lab;
 mod measure;
 mod operator;
+mod paths;
 mod ping;
 mod plain_delta;
 mod proxy;
@@ -69,6 +70,8 @@ enum Command {
     Rendezvous(rendezvous::Rendezvous),
     Stun(stun::Stun),
     Lab(lab::Lab),
+    Path(paths::Scenario),
+    Navmesh(paths::Command),
     Keygen(keygen::Keygen),
     Token(token::Token),
     Schema(schema::Schema),
@@ -98,6 +101,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Rendezvous(command) => command.run(),
         Command::Stun(command) => command.run(),
         Command::Lab(command) => command.run(),
+        Command::Path(command) => command.run(),
+        Command::Navmesh(command) => command.run(),
         Command::Keygen(command) => command.run(),
         Command::Token(command) => command.run(),
         Command::Schema(command) => command.run(),

@@ -63,7 +63,7 @@ impl Fixed {
 
     /// So many steps.
     pub const fn from_bits(steps: i64) -> Self {
-        Self::saturating(steps as i128)
+        Self(steps + (steps == i64::MIN) as i64)
     }
 
     /// Its steps.
@@ -167,8 +167,8 @@ macro_rules! operators {
     )*};
 }
 operators! {
-    Add add, AddAssign add_assign, Fixed: |a, b| Fixed::saturating(a + b.wide());
-    Sub sub, SubAssign sub_assign, Fixed: |a, b| Fixed::saturating(a - b.wide());
+    Add add, AddAssign add_assign, Fixed: |a, b| Fixed((a as i64).saturating_add(b.0).max(Fixed::MIN.0));
+    Sub sub, SubAssign sub_assign, Fixed: |a, b| Fixed((a as i64).saturating_sub(b.0).max(Fixed::MIN.0));
     Mul mul, MulAssign mul_assign, Fixed: |a, b| Fixed::saturating(shifted(a * b.wide(), FRACTION_BITS));
     Div div, DivAssign div_assign, Fixed: |a, b| Fixed::quotient(a, b.wide());
     Mul mul, MulAssign mul_assign, i32: |a, b| Fixed::saturating(a * i128::from(b));

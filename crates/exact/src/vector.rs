@@ -31,6 +31,7 @@ macro_rules! vector {
             }
 
             /// The dot product.
+            #[inline]
             pub fn dot(self, other: Self) -> Fixed {
                 sum_of_products([$((self.$part, other.$part)),*])
             }
@@ -92,6 +93,7 @@ macro_rules! vector {
         impl Add for $Vector {
             type Output = Self;
 
+            #[inline]
             fn add(self, other: Self) -> Self {
                 Self { $($part: self.$part + other.$part),* }
             }
@@ -100,6 +102,7 @@ macro_rules! vector {
         impl Sub for $Vector {
             type Output = Self;
 
+            #[inline]
             fn sub(self, other: Self) -> Self {
                 Self { $($part: self.$part - other.$part),* }
             }
@@ -108,6 +111,7 @@ macro_rules! vector {
         impl Neg for $Vector {
             type Output = Self;
 
+            #[inline]
             fn neg(self) -> Self {
                 Self { $($part: -self.$part),* }
             }
@@ -117,6 +121,7 @@ macro_rules! vector {
         impl<By: Copy> Mul<By> for $Vector where Fixed: Mul<By, Output = Fixed> {
             type Output = Self;
 
+            #[inline]
             fn mul(self, by: By) -> Self {
                 Self { $($part: self.$part * by),* }
             }
@@ -132,12 +137,14 @@ macro_rules! vector {
         }
 
         impl AddAssign for $Vector {
+            #[inline]
             fn add_assign(&mut self, other: Self) {
                 *self = *self + other;
             }
         }
 
         impl SubAssign for $Vector {
+            #[inline]
             fn sub_assign(&mut self, other: Self) {
                 *self = *self - other;
             }
@@ -167,11 +174,13 @@ impl Vec2 {
 
     /// Turned by a quarter.
     #[must_use]
+    #[inline]
     pub fn perp(self) -> Self {
         Self { x: -self.y, y: self.x }
     }
 
     /// The cross product: above 0 if `other` lies less than half a turn further round.
+    #[inline]
     pub fn perp_dot(self, other: Self) -> Fixed {
         self.perp().dot(other)
     }

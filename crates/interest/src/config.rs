@@ -60,6 +60,16 @@ impl Config {
         Self { layers: layers.into(), margin, index: Index::default() }
     }
 
+    /// How wide its index's cells are, if it has any. Their edges are at the multiples of that.
+    pub fn cell_width(&self) -> Option<f32> {
+        let reach = self.reach().ok()?;
+        match self.index {
+            Index::Grid => Some(reach),
+            Index::Towers => Some(reach / 2.0),
+            Index::Quadtree | Index::CrossLists => None,
+        }
+    }
+
     /// The furthest that an entity can be and still be seen.
     pub(crate) fn reach(&self) -> Result<f32, InterestError> {
         let grows = self.layers.len() <= MAX_LAYERS

@@ -67,7 +67,7 @@ impl<V: Copy + Ord> Interest<V> {
     pub fn new(config: Config) -> Result<Self, InterestError> {
         let reach = config.reach()?;
         let (slots, entities, places, always_in_range, removed, free, viewers, seen) = Default::default();
-        let index = index::new(config.index, reach);
+        let index = index::new(&config);
         Ok(Self {
             config,
             reach,

@@ -13,7 +13,7 @@
 //! | `authority` | a server that runs the game, and clients that predict | `authority` (default) |
 //! | `sync` | lockstep, rollback, spectators and replays | `sync` (default) |
 //! | `exact` | fixed point, random numbers and timers that are the same everywhere | `exact` (default) |
-//! | `world` | collision, in fixed point | `world` (default) |
+//! | `world` | paths, navmeshes, collision, physics and AI | `world` (default), or `ai`, `collision`, `grid`, `navmesh` and `physics` singly; `bake`, `solid` |
 //! | [`testing`] | a server and clients on a simulated network, for your own tests | |
 //! | [`link`] | models of bad networks, and a simulator on virtual time | |
 //! | [`wire`] | time, ids, bit packing and schemas | |
@@ -43,7 +43,13 @@ pub use tickwire_sync as sync;
 pub use tickwire_sync::authority;
 pub use tickwire_transport as transport;
 pub use tickwire_wire as wire;
-#[cfg(feature = "world")]
+#[cfg(any(
+    feature = "ai",
+    feature = "collision",
+    feature = "grid",
+    feature = "navmesh",
+    feature = "solid"
+))]
 pub use tickwire_world as world;
 
 /// Sends a message of a match. A match cannot go on past a reliable message that was not taken, so a peer whose queue is full
@@ -67,6 +73,9 @@ pub fn deliver(endpoint: &mut transport::Endpoint, message: sync::Message<'_, tr
 #[doc = include_str!("../../../docs/messages.md")]
 #[doc = include_str!("../../../docs/snapshots.md")]
 #[doc = include_str!("../../../docs/determinism.md")]
+#[doc = include_str!("../../../docs/paths.md")]
+#[doc = include_str!("../../../docs/physics.md")]
+#[doc = include_str!("../../../docs/ai.md")]
 #[doc = include_str!("../../../docs/play.md")]
 #[doc = include_str!("../../../docs/interest.md")]
 #[doc = include_str!("../../../docs/authority.md")]

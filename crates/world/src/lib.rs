@@ -1,19 +1,41 @@
-//! What a game needs where it has no engine: so far, collision in a plane. All of it is in fixed point, so it gives the same
-//! bits everywhere, and none of it allocates or knows of the network.
+//! What a game needs where it has no engine, or cannot use its engine's floats. None of it knows of the network.
 //!
-//! ```
-//! use tickwire_exact::{Fixed, Vec2};
-//! use tickwire_world::{Circle, Rect, Shape, slide};
+//! Each module is a feature of its name. The guides are `docs/paths.md`, `docs/physics.md` and `docs/ai.md`.
 //!
-//! let at = |x: i32, y: i32| Vec2::new(x.into(), y.into());
-//! let wall = Rect::new(at(4, -9), at(5, 9));
-//! assert_eq!(wall.cast(at(0, 0), at(8, 0)).unwrap().share, Fixed::HALF);
+//! | module | its job | numbers |
+//! |---|---|---|
+//! | `grid` | paths over tiles | whole |
+//! | `navmesh` | paths over polygons, on several floors; with the feature `bake`, made from a level | whole inside; takes floats or fixed point |
+//! | `collision` | shapes in a plane, and rays and sweeps against them | fixed point |
+//! | `physics` | rigid bodies in a plane | fixed point |
+//! | `solid` | rays, sweeps and walking in a 3D level | floats |
+//! | `ai` | state machines and behaviour trees | whole |
 //!
-//! // A body that runs at the wall slantwise goes on along it.
-//! let end = slide(Circle::new(at(0, 0), Fixed::ONE), at(6, 6), &[wall]);
-//! assert!(end.distance(at(3, 6)) < Fixed::ratio(1, 100));
-//! ```
+//! All but baking and `solid` gives the same bits on every platform, allocates nothing once warm, and is saved and restored by
+//! `Clone` or `Wire`.
 
-mod collision;
+#[cfg(feature = "ai")]
+pub mod ai;
+#[cfg(feature = "collision")]
+pub mod collision;
+#[cfg(feature = "grid")]
+pub mod grid;
+#[cfg(any(feature = "bake", feature = "solid"))]
+mod level;
+#[cfg(feature = "navmesh")]
+pub mod navmesh;
+#[cfg(feature = "physics")]
+pub mod physics;
+#[cfg(any(feature = "collision", feature = "navmesh"))]
+mod root;
+#[cfg(any(feature = "ai", feature = "collision", feature = "grid"))]
+mod saving;
+#[cfg(feature = "solid")]
+pub mod solid;
+#[cfg(any(feature = "ai", feature = "grid", feature = "navmesh", feature = "solid"))]
+mod text;
 
-pub use collision::{Circle, Hit, Rect, Shape, first_hit, slide};
+#[cfg(any(feature = "bake", feature = "solid"))]
+pub use level::{Agent, Level, LevelError};
+#[cfg(any(feature = "ai", feature = "grid", feature = "navmesh", feature = "solid"))]
+pub use text::TextError;

@@ -2,7 +2,7 @@
 
 use tickwire::exact::{Fixed, Vec2};
 use tickwire::wire::Wire;
-use tickwire::world::{Circle, slide};
+use tickwire::world::collision::{Circle, slide};
 
 use crate::WALLS;
 

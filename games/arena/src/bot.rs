@@ -1,7 +1,7 @@
 use tickwire::exact::{Fixed, Random, Vec2};
 use tickwire::sync::Seat;
 use tickwire::wire::EntityId;
-use tickwire::world::{Circle, first_hit};
+use tickwire::world::collision::{Circle, first_hit};
 
 use crate::map::at;
 use crate::{BEAM_RANGE, Pad, Thing, WALLS, team_of};

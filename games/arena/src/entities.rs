@@ -1,10 +1,11 @@
 //! All that the arena adds to run on a server.
 
 use tickwire::authority::{Entities, Listing, Replicated};
+use tickwire::exact::Vec2;
 use tickwire::sync::Seat;
 use tickwire::wire::{EntityId, Wire};
 
-use crate::{Arena, BOLTS, Body, Bolt, Flight, HEROES, Hero, Pad, shooter_of};
+use crate::{Action, Arena, BOLTS, Body, Bolt, Flight, HEROES, Hero, Pad, shooter_of};
 
 const SCORE: EntityId = EntityId(BOLTS.start - 1);
 
@@ -50,10 +51,12 @@ impl Replicated for Arena {
 
     fn publish(&self, entities: &mut Entities<Thing>) {
         for (id, thing) in self.things() {
+            let at = |place: Vec2| Listing::default().at(place.to_f64().map(|part| part as f32));
             let listing = match thing {
-                Thing::Hero(_) => Listing::default().owned_by(Seat(id.0 as u16)),
-                Thing::Bolt(_) => Listing::default().owned_by(shooter_of(id)),
-                _ => Listing::default(),
+                Thing::Hero(hero) => at(hero.body.place).owned_by(Seat(id.0 as u16)).eye(),
+                Thing::Minion(body) => at(body.place),
+                Thing::Bolt(bolt) => at(bolt.place).owned_by(shooter_of(id)),
+                Thing::Score(_) => Listing::default(),
             };
             entities.add(id, &thing, listing);
         }
@@ -66,6 +69,8 @@ impl Replicated for Arena {
             Some(Thing::Minion(body)) if unit < self.units() => *self.body_mut(unit) = body,
             Some(Thing::Bolt(bolt)) if BOLTS.contains(&id.0) => self.set_bolt(id, Some(bolt)),
             Some(Thing::Score(score)) => self.score = score,
+            // It is out of sight, so no shot may be predicted to hit it where it was.
+            None if unit < self.units() => self.body_mut(unit).action = Action::Down,
             _ => self.set_bolt(id, None),
         }
     }

@@ -1,16 +1,11 @@
 //! A player's hero, and what it fires.
 
 use tickwire::exact::{Fixed, Vec2};
-use tickwire::wire::Wire;
+use tickwire::wire::{Tick, Wire};
 
-use crate::body::snapped;
+use crate::skills::Skills;
 use crate::{Action, Body};
 
-// In metres and ticks.
-const SPEED: Fixed = Fixed::ratio(1, 5);
-const DASH_SPEED: Fixed = Fixed::ratio(5, 8);
-const DASH_TICKS: u8 = 6;
-const BOLT_SPEED: Fixed = Fixed::ratio(3, 5);
 /// A bolt is spent before its hero's count of presses can come round to its id again.
 pub(crate) const BOLT_TICKS: u8 = 30;
 pub(crate) const BOLT_IDS: u8 = 16;
@@ -35,8 +30,6 @@ impl Pad {
     pub const BOLT: u8 = 2;
     /// A burst of speed.
     pub const DASH: u8 = 4;
-    /// The ticks after which each of those can be used again.
-    pub const COOLDOWNS: [u8; 3] = [12, 30, 45];
 }
 
 /// One seat's.
@@ -44,9 +37,9 @@ impl Pad {
 pub struct Hero {
     /// What everyone sees.
     pub body: Body,
-    /// The ticks that are left of each of the [`COOLDOWNS`](Pad::COOLDOWNS).
-    #[wire(range = 0..=45, seen_by = owner)]
-    pub cooldowns: [u8; 3],
+    /// Its blackboard and its progress through the tree are sent, predicted and corrected as any field is.
+    #[wire(seen_by = owner)]
+    pub(crate) skills: Skills,
     /// The last tick's. A press is found from these, so an input that is repeated makes none.
     #[wire(range = 0..=7, seen_by = owner)]
     buttons: u8,
@@ -69,40 +62,24 @@ pub struct Bolt {
 }
 
 impl Hero {
-    pub(crate) const fn new(body: Body) -> Self {
-        Self { body, cooldowns: [0; 3], buttons: 0, presses: 0 }
+    pub(crate) fn new(body: Body) -> Self {
+        Self { body, skills: Skills::default(), buttons: 0, presses: 0 }
     }
 
-    /// Moves it. Gives whether it fires a beam, and the bolt that it fires.
-    pub(crate) fn act(&mut self, pad: &Pad) -> (bool, Option<Bolt>) {
+    /// The ticks until its beam, its bolt and its dash can be used again.
+    pub fn waits(&self, now: Tick) -> [i32; 3] {
+        [0, 1, 2].map(|key| self.skills.board[key].wrapping_sub(now.0 as i32).max(0))
+    }
+
+    /// The beam if it is held, and the others if they have just been pressed.
+    pub(crate) fn wanted(&mut self, pad: &Pad) -> u8 {
         let pressed = pad.buttons & !std::mem::replace(&mut self.buttons, pad.buttons);
         self.presses = (self.presses + u8::from(pressed & Pad::BOLT != 0)) % BOLT_IDS;
-        let wanted = [pad.buttons & Pad::BEAM, pressed & Pad::BOLT, pressed & Pad::DASH];
-        let [beams, bolts, dashes] = [0, 1, 2].map(|skill| {
-            let is_used = wanted[skill] != 0 && self.cooldowns[skill] <= 1 && self.body.is_up();
-            self.cooldowns[skill] =
-                if is_used { Pad::COOLDOWNS[skill] } else { self.cooldowns[skill].saturating_sub(1) };
-            is_used
-        });
-        if !self.body.is_up() {
-            return (false, None);
-        }
-        let tilt = Vec2::from(pad.stick.map(|axis| Fixed::ratio(axis.into(), 80))).clamp_length(Fixed::ONE);
-        let is_dashing = self.cooldowns[2] > Pad::COOLDOWNS[2] - DASH_TICKS;
-        if dashes {
-            let heading = if tilt == Vec2::ZERO { Vec2::from_angle(pad.aim) } else { tilt.normalized() };
-            self.body.stride = snapped(heading * DASH_SPEED);
-        } else if !is_dashing {
-            self.body.stride = snapped(tilt * SPEED);
-        }
-        (self.body.facing, self.body.action) =
-            (pad.aim, if is_dashing { Action::Dash } else { Action::Move });
+        pad.buttons & Pad::BEAM | pressed
+    }
+
+    pub(crate) fn stride(&mut self, stride: Vec2, pad: &Pad, action: Action) {
+        (self.body.stride, self.body.facing, self.body.action) = (stride, pad.aim, action);
         self.body.walk();
-        let bolt = || Bolt {
-            place: self.body.place,
-            stride: snapped(Vec2::from_angle(pad.aim) * BOLT_SPEED),
-            age: 0,
-        };
-        (beams, bolts.then(bolt))
     }
 }

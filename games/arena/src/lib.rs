@@ -6,6 +6,8 @@
 //! - `is_predicting`: a client moves its own hero, and leaves minions and wounds to the server.
 //! - `simulates`: it flies its own bolts, and no others.
 //! - `as_seen_by`: a shot meets foes where its shooter saw them.
+//!
+//! A hero's skills are a behaviour tree, in `skills.tree`. Minions are state machines, and find their way on a grid.
 
 mod body;
 mod bot;
@@ -14,6 +16,7 @@ mod hero;
 mod map;
 mod minion;
 mod shots;
+mod skills;
 
 use std::ops::Range;
 
@@ -27,6 +30,7 @@ pub use self::entities::Thing;
 use self::hero::BOLT_IDS;
 pub use self::hero::{Bolt, Hero, Pad};
 pub use self::map::{HALF_SIZE, WALLS};
+use self::minion::Plan;
 pub use self::shots::BEAM_RANGE;
 
 /// The units are numbered from 0: a hero for each seat, and then the minions.
@@ -36,7 +40,7 @@ const BOLTS: Range<u32> = 32..32 + HEROES as u32 * BOLT_IDS as u32;
 
 /// Change the number whenever the step changes, so that old clients and replays are told apart.
 pub fn build() -> Build {
-    Build::new("arena 1", &[])
+    Build::new("arena 2", &[])
 }
 
 /// A match at 30 Hz. The one byte of its set-up is the number of minions, up to 20.
@@ -73,11 +77,17 @@ pub struct Arena {
     /// The units after them.
     #[wire(max_len = MINIONS)]
     pub minions: Vec<Body>,
+    plans: [Plan; MINIONS],
     /// In order of id.
     #[wire(max_len = BOLTS.end as usize)]
     bolts: Vec<Flight>,
     /// How many heroes each team has beaten.
     pub score: [u16; 2],
+    /// The game's tick, as of the last step.
+    pub clock: Tick,
+    /// When this machine's player last fired their beam, for the screen to kick. It is neither saved nor sent.
+    #[wire(skip)]
+    pub jolt: Option<Tick>,
 }
 
 #[derive(Wire, Clone, Copy, Debug, PartialEq)]
@@ -118,6 +128,9 @@ impl Simulation for Arena {
             minions: (HEROES..HEROES + usize::from(minions)).map(|unit| Body::new(home(unit))).collect(),
             bolts: Vec::new(),
             score: [0; 2],
+            plans: Default::default(),
+            clock: Tick(0),
+            jolt: None,
         })
     }
 
@@ -125,26 +138,16 @@ impl Simulation for Arena {
         if inputs.is_soft_paused() {
             return;
         }
+        self.clock = inputs.game_tick();
         for (hero, seat) in self.heroes.iter_mut().zip((0..).map(Seat)) {
             if inputs.occupant(seat) == Occupant::Empty {
                 hero.body.stride = Vec2::ZERO;
             }
         }
-        for (seat, pad) in inputs.iter() {
-            let hero = &mut self.heroes[seat.index()];
-            let (beams, bolt) = hero.act(pad);
-            let id =
-                EntityId(BOLTS.start + u32::from(seat.0) * u32::from(BOLT_IDS) + u32::from(hero.presses));
-            if bolt.is_some() {
-                self.set_bolt(id, bolt);
-            }
-            if beams {
-                self.beam(seat, inputs, effects);
-            }
-        }
+        inputs.iter().for_each(|(seat, pad)| self.act(seat, pad, inputs, effects));
         self.fly(inputs, effects);
         if !inputs.is_predicting() {
-            (HEROES..self.units()).for_each(|unit| self.march(unit, inputs.game_tick().0, effects));
+            (HEROES..self.units()).for_each(|unit| self.march(unit, effects));
         }
         for unit in (0..self.units()).filter(|unit| inputs.simulates(EntityId(*unit as u32))) {
             self.body_mut(unit).suffer(home(unit));

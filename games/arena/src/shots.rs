@@ -3,7 +3,7 @@
 use tickwire::exact::{Fixed, Vec2};
 use tickwire::sync::{Inputs, Seat};
 use tickwire::wire::EntityId;
-use tickwire::world::{Circle, Shape, first_hit};
+use tickwire::world::collision::{Circle, Shape, first_hit};
 
 use crate::hero::BOLT_TICKS;
 use crate::{Arena, Effect, Pad, Thing, WALLS, shooter_of};
@@ -31,19 +31,12 @@ impl Arena {
         (foe, foe.is_some() || wall.is_some())
     }
 
-    fn hit(&mut self, by: Seat, foe: usize, damage: u8, inputs: &Inputs<Pad>, effects: &mut Vec<Effect>) {
-        effects.push(Effect::Hit { by, unit: foe as u8 });
-        if !inputs.is_predicting() {
-            self.wound(foe, damage, effects);
-        }
-    }
-
-    pub(crate) fn beam(&mut self, seat: Seat, inputs: &Inputs<Pad>, effects: &mut Vec<Effect>) {
+    /// Gives the foe that it meets.
+    pub(crate) fn beam(&self, seat: Seat, inputs: &Inputs<Pad>, effects: &mut Vec<Effect>) -> Option<usize> {
         effects.push(Effect::Beam(seat));
         let (from, way) = (self.body(seat.index()).place, Vec2::from_angle(inputs[seat].aim) * BEAM_RANGE);
-        if let (Some(foe), _) = self.trace(seat, Circle::new(from, Fixed::ZERO), way, inputs) {
-            self.hit(seat, foe, 15, inputs, effects);
-        }
+        let (foe, _) = self.trace(seat, Circle::new(from, Fixed::ZERO), way, inputs);
+        foe.inspect(|foe| effects.push(Effect::Hit { by: seat, unit: *foe as u8 }))
     }
 
     pub(crate) fn fly(&mut self, inputs: &Inputs<Pad>, effects: &mut Vec<Effect>) {
@@ -55,7 +48,8 @@ impl Arena {
             let (seat, bolt) = (shooter_of(flight.id), &mut flight.bolt);
             let (foe, is_stopped) =
                 self.trace(seat, Circle::new(bolt.place, BOLT_RADIUS), bolt.stride, inputs);
-            foe.inspect(|foe| self.hit(seat, *foe, 35, inputs, effects));
+            effects.extend(foe.map(|foe| Effect::Hit { by: seat, unit: foe as u8 }));
+            foe.filter(|_| !inputs.is_predicting()).inspect(|foe| self.wound(*foe, 35, effects));
             (bolt.place, bolt.age) = (bolt.place + bolt.stride, bolt.age + 1);
             !is_stopped && bolt.age < BOLT_TICKS
         });

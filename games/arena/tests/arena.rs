@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use arena::{Arena, Bot, Effect, HEROES, Pad, Thing};
+use arena::{Action, Arena, Bot, Effect, HEROES, Pad, Thing};
 use tickwire::authority::{Client, ClientEvent, ServerOptions};
+use tickwire::exact::{Fixed, Random, Vec2};
 use tickwire::sync::{Checker, Outcome, Pacing, Seat};
 use tickwire::testing::{Match, Room};
 use tickwire::transport::PeerId;
@@ -85,8 +86,7 @@ fn without_lag_compensation_many_of_them_miss() {
 fn a_hero_who_touches_nobody_is_corrected_only_after_a_missed_input() {
     let mut header = arena::header(1);
     header.setup = vec![0];
-    let (mut room, mut random) =
-        (Room::<Arena>::new(header, ServerOptions::default(), 1), tickwire::exact::Random::new(1));
+    let (mut room, mut random) = (Room::<Arena>::new(header, ServerOptions::default(), 1), Random::new(1));
     let player = room.play(Seat(0), "4g");
     let (mut missed, mut corrections, mut pad) = (Vec::new(), 0, Pad::default());
     for frame in 0..60 * 240 {
@@ -111,4 +111,49 @@ fn a_hero_who_touches_nobody_is_corrected_only_after_a_missed_input() {
         missed.resize(room.server.stats(player.id).unwrap().starved_inputs as usize, room.server.tick().0);
     }
     assert!(corrections > 0);
+}
+
+#[test]
+fn skills_are_predicted_and_rolled_back_and_each_side_runs_only_its_own_nodes() {
+    let mut room = Room::<Arena>::new(arena::header(1), ServerOptions::default(), 1);
+    let [player, onlooker] = [0, 1].map(|seat| room.play(Seat(seat), "4g"));
+    let waits = |arena: &Arena| arena.heroes[0].waits(arena.clock);
+    let hold = |room: &mut Room<Arena>, buttons, ms| {
+        let pad = Pad { buttons, ..Pad::default() };
+        room.run(Duration::from_millis(ms), |client| client.set_input(&pad).unwrap());
+    };
+    hold(&mut room, 0, 2000);
+    hold(&mut room, Pad::DASH | Pad::BEAM, 50);
+    assert_eq!(waits(room.client(player).world().unwrap()).map(i32::signum), [1, 0, 1]);
+    assert_eq!(waits(room.server.world()), [0; 3]);
+    hold(&mut room, 0, 700);
+    let truth = room.server.world().heroes[0];
+    assert_eq!(room.client(player).world().unwrap().heroes[0], truth);
+    assert!(room.client(player).world().unwrap().jolt.is_some() && room.server.world().jolt.is_none());
+    assert!(waits(room.server.world())[2] > 0 && waits(room.client(onlooker).world().unwrap()) == [0; 3]);
+
+    // The server knows that the hero is down, and its player does not yet.
+    hold(&mut room, 0, 2000);
+    let body = &mut room.server.world_mut().heroes[0].body;
+    (body.health, body.action) = (0, Action::Down);
+    hold(&mut room, Pad::DASH, 50);
+    assert_eq!(room.client(player).world().unwrap().heroes[0].body.action, Action::Dash);
+    hold(&mut room, 0, 500);
+    assert_eq!(waits(room.client(player).world().unwrap()), [0; 3]);
+}
+
+#[test]
+fn a_minion_finds_its_way_round_the_walls_and_fights_what_it_meets() {
+    let mut header = arena::header(1);
+    header.setup = vec![1];
+    // Behind the middle of a wall, where one that only slid would stay for good.
+    let mut room = Room::<Arena>::new(header, ServerOptions::default(), 1);
+    room.server.world_mut().minions[0].place = Vec2::new(14.into(), Fixed::ratio(-1, 2));
+    room.run(Duration::from_millis(500), |_| {});
+    assert!(room.server.world().routes().any(|(_, route)| route.len() > 2));
+    room.run(Duration::from_secs(6), |_| {});
+    let arena = room.server.world();
+    assert!(
+        arena.minions[0].action == Action::Strike && arena.heroes.iter().any(|hero| hero.body.health < 100)
+    );
 }

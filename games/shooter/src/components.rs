@@ -5,9 +5,12 @@ use std::f32::consts::FRAC_PI_2;
 use glam::{Quat, Vec3};
 use tickwire::sync::Seat;
 use tickwire::wire::Wire;
+use tickwire::world::Agent;
+use tickwire::world::solid::Walker;
+
+use crate::LEVEL;
 
 const TICK: f32 = 1.0 / crate::HERTZ as f32;
-const HALF_SIZE: f32 = 60.0;
 const SPEED: f32 = 6.0;
 /// The most that a soldier's speed changes in a tick.
 const GRIP: f32 = 40.0 * TICK;
@@ -55,6 +58,7 @@ pub struct Motion {
     pub position: Vec3,
     #[wire(tolerance = 0.05)]
     velocity: Vec3,
+    is_grounded: bool,
     #[wire(range = 0..=RELOAD_TICKS)]
     reload: u8,
     #[wire(range = 0..=RESPAWN_TICKS)]
@@ -63,12 +67,12 @@ pub struct Motion {
 
 impl Motion {
     pub(crate) const fn at(position: Vec3) -> Self {
-        Self { position, velocity: Vec3::ZERO, reload: 0, fallen: 0 }
+        Self { position, velocity: Vec3::ZERO, is_grounded: false, reload: 0, fallen: 0 }
     }
 
     pub(crate) fn at_spawn(seat: Seat) -> Self {
         let seat = f32::from(seat.0);
-        Self::at(Quat::from_rotation_y(seat * 2.4) * Vec3::X * 4.0 * (seat + 4.0).sqrt())
+        Self::at(Quat::from_rotation_y(seat * 2.4) * Vec3::X * 4.0 * (seat + 4.0).sqrt() + Vec3::Y * 0.02)
     }
 
     pub(crate) fn eye(&self) -> Vec3 {
@@ -78,16 +82,17 @@ impl Motion {
     pub(crate) fn run(&mut self, controls: &Controls) {
         let is_up = self.fallen < LAST_STAND_TICKS;
         let [right, forward] = controls.keys.map(|key| if is_up { f32::from(key) } else { 0.0 });
-        if self.position.y <= 0.0 {
+        if self.is_grounded {
             let wish = Quat::from_rotation_y(controls.look.yaw)
                 * Vec3::new(right, 0.0, -forward).normalize_or_zero();
             self.velocity = self.velocity.with_y(0.0).move_towards(wish * SPEED, GRIP);
             self.velocity.y = if controls.jumps && is_up { JUMP_SPEED } else { 0.0 };
-        } else {
-            self.velocity.y -= GRAVITY * TICK;
         }
-        let corner = Vec3::splat(HALF_SIZE);
-        self.position = (self.position + self.velocity * TICK).clamp(-corner.with_y(0.0), corner);
+        let mut walker = Walker::at(self.position.into());
+        (walker.velocity, walker.is_grounded) = (self.velocity.into(), self.is_grounded);
+        LEVEL.walk(&Agent::PERSON, &mut walker, GRAVITY, TICK);
+        (self.position, self.velocity, self.is_grounded) =
+            (walker.feet.into(), walker.velocity.into(), walker.is_grounded);
     }
 
     /// Says whether a shot is fired.
@@ -123,10 +128,10 @@ impl Vitals {
             (*self, *motion) = (Self::FRESH, Motion::at_spawn(seat));
         }
         let Vec3 { x, z, .. } = motion.velocity;
-        self.ability = u8::from(motion.reload > 0) | u8::from(motion.position.y > 0.0) << 1;
+        self.ability = u8::from(motion.reload > 0) | u8::from(!motion.is_grounded) << 1;
         self.animation = match () {
             () if motion.fallen >= LAST_STAND_TICKS => Self::FALLEN,
-            () if motion.position.y > 0.0 => 9,
+            () if !motion.is_grounded => 9,
             () if x.hypot(z) < 0.5 => 0,
             () => 1 + (z.atan2(x) / FRAC_PI_2 * 2.0 + 8.5) as u8 % 8,
         };

@@ -1,4 +1,4 @@
-//! A shooter for up to 128, at 128 Hz: run, jump, look and fire, with three hitboxes each.
+//! A shooter for up to 128, at 128 Hz: run, jump, look and fire, with three hitboxes each, in a level whose walls stop shots.
 //!
 //! Its world is an ECS and its numbers are floats, so it is neither saved whole nor the same on every machine. It needs
 //! neither to run on a server. `soldier.rs` is all that the network knows of it.
@@ -7,10 +7,13 @@ mod bot;
 mod components;
 mod soldier;
 
+use std::sync::LazyLock;
+
 use glam::Vec3;
 use hecs::{Entity, World};
 use tickwire::sync::{Build, Header, Inputs, Seat, Simulation};
 use tickwire::wire::{DecodeError, EntityId, Tick, TickRate, Wire};
+use tickwire::world::solid::Solid;
 
 pub use self::bot::Bot;
 pub use self::components::{Controls, Look, Motion, Part, Vitals};
@@ -19,9 +22,12 @@ pub use self::soldier::Soldier;
 const HERTZ: u32 = 128;
 const MAX_PLAYERS: usize = 128;
 
+static LEVEL: LazyLock<Solid> =
+    LazyLock::new(|| Solid::new(&include_str!("../level.obj").parse().expect("every test reads it")));
+
 /// Change the number whenever the step changes, so that old clients are told apart.
 pub fn build() -> Build {
-    Build::new("shooter 1", &[])
+    Build::new("shooter 2", &[])
 }
 
 /// A match of each against all.
@@ -93,6 +99,7 @@ impl Shooter {
                     seen.unwrap_or_else(|| Soldier::new(motion, look, vitals)).cast(eye, direction)?;
                 Some((distance, Hit { by, victim: *seat, part }))
             });
-        hits.min_by(|first, second| first.0.total_cmp(&second.0)).map(|(_, hit)| hit)
+        let (distance, hit) = hits.min_by(|first, second| first.0.total_cmp(&second.0))?;
+        LEVEL.cast(eye.into(), (direction * distance).into()).is_none().then_some(hit)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shooter::{Bot, Motion, Part, Shooter};
+use shooter::{Bot, Controls, Motion, Part, Shooter};
 use tickwire::authority::ServerOptions;
 use tickwire::sync::{Outcome, Seat};
 use tickwire::testing::Room;
@@ -45,4 +45,26 @@ fn floats_that_differ_within_their_tolerance_are_not_corrected() {
         room.client(player).stats().corrections
     });
     assert_eq!(corrections, [0, 0, 1, 1]);
+}
+
+#[test]
+fn a_wall_stops_shots_and_soldiers_and_stairs_lead_onto_the_deck() {
+    // The first looks toward -z and holds these keys. Gives its place and the health of the second, after a second.
+    let play = |places: [[f32; 3]; 2], keys| {
+        let mut room = Room::<Shooter>::new(shooter::header(2), ServerOptions::default(), 1);
+        let player = room.play(Seat(0), "fiber");
+        for (seat, motion) in room.server.world_mut().world.query_mut::<(&Seat, &mut Motion)>() {
+            motion.position = places[seat.index()].into();
+        }
+        room.run(Duration::from_millis(500), |_| {});
+        let controls = Controls { keys, fires: true, ..Controls::default() };
+        room.run(Duration::from_millis(1000), |client| client.set_input(&controls).unwrap());
+        let scene = room.client(player).scene();
+        (scene[0].entity.position, scene[1].entity.vitals.health)
+    };
+    assert!(play([[-8.0, 0.1, 12.0], [-8.0, 0.1, 2.0]], [0, 0]).1 < 100);
+    let (place, health) = play([[-7.0, 0.1, 12.0], [-7.0, 0.1, 2.0]], [0, 1]);
+    assert!(health == 100 && (place.z - 9.91).abs() < 0.05, "{place}");
+    let (place, _) = play([[6.0, 0.1, 0.0], [30.0, 0.1, 30.0]], [-1, 0]);
+    assert!((place.y - 1.2).abs() < 0.05, "{place}");
 }

@@ -20,7 +20,7 @@ function reach(from, direction, box) {
  * @param {ArenaMap} map
  * @returns {Painter}
  */
-export function arena({ half: [across, down], walls, radius, range }) {
+export function arena({ half: [across, down], walls, radius, range, sight }) {
   return {
     bounds: [-across - 0.5, -down - 2.2, 2 * across + 1, 2 * down + 4.6],
 
@@ -41,6 +41,24 @@ export function arena({ half: [across, down], walls, radius, range }) {
         pen.fill();
         pen.stroke();
       }
+    },
+
+    cells(pen, eye) {
+      const span = (/** @type {number} */ middle, /** @type {number} */ half) => [Math.floor((middle - half) / sight.cell), Math.floor((middle + half) / sight.cell)];
+      const [[left, right], [top, bottom]] = eye.map((middle) => span(middle, sight.radius + sight.margin));
+      pen.save();
+      pen.beginPath();
+      pen.rect(-across, -down, 2 * across, 2 * down);
+      pen.clip();
+      Object.assign(pen, { fillStyle: "#63e6be14", strokeStyle: "#63e6be55", lineWidth: 0.05 });
+      for (let [x, lastX] = span(0, across); x <= lastX; x++) {
+        for (let [y, lastY] = span(0, down); y <= lastY; y++) {
+          pen.strokeRect(x * sight.cell, y * sight.cell, sight.cell, sight.cell);
+          if (x >= left && x <= right && y >= top && y <= bottom) pen.fillRect(x * sight.cell, y * sight.cell, sight.cell, sight.cell);
+        }
+      }
+      disc(pen, [...eye, sight.radius], "#63e6be", 0.07);
+      pen.restore();
     },
 
     unit(pen, { id, team, isHero, place, facing, health, action }) {

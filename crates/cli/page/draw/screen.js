@@ -4,7 +4,7 @@ import { arena } from "./arena.js";
 import { duel } from "./duel.js";
 import { BACK, TEAMS, disc, fit, line, toward } from "./paint.js";
 
-/** @import { ArenaMap, Effect, Game, Painter, Picture, Point, Unit } from "../types.js" */
+/** @import { ArenaMap, Effect, Game, Overlay, Painter, Picture, Point, Unit } from "../types.js" */
 
 const LASTS_MS = { beam: 220, hit: 350, block: 250, fall: 600, denied: 900 };
 const SKILLS = ["beam", "bolt", "dash"];
@@ -38,11 +38,11 @@ export class Screen {
    * The player is unit 0.
    * @param {Game} game
    * @param {Picture | null} view
-   * @param {Picture | null} truth
+   * @param {Overlay} overlay
    * @param {Effect[]} effects
    * @param {number} now In milliseconds.
    */
-  draw(game, view, truth, effects, now) {
+  draw(game, view, { ghosts, routes, eye }, effects, now) {
     const [{ pen, width, height }, painter] = [fit(this.#canvas), this.#painters[game]];
     const [left, top, across, down] = painter.bounds;
     const scale = Math.min(width / across, height / down);
@@ -54,9 +54,14 @@ export class Screen {
 
     Object.assign(pen, { fillStyle: BACK }).fillRect(0, 0, width, height);
     pen.save();
-    pen.transform(scale, 0, 0, scale, origin[0], origin[1]);
+    pen.transform(scale, 0, 0, scale, origin[0], origin[1] + (view?.isJolted ? 2 : 0));
     painter.ground(pen);
-    for (const ghost of truth?.units.filter((unit) => unit.action !== "Down") ?? []) {
+    if (eye) painter.cells?.(pen, eye);
+    for (const { team, corners } of routes) {
+      line(pen, corners, `${TEAMS[team]}88`, 1.5 / scale);
+      corners.slice(1).forEach((corner) => disc(pen, [...corner, 3 / scale], TEAMS[team]));
+    }
+    for (const ghost of ghosts.filter((unit) => unit.action !== "Down")) {
       pen.setLineDash([4 / scale, 4 / scale]);
       disc(pen, painter.body(ghost), ghost.id === 0 ? "#fff" : TEAMS[ghost.team] + (ghost.isHero ? "cc" : "44"), 1.4 / scale);
     }

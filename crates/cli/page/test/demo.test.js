@@ -107,6 +107,25 @@ test("the presets, the sliders and the switches reach the match", async () => {
   for (const name of ["Repair", "Interpolation", "Lag compensation", "4g"]) await choose(name);
 });
 
+test("minions' paths are drawn, and with interest only what is near is sent and its cells are drawn", async () => {
+  const strokes = () =>
+    page.evaluate(async () => {
+      const [pen, colours] = [document.querySelector("#view").getContext("2d"), new Set()];
+      for (const name of ["stroke", "strokeRect"]) {
+        pen[name] = (...given) => (colours.add(pen.strokeStyle), CanvasRenderingContext2D.prototype[name].apply(pen, given));
+      }
+      await new Promise((resolve) => setTimeout(resolve, 300));
+      return [/, 0\.53/, /99, 230, 190, 0\.33/].map((colour) => [...colours].some((it) => colour.test(it)));
+    });
+  assert.deepEqual(await strokes(), [false, false]);
+  await choose("Interest");
+  await page.check("#routes");
+  await until("far units are not sent", () => frame.settings.interest && frame.view.units.length < 25);
+  await until("a path bends", () => frame.truth.routes.some(({ corners }) => corners.length > 2));
+  await until("both are drawn", async () => (await strokes()).every(Boolean));
+  await save("overlays");
+});
+
 test("both games run with rollback, and the page outlives a reload and says when the demo stops", async () => {
   await choose("Rollback");
   await until("the arena rolls back", () => frame.settings.mode === "rollback" && frame.corrections > 5);

@@ -6,9 +6,12 @@ use arena::{Arena, Thing};
 use duel::Duel;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tickwire::authority::Sight;
 use tickwire::exact::{Fixed, Vec2};
+use tickwire::interest::Index;
+use tickwire::snapshot::Priority;
 use tickwire::sync::{Header, Seat, Simulation};
-use tickwire::wire::{EntityId, Wire};
+use tickwire::wire::{EntityId, Tick, Wire};
 
 /// Two recorded controllers, 60 times a second.
 pub(super) struct Script(pub(super) Vec<[duel::Pad; 2]>);
@@ -165,7 +168,10 @@ impl Bundled for Arena {
     }
 
     fn picture(&self) -> Value {
-        picture_of(self.things())
+        let mut picture = picture_of(self.things(), self.clock);
+        let route = |(unit, corners): (usize, Vec<Vec2>)| json!({ "team": arena::team_of(unit), "corners": Vec::from_iter(corners.into_iter().map(Vec2::to_f64)) });
+        picture["routes"] = self.routes().map(route).collect();
+        picture
     }
 
     fn effect(effect: &arena::Effect) -> Value {
@@ -180,7 +186,7 @@ impl Bundled for Arena {
 const ARENA_BUTTONS: [u8; 3] = [arena::Pad::BEAM, arena::Pad::BOLT, arena::Pad::DASH];
 
 /// The arena, for the player in seat 0.
-pub(super) fn picture_of(things: impl Iterator<Item = (EntityId, Thing)>) -> Value {
+pub(super) fn picture_of(things: impl Iterator<Item = (EntityId, Thing)>, now: Tick) -> Value {
     let (mut units, mut shots, mut score, mut waits) = (Vec::new(), Vec::new(), [0; 2], [0.0; 3]);
     for (id, thing) in things {
         units.extend(thing.body().map(|body| {
@@ -199,8 +205,7 @@ pub(super) fn picture_of(things: impl Iterator<Item = (EntityId, Thing)>) -> Val
             }
             Thing::Score(both) => score = both,
             Thing::Hero(hero) if id.0 == 0 => {
-                waits = [0, 1, 2]
-                    .map(|skill| f64::from(hero.cooldowns[skill]) / f64::from(arena::Pad::COOLDOWNS[skill]));
+                waits = hero.waits(now).map(|ticks| (f64::from(ticks) / 30.0).min(1.0));
             }
             _ => {}
         }
@@ -208,7 +213,17 @@ pub(super) fn picture_of(things: impl Iterator<Item = (EntityId, Thing)>) -> Val
     json!({ "units": units, "shots": shots, "score": score, "waits": waits })
 }
 
+/// It reaches a little further than a beam does.
+pub(super) fn arena_sight() -> Sight {
+    let mut sight = Sight::new(&[(17.0, Priority::default())]);
+    sight.interest.index = Index::Towers;
+    sight
+}
+
 pub(super) fn arena_map() -> Value {
     let walls = arena::WALLS.map(|wall| [wall.min.to_f64(), wall.max.to_f64()]);
-    json!({ "half": arena::HALF_SIZE, "walls": walls, "radius": arena::RADIUS.to_f64(), "range": arena::BEAM_RANGE.to_f64() })
+    let interest = arena_sight().interest;
+    let sight =
+        json!({ "radius": interest.layers[0], "margin": interest.margin, "cell": interest.cell_width() });
+    json!({ "sight": sight, "half": arena::HALF_SIZE, "walls": walls, "radius": arena::RADIUS.to_f64(), "range": arena::BEAM_RANGE.to_f64() })
 }

@@ -7,6 +7,7 @@ mod demo;
 mod kcp;
 mod lab;
 mod measure;
+mod paths;
 mod ping;
 mod process;
 mod proxy;

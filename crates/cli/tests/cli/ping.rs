@@ -63,7 +63,9 @@ fn mistakes_are_named_and_every_command_has_an_example() {
     assert!(failure("ping nowhere", &[]).contains("HOST:PORT"));
     assert!(failure("ping 1 --link 3g", &[]).contains("no such preset"));
     assert!(failure("echo --key {}", &[SAMPLE]).contains("expected a server's secret key"));
-    for command in ["stream", "watch", "measure", "echo", "ping", "lab", "keygen", "token", "schema"] {
+    for command in
+        ["stream", "watch", "measure", "echo", "ping", "lab", "keygen", "token", "schema", "path", "navmesh"]
+    {
         let help = String::from_utf8(run(&format!("{command} --help"), &[]).stdout).unwrap();
         assert!(help.contains(&format!("\n  tickwire {command} ")), "{command}");
     }

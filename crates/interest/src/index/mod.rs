@@ -7,7 +7,7 @@ mod towers;
 
 use std::fmt::Debug;
 
-use crate::{Index, Place};
+use crate::{Config, Index, Place};
 
 const BATCH_LEN: usize = 32;
 
@@ -27,10 +27,11 @@ pub(crate) trait Search: Debug + Send + Sync {
     fn runs(&self, bounds: Bounds, found: &mut dyn FnMut(&[Point]));
 }
 
-pub(crate) fn new(index: Index, reach: f32) -> Box<dyn Search> {
-    match index {
-        Index::Grid => Box::new(grid::Grid::new(reach)),
-        Index::Towers => Box::new(towers::Towers::new(reach / 2.0)),
+pub(crate) fn new(config: &Config) -> Box<dyn Search> {
+    let width = config.cell_width().unwrap_or_default();
+    match config.index {
+        Index::Grid => Box::new(grid::Grid::new(width)),
+        Index::Towers => Box::new(towers::Towers::new(width)),
         Index::Quadtree => Box::<quadtree::Quadtree>::default(),
         Index::CrossLists => Box::<cross_lists::CrossLists>::default(),
     }

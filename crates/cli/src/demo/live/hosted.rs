@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use tickwire::authority::{Client, ClientOptions, Server, ServerOptions};
 use tickwire::sync::{CHANNELS, Seat};
 use tickwire::transport::{Endpoint, PeerId};
-use tickwire::wire::Time;
+use tickwire::wire::{Tick, Time};
 
 use super::Settings;
 use super::stage::{Peers, Play, effects};
-use crate::demo::games::{Bundled, Keys, picture_of};
+use crate::demo::games::{Bundled, Keys, arena_sight, picture_of};
 use crate::demo::hosted::play;
 
 /// More than the default, since the page offers links on which a shot is this old.
@@ -25,8 +25,10 @@ pub(super) struct Hosted {
 }
 
 impl Hosted {
-    pub(super) fn new(peers: Peers<'_>, seed: u64) -> anyhow::Result<Self> {
-        let mut server = Server::new(arena::header(seed), ServerOptions::default())?;
+    pub(super) fn new(peers: Peers<'_>, seed: u64, settings: &Settings) -> anyhow::Result<Self> {
+        let mut options = ServerOptions::default();
+        options.sight = settings.interest.then(arena_sight);
+        let mut server = Server::new(arena::header(seed), options)?;
         (0..).zip(peers).try_for_each(|(seat, [peer, _])| server.admit_player(*peer, Seat(seat)))?;
         let clients =
             peers.iter().map(|[_, server]| Client::new(*server, arena::build(), ClientOptions::default()));
@@ -72,8 +74,12 @@ impl Play for Hosted {
             (settings.prediction, settings.interpolation, settings.repair);
         let rewind = if settings.compensation { MAX_REWIND } else { Duration::ZERO };
         self.server.set_max_rewind(rewind);
+        let (clock, jolt) = client.world().map_or((Tick(0), None), |world| (world.clock, world.jolt));
+        let clock = clock.max(self.server.world().clock);
+        let mut view = picture_of(client.scene().iter().map(|drawn| (drawn.id, drawn.entity)), clock);
+        view["isJolted"] = jolt.is_some_and(|tick| clock.0 < tick.0 + 2).into();
         json!({
-            "view": picture_of(client.scene().iter().map(|drawn| (drawn.id, drawn.entity))), "truth": self.server.world().picture(),
+            "view": view, "truth": self.server.world().picture(),
             "effects": effects::<Arena>(client.effects()), "lead": client.stats().lead.as_secs_f64() * 1000.0,
             "corrections": client.stats().corrections, "late": stats.starved_inputs,
         })

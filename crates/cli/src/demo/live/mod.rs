@@ -57,6 +57,7 @@ struct Settings {
     interpolation: bool,
     repair: bool,
     compensation: bool,
+    interest: bool,
 }
 
 /// What the page sends for each frame that it is to draw.
@@ -80,6 +81,7 @@ pub(super) fn run(demo: &Demo, mode: Mode) -> anyhow::Result<Report> {
         interpolation: true,
         repair: true,
         compensation: true,
+        interest: false,
     };
     let mut stage = Stage::new(&settings, &link, demo.seed)?;
     let presets = PRESETS.iter().filter_map(|(name, _)| Some((*name, json!(Link::of(&name.parse().ok()?)))));
@@ -105,8 +107,9 @@ pub(super) fn run(demo: &Demo, mode: Mode) -> anyhow::Result<Report> {
             link = settings.link.spec();
             stage.set_link(&link);
         }
-        // A relay's sessions agree on repair when they join.
-        let start_of = |it: Settings| (it.game, it.mode, it.repair || it.mode == Mode::Authoritative);
+        // A relay's sessions agree on repair when they join, and a server is given its sight at its start.
+        let start_of =
+            |it: Settings| (it.game, it.mode, it.interest, it.repair || it.mode == Mode::Authoritative);
         if start_of(settings) != start_of(old) || stage.is_broken {
             stage = Stage::new(&settings, &link, demo.seed)?;
         }

@@ -83,7 +83,7 @@ impl Stage {
             clients.push((client, to_server, Time::ZERO));
         }
         let play: Box<dyn Play> = match (settings.game, settings.mode) {
-            (_, Mode::Authoritative) => Box::new(Hosted::new(&peers, seed)?),
+            (_, Mode::Authoritative) => Box::new(Hosted::new(&peers, seed, settings)?),
             (Game::Arena, _) => Box::new(Relayed::<Arena>::new(&peers, seed, settings)?),
             (Game::Duel, _) => Box::new(Relayed::<Duel>::new(&peers, seed, settings)?),
         };

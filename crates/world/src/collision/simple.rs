@@ -4,11 +4,6 @@
 
 use tickwire_exact::{Fixed, Vec2};
 
-/// A body that slides stops this far short of a wall, so that rounding never leaves it inside.
-const SKIN: Fixed = Fixed::ratio(1, 1 << 12);
-/// A corner takes two; one more is for a wedge.
-const MAX_SLIDES: usize = 3;
-
 /// Where something that moves first touches a shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -109,8 +104,14 @@ impl Rect {
     }
 
     #[inline]
-    fn grown(&self, by: Fixed) -> Self {
+    pub(crate) fn grown(&self, by: Fixed) -> Self {
         Self::new(self.min - Vec2::new(by, by), self.max + Vec2::new(by, by))
+    }
+
+    #[inline]
+    pub(crate) fn joined(&self, other: &Self) -> Self {
+        let min = Vec2::new(self.min.x.min(other.min.x), self.min.y.min(other.min.y));
+        Self::new(min, Vec2::new(self.max.x.max(other.max.x), self.max.y.max(other.max.y)))
     }
 
     /// The direction to its nearest side, from within.
@@ -172,24 +173,12 @@ pub fn first_hit<S: Shape>(circle: Circle, way: Vec2, shapes: &[S]) -> Option<(u
     hits.min_by_key(|(_, hit)| hit.share)
 }
 
-/// Where a circle ends that moves by `way`, and goes along whatever it meets. However fast, it passes through nothing.
-pub fn slide<S: Shape>(mut circle: Circle, mut way: Vec2, shapes: &[S]) -> Vec2 {
-    for _ in 0..MAX_SLIDES {
-        let Some((_, Hit { share, normal })) = first_hit(circle, way, shapes) else {
-            return circle.centre + way;
-        };
-        let (gone, rest) = (way * share, way - way * share);
-        circle.centre += gone - gone.clamp_length(SKIN);
-        way = rest - normal * (rest.dot(normal) - SKIN);
-    }
-    circle.centre
-}
-
 #[cfg(test)]
 mod tests {
     use tickwire_exact::Random;
 
     use super::*;
+    use crate::collision::{Convex, slide};
 
     const SLACK: Fixed = Fixed::ratio(1, 10_000);
 
@@ -226,7 +215,12 @@ mod tests {
         let discs = (0..4000)
             .filter(|_| check(&Circle::new(point(random, 5), random.fraction() * 3), random))
             .count();
-        assert!(boxes > 200 && discs > 200, "{boxes} {discs}");
+        let capsule =
+            |random: &mut Random| Convex::capsule(point(random, 5), point(random, 5), random.fraction());
+        let triangle = |random: &mut Random| Convex::polygon(&[(); 3].map(|()| point(random, 5))).unwrap();
+        let capsules = (0..2000).filter(|_| check(&capsule(random), random)).count();
+        let triangles = (0..2000).filter(|_| check(&triangle(random), random)).count();
+        assert!([boxes, discs, capsules, triangles].iter().all(|hits| *hits > 200));
     }
 
     #[test]
