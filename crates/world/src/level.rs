@@ -87,7 +87,7 @@ impl FromStr for Level {
 
     fn from_str(text: &str) -> Result<Self, TextError> {
         let (mut vertices, mut triangles, mut last) = (Vec::new(), Vec::new(), 1);
-        for (line, row) in lines(text) {
+        for (line, row) in lines(text, &['#']) {
             let mut words = row.split_whitespace();
             match words.next() {
                 Some("v" | "V") => {

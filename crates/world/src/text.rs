@@ -15,10 +15,10 @@ pub(crate) fn mistake(line: usize, cause: impl ToString) -> TextError {
     TextError { line, cause: cause.to_string() }
 }
 
-/// The lines that have something before any `#`, each with its number.
-pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+/// The lines that have something before any sign of a comment, each with its number.
+pub(crate) fn lines<'a>(text: &'a str, comment: &'a [char]) -> impl Iterator<Item = (usize, &'a str)> {
     let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
-    let bare = lines.map(|line| line.split_once('#').map_or(line, |(before, _)| before).trim_end());
+    let bare = lines.map(move |line| line.split_once(comment).map_or(line, |(before, _)| before).trim_end());
     (1..).zip(bare).filter(|(_, line)| !line.is_empty())
 }
 

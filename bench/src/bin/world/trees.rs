@@ -10,7 +10,7 @@ const TICKS: u64 = 600;
 const TREE: &str = "tree 1
 selector
   when alarm
-    sequence
+    forever
       act
       timeout 20
         chase
@@ -19,7 +19,7 @@ selector
     act";
 
 pub(crate) fn run() -> anyhow::Result<()> {
-    let tree = Tree::<bool, 2, 3>::parse(TREE, ["alarm", "doze"], &[("act", false), ("chase", true)])?;
+    let tree = Tree::<bool, 2, 4>::parse(TREE, ["alarm", "doze"], &[("act", false), ("chase", true)])?;
     let (shares, mut rounds) = ([100, 10, 0], [const { Vec::new() }; 3]);
     for (nth, percent) in shares.into_iter().enumerate().cycle().take(3 * 7) {
         let (mut crowd, mut calls) = (Crowd::default(), 0u64);
@@ -36,7 +36,9 @@ pub(crate) fn run() -> anyhow::Result<()> {
             })
         };
         step(0);
-        rounds[nth].push(timed(|| (1..=TICKS).map(&mut step).sum::<usize>()).0 * 1e6 / TICKS as f64);
+        let (seconds, visits) = timed(|| (1..=TICKS).map(&mut step).sum::<usize>());
+        anyhow::ensure!(visits * 100 / AGENTS / TICKS as usize == percent, "not {percent}% were active");
+        rounds[nth].push(seconds * 1e6 / TICKS as f64);
     }
     let times = rounds.map(median);
     println!("| active | us a tick | share |\n|--:|--:|--:|");

@@ -1,6 +1,8 @@
 //! Many agents on one tree, of which only those are visited that have something to do.
 
-use tickwire_exact::{TimerId, Timers};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use tickwire_wire::{DecodeError, Tick};
 
 use super::{Call, Mind, Side, Status, Tree};
@@ -14,15 +16,22 @@ const MAX_AGENTS: usize = 1 << 20;
 #[non_exhaustive]
 pub struct TooManyAgents;
 
+#[derive(Clone, Copy, Debug, Default)]
+struct Wait {
+    watched: u64,
+    alarm: Option<Tick>,
+    alarms_set: u32,
+}
+
 /// Minds, by numbers that the game gives them. One that waits is not looked at until its time has come or its blackboard changes.
 #[derive(Debug, Default)]
 pub struct Crowd<const KEYS: usize, const SLOTS: usize> {
     minds: Vec<Option<Mind<KEYS, SLOTS>>>,
-    /// The keys that each watches, and its alarm.
-    waits: Vec<(u64, Option<TimerId>)>,
+    waits: Vec<Wait>,
     /// A bit for each that is to run.
     due: Vec<u64>,
-    alarms: Timers<u32>,
+    /// A tick, an agent, and which of its alarms. One that has been replaced stays until it is due or swept out.
+    alarms: BinaryHeap<Reverse<(Tick, u32, u32)>>,
 }
 
 clone_in_place!([const KEYS: usize, const SLOTS: usize] Crowd<KEYS, SLOTS>: minds, waits, due, alarms);
@@ -43,7 +52,7 @@ impl<const KEYS: usize, const SLOTS: usize> Crowd<KEYS, SLOTS> {
     pub fn put(&mut self, agent: usize, mind: Option<Mind<KEYS, SLOTS>>) -> Result<(), TooManyAgents> {
         let count = self.minds.len().max(Some(agent).filter(|it| *it < MAX_AGENTS).ok_or(TooManyAgents)? + 1);
         self.minds.resize(count, None);
-        self.waits.resize(count, (0, None));
+        self.waits.resize(count, Wait::default());
         self.due.resize(count.div_ceil(64), 0);
         self.minds[agent] = mind;
         self.due[agent / 64] |= 1 << (agent % 64);
@@ -58,11 +67,13 @@ impl<const KEYS: usize, const SLOTS: usize> Crowd<KEYS, SLOTS> {
     /// Writes on an agent's blackboard, and gives what was there. It is `None` if there is no such agent or key.
     pub fn set(&mut self, agent: usize, key: usize, value: i32) -> Option<i32> {
         let old = std::mem::replace(self.minds.get_mut(agent)?.as_mut()?.board.get_mut(key)?, value);
-        self.due[agent / 64] |= (u64::from(old != value) & self.waits[agent].0 >> (key % 64)) << (agent % 64);
+        self.due[agent / 64] |=
+            (u64::from(old != value) & self.waits[agent].watched >> (key % 64)) << (agent % 64);
         Some(old)
     }
 
-    /// Runs a tick, in order of number, and gives how many had something to do. Give it the same tree each time.
+    /// Runs a tick, in order of number, with the same tree each time. It gives how many it has visited, which is for profiling
+    /// and not for the game: a crowd that was read from bytes visits all once.
     pub fn run<A: Copy>(
         &mut self,
         tree: &Tree<A, KEYS, SLOTS>,
@@ -70,8 +81,16 @@ impl<const KEYS: usize, const SLOTS: usize> Crowd<KEYS, SLOTS> {
         side: Side,
         mut act: impl FnMut(usize, Call<'_, A>) -> Status,
     ) -> usize {
-        while let Some(agent) = self.alarms.poll(now) {
-            self.due[agent as usize / 64] |= 1 << (agent % 64);
+        let is_set = |Reverse((_, agent, nth)): &Reverse<(Tick, u32, u32)>| {
+            self.waits[*agent as usize].alarms_set == *nth
+        };
+        if self.alarms.len() > 2 * self.minds.len() {
+            self.alarms.retain(is_set);
+        }
+        while let Some(&alarm @ Reverse((_, agent, _))) = self.alarms.peek().filter(|alarm| alarm.0.0 <= now)
+        {
+            self.due[agent as usize / 64] |= u64::from(is_set(&alarm)) << (agent % 64);
+            self.alarms.pop();
         }
         let mut count = 0;
         for (word, due) in self.due.iter_mut().enumerate() {
@@ -80,17 +99,15 @@ impl<const KEYS: usize, const SLOTS: usize> Crowd<KEYS, SLOTS> {
                 let (agent, bit) = (word * 64 + left.trailing_zeros() as usize, left & left.wrapping_neg());
                 left ^= bit;
                 let Some(mind) = &mut self.minds[agent] else { continue };
-                let (ran, (watched, alarm)) =
+                let (ran, wait) =
                     (tree.run(mind, now, side, |call| act(agent, call)), &mut self.waits[agent]);
                 let later = ran.wake.filter(|wake| wake.0 - now.0 > 1);
                 *due |= if ran.wake == later { 0 } else { bit };
-                if alarm.map(TimerId::due) != later {
-                    alarm.take().map(|old| self.alarms.cancel(old));
-                    *alarm = later.map(|tick| {
-                        self.alarms.schedule(tick, agent as u32).expect("each agent has one alarm at most")
-                    });
+                if std::mem::replace(&mut wait.alarm, later) != later {
+                    wait.alarms_set = wait.alarms_set.wrapping_add(1);
+                    self.alarms.extend(later.map(|tick| Reverse((tick, agent as u32, wait.alarms_set))));
                 }
-                (*watched, count) = (ran.watched, count + 1);
+                (wait.watched, count) = (ran.watched, count + 1);
             }
         }
         count

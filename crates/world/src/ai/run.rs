@@ -243,8 +243,10 @@ impl<A: Copy, const KEYS: usize> Run<'_, A, KEYS> {
             watchers.filter_map(
                 |(nth, child)| if let Kind::When(test) = &child.kind { Some((nth, test)) } else { None },
             );
-        let holding =
-            tests.clone().fold(0, |bits, (nth, test)| bits | u32::from(test.holds(self.board)) << nth);
+        let holding_on = |board: &[i32]| {
+            tests.clone().fold(0, |bits, (nth, test)| bits | u32::from(test.holds(board)) << nth)
+        };
+        let mut holding = holding_on(self.board);
         let (mut nth, before) = (usize::from(*own as u8), |nth: usize| (1 << nth.min(MAX_WHENS)) - 1);
         let risen = holding & !(*own >> 8) & before(nth);
         if let Some(running) = node.children.get(nth).filter(|_| risen != 0) {
@@ -253,12 +255,17 @@ impl<A: Copy, const KEYS: usize> Run<'_, A, KEYS> {
         }
         while let Some(child) = node.children.get(nth) {
             match self.node(child, below, starts) {
-                status if status == onward => (nth, starts) = (nth + 1, true),
+                status if status == onward => {
+                    // A branch may have changed its own test, and only a rise after its turn counts.
+                    if let (Kind::When(test), Status::Failure) = (&child.kind, onward) {
+                        holding = holding & !(1 << nth) | u32::from(test.holds(self.board)) << nth;
+                    }
+                    (nth, starts) = (nth + 1, true);
+                }
                 status => {
-                    tests
-                        .take_while(|test| test.0 < nth && status == Status::Running)
-                        .for_each(|(_, test)| self.watched |= test.keys());
-                    *own = (holding & before(nth)) << 8 | nth as u32;
+                    *own = (holding & holding_on(self.board) & before(nth)) << 8 | nth as u32;
+                    let earlier = tests.take_while(|test| test.0 < nth && status == Status::Running);
+                    earlier.for_each(|(_, test)| self.watched |= test.keys());
                     return status;
                 }
             }

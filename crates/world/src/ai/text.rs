@@ -13,7 +13,7 @@ const NODES: &str = "sequence, selector, parallel, race, invert, succeed, repeat
 impl<A: Copy, const KEYS: usize, const SLOTS: usize> Tree<A, KEYS, SLOTS> {
     /// Reads a tree, given the name of each key in order and the names of the game's actions. Letter case does not matter.
     pub fn parse(text: &str, keys: [&str; KEYS], actions: &[(&str, A)]) -> Result<Self, TextError> {
-        let (mut rows, names) = (lines(text).peekable(), Names { keys: &keys, actions });
+        let (mut rows, names) = (lines(text, &['#']).peekable(), Names { keys: &keys, actions });
         let (line, first) = rows.next().unwrap_or((1, ""));
         if !first.to_lowercase().split_whitespace().eq(["tree", "1"]) {
             return Err(mistake(
@@ -26,8 +26,9 @@ impl<A: Copy, const KEYS: usize, const SLOTS: usize> Tree<A, KEYS, SLOTS> {
         if let Some((line, _)) = rows.next() {
             return Err(mistake(line, "a tree has one root, and this node is not indented beneath it"));
         }
-        Self::new(&root)
-            .map_err(|error| mistake(lines(text).nth(error.node + 1).map_or(line, |row| row.0), error.cause))
+        Self::new(&root).map_err(|error| {
+            mistake(lines(text, &['#']).nth(error.node + 1).map_or(line, |row| row.0), error.cause)
+        })
     }
 }
 

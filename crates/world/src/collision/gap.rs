@@ -44,13 +44,16 @@ struct Approach {
 
 impl Convex {
     /// The side that the other lies furthest beyond, or the first that it is beyond by more than `enough`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parting(&self, other: &Self, enough: Fixed) -> Parting {
         let mut widest = Parting { beyond: Fixed::MIN, side: 0, point: 0 };
         for (side, (normal, start)) in self.normals.iter().zip(&self.points).take(self.sides()).enumerate() {
-            let heights = other.points().iter().map(|point| along(*normal, *point)).enumerate();
-            let (point, least) =
-                heights.fold((0, Fixed::MAX), |least, it| if it.1 < least.1 { it } else { least });
+            let (mut point, mut least) = (0, along(*normal, other.points[0]));
+            for (nth, vertex) in other.points().iter().enumerate().skip(1) {
+                let height = along(*normal, *vertex);
+                (point, least) =
+                    std::hint::select_unpredictable(height < least, (nth, height), (point, least));
+            }
             let beyond = least - along(*normal, *start);
             if beyond > widest.beyond {
                 widest = Parting { beyond, side, point };

@@ -43,7 +43,7 @@ impl Tree {
     }
 
     /// Says whether its leaf is new.
-    pub(super) fn set(&mut self, key: usize, tight: Rect) -> bool {
+    pub(crate) fn set(&mut self, key: usize, tight: Rect) -> bool {
         let holds = |outer: &Rect, inner: &Rect| outer.joined(inner) == *outer;
         if self
             .bounds(key)

@@ -5,6 +5,9 @@ use tickwire_wire::Wire;
 
 use super::{Cell, Grid};
 
+/// With a turn cost a search takes 128 bytes a cell.
+const MAX_TURNING_CELLS: i32 = 1 << 22;
+
 /// How a path is searched for. Each gives a shortest one.
 #[derive(Wire, Clone, Copy, Debug, PartialEq, Eq)]
 #[wire(crate = tickwire_wire)]
@@ -86,6 +89,9 @@ impl Query {
             _ if !(Fixed::ZERO..=1000.into()).contains(&self.turn_cost) => {
                 Err(PathError::TurnCost(self.turn_cost))
             }
+            _ if self.turn_cost > Fixed::ZERO && grid.size()[0] * grid.size()[1] > MAX_TURNING_CELLS => {
+                Err(PathError::TooLargeToTurn)
+            }
             None | Some(Algorithm::AStar) if !is_plain => Ok(Algorithm::AStar),
             _ if !is_plain => Err(PathError::NeedsAStar),
             Some(Algorithm::JpsPlus) if grid.jumps.is_empty() => Err(PathError::NeedsJumps),
@@ -119,6 +125,8 @@ pub enum PathError {
     NeedsJumps,
     #[error("the turn cost is {0}, and must be from 0 to 1000")]
     TurnCost(Fixed),
+    #[error("a turn cost needs a grid of up to {MAX_TURNING_CELLS} cells")]
+    TooLargeToTurn,
 }
 
 /// A path. It lies in its finder, until the next search.

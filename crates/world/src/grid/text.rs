@@ -6,13 +6,13 @@ use super::Grid;
 use crate::TextError;
 use crate::text::{lines, mistake, number};
 
-/// `.`, `G` and `S` are open ground, and `@`, `O`, `T` and `W` are walls. A digit from 1 to 9 is ground of that cost.
+/// `.`, `G` and `S` are open ground, and `@`, `#`, `O`, `T` and `W` are walls. A digit from 1 to 9 is ground of that cost.
 impl FromStr for Grid {
     type Err = TextError;
 
     fn from_str(text: &str) -> Result<Self, TextError> {
         let (mut width, mut height, mut costs, mut rows, mut last) = (None, None, Vec::new(), 0, 1);
-        for (line, row) in lines(text) {
+        for (line, row) in lines(text, &[]) {
             let (row, mut words) = (row.trim_start(), row.split_whitespace());
             match words.next().filter(|_| rows == 0).map(str::to_ascii_lowercase).as_deref() {
                 Some("type" | "map") => {}
@@ -22,7 +22,7 @@ impl FromStr for Grid {
                     for (sign, column) in row.chars().zip(1..) {
                         let unknown = || {
                             format!(
-                                "column {column} has {sign:?}; ground is . G S or 1 to 9, and a wall is @ O T W"
+                                "column {column} has {sign:?}; ground is . G S or 1 to 9, and a wall is @ # O T W"
                             )
                         };
                         costs.push(cost_of(sign).ok_or_else(|| mistake(line, unknown()))?);
@@ -56,7 +56,7 @@ impl FromStr for Grid {
 const fn cost_of(sign: char) -> Option<u8> {
     match sign.to_ascii_uppercase() {
         '.' | 'G' | 'S' => Some(1),
-        '@' | 'O' | 'T' | 'W' => Some(0),
+        '@' | '#' | 'O' | 'T' | 'W' => Some(0),
         digit @ '1'..='9' => Some(digit as u8 - b'0'),
         _ => None,
     }

@@ -5,6 +5,7 @@ use rerecast::{
 };
 use tickwire_exact::{Fixed, Vec3};
 
+use super::holes::bridge_holes;
 use super::mesh::Face;
 use super::{MeshError, Navmesh};
 use crate::{Agent, Level};
@@ -144,9 +145,9 @@ fn recast(
     field.erode_walkable_area((agent.radius / width).ceil() as u16);
     field.build_distance_field();
     field.build_regions(0, LEAST_REGION, MERGED_REGION)?;
-    let polygons = field
-        .build_contours(EDGE_ERROR, LONGEST_EDGE, BuildContoursFlags::default())
-        .into_polygon_mesh(MAX_SIDES)?;
+    let mut contours = field.build_contours(EDGE_ERROR, LONGEST_EDGE, BuildContoursFlags::default());
+    bridge_holes(&mut contours.contours);
+    let polygons = contours.into_polygon_mesh(MAX_SIDES)?;
     let detail = DetailNavmesh::new(&polygons, &field, DETAIL_SPACING * width, height)?;
     Ok((polygons, detail))
 }

@@ -56,7 +56,7 @@ impl Navmesh {
 }
 
 fn from_text(text: &str) -> Result<Navmesh, LoadError> {
-    let (mut rows, mut last) = (lines(text), 1);
+    let (mut rows, mut last) = (lines(text, &['#']), 1);
     rows.next().filter(|(_, row)| row.trim().eq_ignore_ascii_case("mesh")).ok_or(LoadError::Unknown)?;
     let mut next = || {
         let (line, row) = rows.next().ok_or_else(|| mistake(last, "the mesh ends too soon"))?;

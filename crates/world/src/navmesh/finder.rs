@@ -4,7 +4,7 @@ use tickwire_exact::{Fixed, Vec3};
 
 use super::Navmesh;
 use super::lattice::{Flat, Number, Spot, exact};
-use super::mesh::{Edge, NONE};
+use super::mesh::NONE;
 use super::search::{MAX_NODES, Search};
 
 /// Why there is no path or ray. A point is given as floats, whatever it came as.
@@ -103,11 +103,15 @@ impl Finder {
             .flooded
             .iter()
             .flat_map(|polygon| mesh.edges_of(*polygon).iter().map(move |edge| (*polygon, edge)));
-        let exits = edges.filter(|(_, edge)| touches(edge, start, end)).filter_map(|(polygon, edge)| {
-            let [before, after] = [start, end].map(|point| (edge.to - edge.from).cross(point - edge.from));
-            (after < 0)
-                .then(|| ((Fixed::ratio(before, before - after), edge.twin == NONE), polygon, edge.normal))
-        });
+        let exits = edges.filter(|(_, edge)| Flat::meet([edge.from, edge.to], [start, end])).filter_map(
+            |(polygon, edge)| {
+                let [before, after] =
+                    [start, end].map(|point| (edge.to - edge.from).cross(point - edge.from));
+                (after < 0).then(|| {
+                    ((Fixed::ratio(before, before - after), edge.twin == NONE), polygon, edge.normal)
+                })
+            },
+        );
         let ((share, _), polygon, normal) = exits.max().unwrap_or(((Fixed::ZERO, true), first, start - end));
         let point = start.toward(end, share.to_bits(), Fixed::ONE.to_bits());
         let point = if mesh.covers(polygon, point) { point } else { mesh.onto(polygon, point) };
@@ -131,8 +135,10 @@ impl Finder {
         self.is_flooded[first as usize] = true;
         let mut next = 0;
         while let Some(&polygon) = self.flooded.get(next) {
-            for edge in
-                mesh.edges_of(polygon).iter().filter(|edge| edge.twin != NONE && touches(edge, from, to))
+            for edge in mesh
+                .edges_of(polygon)
+                .iter()
+                .filter(|edge| edge.twin != NONE && Flat::meet([edge.from, edge.to], [from, to]))
             {
                 if !std::mem::replace(&mut self.is_flooded[edge.beyond as usize], true) {
                     self.flooded.push(edge.beyond);
@@ -141,15 +147,4 @@ impl Finder {
             next += 1;
         }
     }
-}
-
-fn touches(edge: &Edge, from: Flat, to: Flat) -> bool {
-    let straddles = |[a, b]: [Flat; 2], [c, d]: [Flat; 2]| {
-        (b - a).cross(c - a).signum() * (b - a).cross(d - a).signum() <= 0
-    };
-    let overlaps = |a: i32, b: i32, c: i32, d: i32| a.min(b) <= c.max(d) && c.min(d) <= a.max(b);
-    straddles([edge.from, edge.to], [from, to])
-        && straddles([from, to], [edge.from, edge.to])
-        && overlaps(edge.from.0, edge.to.0, from.0, to.0)
-        && overlaps(edge.from.1, edge.to.1, from.1, to.1)
 }

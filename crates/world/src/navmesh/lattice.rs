@@ -87,6 +87,18 @@ impl Flat {
         crate::root::root(self.dot(self))
     }
 
+    /// Whether two segments share a point.
+    pub(super) fn meet([a, b]: [Self; 2], [c, d]: [Self; 2]) -> bool {
+        let straddles = |from: Self, way: Self, [one, two]: [Self; 2]| {
+            way.cross(one - from).signum() * way.cross(two - from).signum() <= 0
+        };
+        let overlaps = |a: i32, b: i32, c: i32, d: i32| a.min(b) <= c.max(d) && c.min(d) <= a.max(b);
+        straddles(a, b - a, [c, d])
+            && straddles(c, d - c, [a, b])
+            && overlaps(a.0, b.0, c.0, d.0)
+            && overlaps(a.1, b.1, c.1, d.1)
+    }
+
     /// The point that is `part / whole` of the way to `other`, or the nearer end.
     #[inline]
     pub(super) fn toward(self, other: Self, part: i64, whole: i64) -> Self {

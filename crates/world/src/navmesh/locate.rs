@@ -40,7 +40,7 @@ impl Boxes {
     /// Offers each polygon that may be within `reach`, the likeliest first. An offer may shorten the reach.
     fn search(
         nodes: &[(Bounds, u32)],
-        point: [i32; 3],
+        gap_to: &impl Fn(&Bounds) -> Option<i64>,
         reach: &mut i64,
         offer: &mut impl FnMut(u32, &mut i64),
     ) {
@@ -48,15 +48,10 @@ impl Boxes {
             return offer(*polygon, reach);
         }
         let (first, second) = nodes[1..].split_at(nodes.len().div_ceil(2) / 2 * 2 - 1);
-        let [first, second] = [first, second].map(|half| {
-            let [min, max] = half[0].0;
-            let [x, y, z] = [0, 1, 2]
-                .map(|axis| i64::from((min[axis] - point[axis]).max(point[axis] - max[axis]).max(0)));
-            (x.max(z) + y / 2, half)
-        });
+        let [first, second] = [first, second].map(|half| (gap_to(&half[0].0), half));
         for (gap, half) in if first.0 <= second.0 { [first, second] } else { [second, first] } {
-            if gap <= *reach {
-                Self::search(half, point, reach, offer);
+            if gap.is_some_and(|gap| gap <= *reach) {
+                Self::search(half, gap_to, reach, offer);
             }
         }
     }
@@ -77,23 +72,23 @@ impl Navmesh {
     }
 
     pub(super) fn locate(&self, (point, height): Spot, reach: Fixed, may_shift: bool) -> Option<(u32, Spot)> {
-        let mut best = None;
-        Boxes::search(
-            &self.boxes.0,
-            [point.0, height, point.1],
-            &mut self.lattice.steps(reach),
-            &mut |polygon, reach| {
-                let is_covered = self.covers(polygon, point);
-                if is_covered || may_shift {
-                    let near = if is_covered { point } else { self.onto(polygon, point) };
-                    let ground = self.height_in(polygon, near);
-                    let gap = (near - point).length() + i64::from((ground - height).abs()) / 2;
-                    if gap <= *reach {
-                        (*reach, best) = (gap - 1, Some((polygon, (near, ground))));
-                    }
+        let (mut best, parts) = (None, [point.0, height, point.1]);
+        let gap_to = |[min, max]: &Bounds| {
+            let [x, y, z] = [0, 1, 2]
+                .map(|axis| i64::from((min[axis] - parts[axis]).max(parts[axis] - max[axis]).max(0)));
+            (may_shift || x.max(z) == 0).then_some(x.max(z) + y / 2)
+        };
+        Boxes::search(&self.boxes.0, &gap_to, &mut self.lattice.steps(reach), &mut |polygon, reach| {
+            let is_covered = self.covers(polygon, point);
+            if is_covered || may_shift {
+                let near = if is_covered { point } else { self.onto(polygon, point) };
+                let ground = self.height_in(polygon, near);
+                let gap = (near - point).length() + i64::from((ground - height).abs()) / 2;
+                if gap <= *reach {
+                    (*reach, best) = (gap - 1, Some((polygon, (near, ground))));
                 }
-            },
-        );
+            }
+        });
         best
     }
 

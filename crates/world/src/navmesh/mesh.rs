@@ -67,7 +67,8 @@ pub(super) struct Edge {
 #[derive(Clone, Debug)]
 pub(super) struct Corner {
     pub(super) spot: Spot,
-    /// The directions of its two walls. The ground goes leftward from the first to the second.
+    /// The directions of its two walls. The ground goes leftward from the first to the second. Where it winds
+    /// round more than once they are 0, and a path may bend either way.
     pub(super) walls: [Flat; 2],
     pub(super) fan: Range<usize>,
 }
@@ -175,12 +176,13 @@ impl Navmesh {
             return;
         }
         let first = self.edges[wall].to - spot.0;
-        let (mut edge, mut around, mut is_wide) = (wall, Vec::new(), false);
+        let (mut edge, mut around, mut is_wide, mut is_spiral) = (wall, Vec::new(), false, false);
         let last = loop {
             around.push((edge, polygon));
             let edges = &self.polygons[polygon as usize].edges;
             let before = self.edges[if edge == edges.start { edges.end } else { edge } - 1];
             let way = before.from - spot.0;
+            is_spiral |= is_wide && first.cross(way) > 0;
             is_wide |= first.cross(way) < 0 || first.cross(way) == 0 && first.dot(way) > 0;
             if before.twin == NONE {
                 break way;
@@ -191,7 +193,7 @@ impl Navmesh {
             around.iter().for_each(|(edge, _)| self.edges[*edge].corner = self.corners.len() as u32);
             self.corners.push(Corner {
                 spot,
-                walls: [first, last],
+                walls: if is_spiral { Default::default() } else { [first, last] },
                 fan: self.fans.len()..self.fans.len() + around.len(),
             });
             self.fans.extend(around.iter().map(|(_, polygon)| polygon));

@@ -18,6 +18,8 @@
 mod bake;
 mod file;
 mod finder;
+#[cfg(feature = "bake")]
+mod holes;
 mod lattice;
 mod locate;
 mod mesh;

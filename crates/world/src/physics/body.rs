@@ -99,7 +99,11 @@ impl Body {
 
     /// Its shape, where it is now.
     pub fn outline(&self) -> Convex {
-        self.shape.placed(self.angle, self.place)
+        if self.shape.points() == [Vec2::ZERO] {
+            self.shape.moved(self.place)
+        } else {
+            self.shape.placed(self.angle, self.place)
+        }
     }
 
     /// Strikes it at a point of the world. For a steady force, strike it in each tick with the force times the tick's length.

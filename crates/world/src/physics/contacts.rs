@@ -85,8 +85,12 @@ impl Physics {
                     self.pairs.push(pair);
                 }
             });
-            if self.pairs.len() - known > MAX_PAIRS {
-                self.pairs.truncate(known);
+            if self.pairs.len() > MAX_PAIRS {
+                // The next try starts afresh, so that the pairs of bodies which are removed meanwhile do not count.
+                self.pairs.clear();
+                self.pairs.extend(self.contacts.iter().map(Contact::pair));
+                self.strayed.clear();
+                self.strayed.extend(0..self.slots.len() as u32);
                 return Err(PhysicsError::TooManyPairs);
             }
         }

@@ -34,7 +34,7 @@ pub(super) fn manifold(first: &Convex, second: &Convex) -> Option<(Vec2, [Option
     let normal = if is_flipped { -owner.normals[side] } else { owner.normals[side] };
     let stretch = || {
         Some(clip(owner, side, guest, is_flipped))
-            .filter(|points| *points != [None; 2])
+            .filter(|points| points.iter().any(Option::is_some))
             .map(|points| (normal, points))
     };
     if enough == NEAR && owner.sides() > 0 && guest.sides() > 0 {

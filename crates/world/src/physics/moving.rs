@@ -2,8 +2,8 @@
 
 use tickwire_exact::{Fixed, Vec2};
 
-use super::{Body, Physics};
-use crate::collision::{Circle, Convex};
+use super::{Body, Kind, Physics};
+use crate::collision::{Circle, Convex, Rect};
 
 /// A body whose every point is slower than this is still.
 const STILL: Fixed = Fixed::ratio(1, 20);
@@ -13,7 +13,7 @@ const SINK: Fixed = Fixed::ratio(1, 100);
 impl Physics {
     pub(super) fn travel(&mut self) {
         let (tick, awake) = (self.settings.tick, std::mem::take(&mut self.awake));
-        let (substep, mut longest) = (tick / i32::from(self.settings.substeps), Fixed::ZERO);
+        let substep = tick / i32::from(self.settings.substeps);
         self.scratch.ways.resize(self.slots.len(), Vec2::ZERO);
         for &index in &awake {
             let ((way, angle), slot) = (self.scratch.solver.take_way(index), &mut self.slots[index as usize]);
@@ -24,23 +24,16 @@ impl Physics {
                 && size(way) + angle.abs() * body.reach < STILL * tick * 2;
             slot.rest = if is_still && body.may_sleep { slot.rest + tick } else { Fixed::ZERO };
             (body.angle, self.scratch.ways[index as usize]) = (body.angle + angle, way);
-            longest = longest.max(if body.is_bullet { Fixed::ZERO } else { size(way) });
         }
         self.find_sunk();
-        // Bullets go last, since they meet the others.
+        // Bullets go last, since they also meet the other dynamic bodies.
         for are_bullets in [false, true] {
-            for &index in &awake {
-                let (way, Some(body)) = (self.scratch.ways[index as usize], &self.slots[index as usize].body)
-                else {
-                    continue;
-                };
-                let is_fast = body.is_bullet
-                    || (way.x.abs() + way.y.abs()) * 2 > body.girth
-                    || self.scratch.sunk.binary_search(&index).is_ok();
-                if body.is_bullet == are_bullets && is_fast && body.is_dynamic() && !body.is_sensor {
-                    // What it is carried along by must not take it through a wall.
-                    let way = self.clipped(index, body, way, Some(longest));
-                    self.scratch.ways[index as usize] = self.clipped(index, body, way, None);
+            if awake.iter().any(|index| self.is_swept(*index, are_bullets)) {
+                awake.iter().for_each(|index| self.stretch_leaf(*index, are_bullets));
+                for &index in &awake {
+                    if self.is_swept(index, are_bullets) {
+                        self.scratch.ways[index as usize] = self.clipped(index);
+                    }
                 }
             }
         }
@@ -66,30 +59,64 @@ impl Physics {
         self.scratch.sunk.sort_unstable();
     }
 
-    /// A body's way, as far as the first that it hits of those which stand still. Or, given the longest way of any, of those which move.
-    fn clipped(&self, index: u32, body: &Body, way: Vec2, longest: Option<Fixed>) -> Vec2 {
-        let Some(&(mut shape)) = self.space.get(self.id(index)) else { return way };
-        let (bounds, mut first) = (shape.bounds().grown(longest.unwrap_or_default()), None);
-        let core = Convex::from(Circle::new(body.place, body.girth / 4));
-        shape.radius -= SINK.min(body.girth / 2);
-        self.space.tree.along(&bounds, way, |slot| {
-            let (carried, other) = (self.scratch.ways[slot], self.slots[slot].body.as_ref());
-            let stops = |other: &Body| {
-                !other.is_sensor
-                    && other.meets(body)
-                    && (!other.is_dynamic() || body.is_bullet && !other.is_bullet)
-            };
-            let target = self
+    fn is_swept(&self, index: u32, as_bullet: bool) -> bool {
+        let (way, body) = (self.scratch.ways[index as usize], self.slots[index as usize].body.as_ref());
+        let is_fast = |body: &Body| {
+            (way.x.abs() + way.y.abs()) * 2 > body.girth || self.scratch.sunk.binary_search(&index).is_ok()
+        };
+        body.is_some_and(|body| {
+            body.is_dynamic()
+                && !body.is_sensor
+                && body.is_bullet == as_bullet
+                && (as_bullet || is_fast(body))
+        })
+    }
+
+    /// Has the leaf of a body that can be hit cover all of its way, so that a sweep finds it.
+    fn stretch_leaf(&mut self, index: u32, for_bullets: bool) {
+        let (way, body) = (self.scratch.ways[index as usize], self.slots[index as usize].body.as_ref());
+        let is_target =
+            body.is_some_and(|body| body.kind == Kind::Kinematic || for_bullets && !body.is_bullet);
+        if let Some(bounds) = self.space.get(self.id(index)).filter(|_| is_target).map(Convex::bounds)
+            && self
                 .space
-                .get(self.id(slot as u32))
-                .filter(|_| other.is_some_and(stops) && (carried != Vec2::ZERO) == longest.is_some());
+                .tree
+                .set(index as usize, bounds.joined(&Rect::new(bounds.min + way, bounds.max + way)))
+        {
+            self.strayed.push(index);
+        }
+    }
+
+    /// A body's way as far as what it hits first, and then along with that until a wall stops it.
+    fn clipped(&self, index: u32) -> Vec2 {
+        let way = self.scratch.ways[index as usize];
+        let Some((share, slot)) = self.first_hit(index, Vec2::ZERO, way, true) else { return way };
+        let (gone, carried) = (way * share, self.scratch.ways[slot] * (Fixed::ONE - share));
+        gone + self.first_hit(index, gone, carried, false).map_or(carried, |(share, _)| carried * share)
+    }
+
+    /// When it hits, and the slot of what.
+    fn first_hit(&self, index: u32, gone: Vec2, way: Vec2, meets_movers: bool) -> Option<(Fixed, usize)> {
+        let body = self.slots[index as usize].body.as_ref().filter(|_| way != Vec2::ZERO || meets_movers)?;
+        let (mut shape, mut first) = (self.space.get(self.id(index))?.moved(gone), None);
+        let (bounds, core) = (shape.bounds(), Convex::from(Circle::new(body.place + gone, body.girth / 4)));
+        shape.radius -= SINK.min(body.girth / 2);
+        let stops = |other: &Body| {
+            !other.is_sensor
+                && other.meets(body)
+                && (!other.is_dynamic() || body.is_bullet && !other.is_bullet)
+        };
+        self.space.tree.along(&bounds, way, |slot| {
+            let carried = self.scratch.ways[slot];
+            let is_met =
+                self.slots[slot].body.as_ref().is_some_and(stops) && (meets_movers || carried == Vec2::ZERO);
+            let target = self.space.get(self.id(slot as u32)).filter(|_| is_met);
             // Where they overlap already the solver parts them, and only its middle must not get across.
-            let hit = target.and_then(|target| {
-                target.hit_by(if target.overlaps(&shape) { &core } else { &shape }, way - carried)
-            });
+            let hit = target
+                .and_then(|it| it.hit_by(if it.overlaps(&shape) { &core } else { &shape }, way - carried));
             first = first.into_iter().chain(hit.map(|hit| (hit.share, slot))).min();
-            Fixed::ONE
+            first.map_or(Fixed::ONE, |(share, _)| share)
         });
-        first.map_or(way, |(share, slot)| self.scratch.ways[slot].lerp(way, share))
+        first
     }
 }

@@ -247,7 +247,11 @@ impl Solver {
 
     fn load_contacts(&mut self, substeps_a_second: Fixed, slots: &[Slot], contacts: &[Contact]) {
         self.constraints.clear();
-        for (number, contact) in contacts.iter().enumerate().filter(|(_, contact)| contact.pushes()) {
+        // Neighbours share a body, and each would wait for the last. Taken from four parts in turn, a processor overlaps them.
+        let part = contacts.len().div_ceil(4);
+        let mixed = (0..4 * part).map(|nth| nth % 4 * part + nth / 4);
+        for (number, contact) in mixed.filter_map(|it| Some((it, contacts.get(it).filter(|it| it.pushes())?)))
+        {
             let indexes = contact.pair().map(|index| index as usize);
             let [Some(first), Some(second)] = indexes.map(|index| slots[index].body.as_ref()) else {
                 continue;
@@ -285,26 +289,24 @@ impl Solver {
             );
             let (mut points, mut count) = ([Point::default(); 2], 0);
             for point in contact.points.iter().flatten() {
-                let offsets = bodies.map(|body| point.place - body.place);
-                let rows = [(0, -contact.normal.perp()), (1, contact.normal)].map(|(axis, across)| {
+                let (offsets, own) =
+                    ([point.place - first.place, point.place - second.place], &mut points[count]);
+                for (axis, across) in [-contact.normal.perp(), contact.normal].into_iter().enumerate() {
                     let arms = offsets.map(|offset| narrow(along(across, offset), FACTOR_BITS));
-                    let turns = [0, 1].map(|it| scaled(agilities[it] * arms[it]));
+                    let turns = [scaled(agilities[0] * arms[0]), scaled(agilities[1] * arms[1])];
                     let give = ONE + scaled(turns[0] * arms[0] + turns[1] * arms[1]);
-                    Row {
+                    own.rows[axis] = Row {
                         arms,
                         turns,
                         mass: ONE * ONE / give.max(ONE),
                         impulse: Wrapping(point.impulses[axis]),
-                    }
-                });
-                let gap = narrow(point.gap * substeps_a_second, SPEED_BITS);
-                let approach = -pair.speed(0, &rows[0]);
-                let bounce = if approach > LEAST_BOUNCE {
-                    scaled(approach * narrow(restitution, FACTOR_BITS))
-                } else {
-                    ZERO
-                };
-                (points[count], count) = (Point { rows, first_gap: gap, gap, bounce }, count + 1);
+                    };
+                }
+                own.first_gap = narrow(point.gap * substeps_a_second, SPEED_BITS);
+                (own.gap, count) = (own.first_gap, count + 1);
+                if restitution > Fixed::ZERO && -pair.speed(0, &own.rows[0]) > LEAST_BOUNCE {
+                    own.bounce = scaled(-pair.speed(0, &own.rows[0]) * narrow(restitution, FACTOR_BITS));
+                }
             }
             let (friction, is_stiff) =
                 (narrow(friction, FACTOR_BITS), !(first.is_dynamic() && second.is_dynamic()));

@@ -104,8 +104,8 @@ impl Mover<'_> {
                 way.y = -normal.dot(way.with_y(0.0)) / normal.y;
                 way = way.clamp_length_max(2.0 * way.with_y(0.0).length());
             } else {
-                // What is too steep lifts nobody.
-                if way.reject_from_normalized(normal).y > way.y.max(0.0) {
+                // To run at what is too steep neither lifts nor holds anybody.
+                if normal.y > 0.0 && way.with_y(0.0).dot(normal) < 0.0 {
                     normal = normal.with_y(0.0).normalize_or_zero();
                 }
                 // A fall goes on unbraked, or one who kept running at a steep face would only creep down it.
@@ -123,7 +123,8 @@ impl Mover<'_> {
             way += normal * (way.length() * 0.01).min(SKIN * self.agent.radius);
         }
         // One who is held up between steep faces must be able to jump out.
-        if moved.met_wall && velocity.y < 0.0 && (feet.y - moved.feet.y).abs() < -0.1 * velocity.y * seconds {
+        let fall = -velocity.y * seconds;
+        if moved.met_wall && fall > SKIN * self.agent.radius && (feet.y - moved.feet.y).abs() < 0.1 * fall {
             (moved.is_grounded, moved.velocity.y) = (true, 0.0);
         }
         moved
@@ -152,7 +153,9 @@ impl Mover<'_> {
         let drop = self.agent.step.max(velocity.length() * seconds * self.agent.slope.tan())
             + SKIN * self.agent.radius;
         let landed = stepped.flatten().filter(|stepped| gain(stepped) > 0.0).or_else(|| land(level, drop));
-        landed.unwrap_or(Moved { is_grounded: false, ..level })
+        // One who presses on into a corner of steep faces stands there.
+        let is_wedged = level.met_wall && level.feet.distance(feet) < 0.1 * velocity.length() * seconds;
+        landed.unwrap_or(Moved { is_grounded: is_wedged, ..level })
     }
 
     /// The highest that the ground under it can be after this way: up a step, or up a slope.

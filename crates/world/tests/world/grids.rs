@@ -124,6 +124,8 @@ fn costs_are_fine_enough_to_tell_long_ways_apart() {
     let cost =
         Finder::default().find(&grid, Query::new([0, 0], [2378, 2378]).by(Algorithm::AStar)).unwrap().cost;
     assert!((cost.to_f64() - 2378.0 * 2f64.sqrt()).abs() < 1e-7 && cost < 3363.into());
+    let turning = Query::new([0, 0], [9, 9]).turn_cost(Fixed::ONE);
+    assert_eq!(Finder::default().find(&grid, turning), Err(PathError::TooLargeToTurn));
 }
 
 #[test]
@@ -237,7 +239,7 @@ fn what_cannot_be_asked_or_read_is_an_error_with_its_place() {
 
     let clean = "type octile\nheight 2\nwidth 3\nmap\n.@T\nGS.\n";
     let saved =
-        ["\u{feff}TYPE octile\r\nWidth\t3\r\nHeight 2\r\n\r\nMap\r\n.@t  \r\ngs.\r\n\r\n\r\n", ".@@\r..."];
+        ["\u{feff}TYPE octile\r\nWidth\t3\r\nHeight 2\r\n\r\nMap\r\n.@t  \r\ngs.\r\n\r\n\r\n", ".##\r..."];
     assert!(saved.iter().all(|text| text.parse::<Grid>() == clean.parse()));
     for (text, words) in [
         (clean.replace("GS.", "GS"), "line 6: this row has 2 cells, and the map is 3 wide"),

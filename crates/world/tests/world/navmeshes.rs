@@ -331,3 +331,48 @@ fn real_levels_bake_and_real_meshes_load() {
         assert!(walk_paths(mesh, &mut Finder::default(), &mut Random::new(1), 300) > 50);
     }
 }
+
+#[test]
+fn any_room_with_pillars_bakes_with_ground_all_round_them_and_none_in_them() {
+    let (random, finder) = (&mut Random::new(3), &mut Finder::default());
+    for _ in 0..200 {
+        let side = random.range(7..=22);
+        let pillars = Vec::from_iter((0..random.range(1..=9)).map(|_| {
+            [random.range(2..=2 * side - 2) * 5, random.range(2..=2 * side - 2) * 5, random.range(1..=5)]
+                .map(|tenths| tenths as f32 / 10.0)
+        }));
+        let floor = Blocks::default().block([0.0, -1.0, 0.0], [side as f32, 0.0, side as f32]);
+        let room = pillars.iter().fold(floor, |room, [x, z, half]| {
+            room.block([x - half, 0.0, z - half], [x + half, 1.0, z + half])
+        });
+        let mesh = bake(&room.level(), |_| {}).unwrap();
+        for point in (0..side * side).map(|nth| [nth / side, 0, nth % side].map(|it| it as f32)) {
+            let gaps =
+                pillars.iter().map(|[x, z, half]| (point[0] - x).abs().max((point[2] - z).abs()) - half);
+            let gap = gaps.fold(f32::MAX, f32::min);
+            let has_ground = mesh.height(point).is_some_and(|height| height < 0.5);
+            assert!(
+                if has_ground {
+                    gap > 0.0
+                } else {
+                    gap < 2.0 || [point[0], point[2]].iter().any(|it| !(2.0..side as f32 - 2.0).contains(it))
+                },
+                "{side} {pillars:?} {point:?}"
+            );
+        }
+        walk_paths(&mesh, finder, random, 10);
+    }
+}
+
+#[test]
+fn a_path_winds_up_a_spiral_stair() {
+    let rim = |nth: usize| [[9.0, 0.0, -9.0, 0.0][nth % 4], nth as f64, [0.0, 9.0, 0.0, -9.0][nth % 4]];
+    let mesh = Navmesh::new((0..6).map(|nth| [[0.0; 3], rim(nth), rim(nth + 1)])).unwrap();
+    for (from, to) in [([4.0, 0.4, 4.0], [4.0, 3.1, -4.0]), ([4.0, 0.4, 4.0], [-4.0, 4.9, 4.0])] {
+        assert!(
+            [path(&mesh, from, to), path(&mesh, to, from)]
+                .iter()
+                .all(|path| path.as_ref().unwrap()[1] == [0.0; 3])
+        );
+    }
+}

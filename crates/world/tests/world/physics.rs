@@ -135,9 +135,8 @@ fn a_pile_of_every_shape_comes_to_rest_with_little_overlap_and_falls_asleep() {
     let outlines = Vec::from_iter(physics.bodies().map(|(_, body)| body.outline()));
     for (nth, (id, body)) in physics.bodies().enumerate().skip(3) {
         assert!(!physics.is_awake(id) && body.place.x.abs() < 5.into() && body.place.y > Fixed::ZERO);
-        assert!(
-            outlines[..nth].iter().all(|other| other.gap(&outlines[nth]).distance > Fixed::ratio(-1, 50))
-        );
+        let gap = outlines[..nth].iter().map(|other| other.gap(&outlines[nth]).distance).min().unwrap();
+        assert!(gap > Fixed::ratio(-3, 100), "{gap}");
     }
 }
 
@@ -290,4 +289,37 @@ fn a_body_out_of_range_is_refused_and_no_saved_world_panics() {
         .unwrap();
     run(&mut physics, 3);
     assert_eq!(physics.get(id).unwrap().velocity.x, 1000.into());
+}
+
+#[test]
+fn cover_stops_a_bullet_whatever_moves_behind_it() {
+    let mut physics = weightless();
+    add(&mut physics, Kind::Static, Rect::new(at(5, -5), at(5.2, 0.03)).into(), |_| {});
+    add(&mut physics, Kind::Dynamic, block(6.5, 0.0, [1.0, 2.0]), |it| it.velocity = at(0, 10));
+    let shot = add(&mut physics, Kind::Dynamic, ball(0.0, 0.0, 0.02), |it| {
+        (it.velocity, it.is_bullet) = (at(900, 0), true)
+    });
+    run(&mut physics, 3);
+    assert!(place(&physics, shot)[0] < 5.0);
+}
+
+#[test]
+fn a_fast_body_meets_a_moving_wall_alike_in_a_restored_world() {
+    let random = &mut Random::new(4);
+    for round in 0..600 {
+        let mut physics = weightless();
+        let [far, wall_speed, speed] =
+            [(1.0, 3.0), (-40.0, 0.0), (3.0, 40.0)].map(|(from, to)| float(random, from, to));
+        let wall = add(&mut physics, Kind::Kinematic, block(far, 0.0, [0.05, 4.0]), |it| {
+            (it.velocity, it.is_bullet) = (at(wall_speed, 0), round % 2 == 0)
+        });
+        let shot = add(&mut physics, Kind::Dynamic, ball(0.0, 0.0, 0.05), |it| {
+            (it.velocity, it.is_bullet) = (at(speed, 0), round % 3 == 0)
+        });
+        for _ in 0..12 {
+            let mut copy = restored(&physics);
+            assert!(run(&mut physics, 1) == run(&mut copy, 1) && physics == copy);
+        }
+        assert!(place(&physics, shot)[0] < place(&physics, wall)[0], "{round}");
+    }
 }

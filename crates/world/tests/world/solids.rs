@@ -159,6 +159,16 @@ fn it_climbs_steps_and_slopes_within_its_limits_at_any_pace_and_jumps_onto_more(
 }
 
 #[test]
+fn jumping_gets_nobody_up_a_steep_slope() {
+    for (length, pace) in [7.0, 5.0, 2.0].into_iter().flat_map(|length| [2.0, 6.0].map(|pace| (length, pace)))
+    {
+        let ticks =
+            run(&floor().ramp([1.0, 0.0, -9.0], [1.0 + length, 8.0, 9.0]), [0.0, 0.1, 0.0], [pace, 0.0], 4.0);
+        assert!(ticks.iter().all(|it| it.feet[1] < 1.0), "{length} {pace}");
+    }
+}
+
+#[test]
 fn it_stands_still_on_a_slope_slips_down_a_steep_one_and_falls_off_an_edge() {
     let ticks = run(&house(), [-1.0, 1.8, 1.5], [0.0, 0.0], 0.0);
     assert!(is_near(ticks[119].feet, ticks[0].feet, 2e-3) && ticks[0].feet[1] > 1.5);
@@ -231,7 +241,7 @@ fn nor_in_real_levels() {
         let middles = mesh.polygons().map(|it| {
             (it.iter().fold(tickwire_exact::Vec3::ZERO, |sum, it| sum + *it) / it.len() as i32).to_f64()
         });
-        for [x, y, z] in middles.step_by(40).map(|point| point.map(|part| part as f32)) {
+        for [x, y, z] in middles.step_by(5).map(|point| point.map(|part| part as f32)) {
             let start = [x, mesh.height([x, y, z]).unwrap() + 0.3, z];
             assert!(roam(&solid, start, random) < 0.02, "{name} {start:?}");
         }
@@ -260,7 +270,7 @@ fn obj_is_read_as_tools_write_it_and_a_mistake_has_its_line() {
     assert!(
         damaged(exported.as_bytes(), 2000)
             .filter_map(|it| String::from_utf8_lossy(&it).parse().ok())
-            .map(|it| Solid::new(&it))
+            .filter(|it| Solid::new(it).cast([0.2, 1.0, 2.0], [0.0, -2.0, 0.0]).is_some())
             .count()
             > 100
     );

@@ -62,6 +62,11 @@ fn each_node_does_as_it_says() {
             "g3 / g3! g2 / g2! g1 / g1! g2 / g2~ Success",
         ),
         ("selector| when a != 0|  no 1| go 2", &[(1, 0, 1), (3, 2, 1)], "g2 / g2! n1 g2 / g2~ / g2~ Success"),
+        (
+            "selector| when a|  yes 1|  set a 0|  no 2| wait 99",
+            &[(1, 0, 1), (2, 0, 1), (4, 0, 1)],
+            "/ y1 n2 / y1 n2 / / y1 n2 / / / / / ",
+        ),
     ] {
         assert_eq!(story(tree, Side::Both, changes), expected, "{tree}");
     }
