@@ -59,7 +59,12 @@ fn players(folder: &TempDir) -> u64 {
 }
 
 fn is_told_of_reset(player: &mut Connection) -> bool {
-    let mut events = std::iter::from_fn(|| player.wait_event(Duration::from_secs(60)));
+    let events = std::iter::from_fn(|| player.wait_event(Duration::from_secs(60)));
+    let mut events = events.inspect(|event| {
+        if !matches!(event, Event::Play { .. }) {
+            eprintln!("{event:?}")
+        }
+    });
     events.any(|event| matches!(event, Event::Push(push) if push.read::<Reset>().is_some()))
 }
 
@@ -169,6 +174,9 @@ fn robots_play_on_through_a_gateway_while_their_node_is_replaced_twice_and_each_
 fn a_match_outlives_its_gateway_its_node_and_the_next_which_freezes_and_wakes_to_exit_with_1() {
     let (_nats, _store, folder) = broker();
     let (first, [used, spare]) = (Server::start(&folder), [(); 2].map(|()| node(&folder, "gateway")));
+    // A player is told only of the gateways that their node has heard of.
+    soon(|| ask(&folder, "cluster nodes")["nodes"].as_array().unwrap().len() == 3);
+    std::thread::sleep(Duration::from_secs(1));
     spare.signal(SIGSTOP);
     let mut player = anonymous(&format!("{},{}", used.address, spare.address));
     let room = player.call(&Join::any("arena")).unwrap().id;

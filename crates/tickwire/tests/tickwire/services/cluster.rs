@@ -125,13 +125,17 @@ fn searches_and_parties_outlive_their_keeper_and_none_is_matched_twice_or_after_
         );
         let (mut waiting, mut rooms) = (0, BTreeSet::new());
         for (guest, has_stopped) in &stops {
-            let entries =
-                game.events(*guest).iter().filter(|event| matches!(event, Event::Entered(_))).count();
-            assert!(entries <= usize::from(!has_stopped));
-            waiting += usize::from(!has_stopped && entries == 0);
-            rooms.extend(game.room(*guest));
+            let room_of =
+                |event: &Event| if let Event::Entered(it) = event { Some(it.room.id) } else { None };
+            let entries = Vec::from_iter(game.events(*guest).iter().filter_map(room_of));
+            assert!(entries.len() <= usize::from(!has_stopped));
+            waiting += usize::from(!has_stopped && entries.is_empty());
+            rooms.extend(entries);
         }
-        assert!(waiting <= 1 && stops.len() >= 38 && rooms.len() > 8, "{waiting} wait, of {}", stops.len());
+        // All who did not stop are in pairs, however many the lot has left.
+        let stayed = stops.iter().filter(|(_, has_stopped)| !has_stopped).count();
+        assert!(stops.len() >= 38 && stayed > 10, "{stayed} of {}", stops.len());
+        assert_eq!((waiting, rooms.len()), (stayed % 2, stayed / 2));
         assert!(keeper(&mut game, 3) > 0);
         assert_eq!(game.call(party[1], &Expel("p0".into())).unwrap_err().code(), Some(Code::FORBIDDEN));
     }
