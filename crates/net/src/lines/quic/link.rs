@@ -147,19 +147,21 @@ impl Link {
         if now < end { Ok(end) } else { Err(Ending::Failed) }
     }
 
-    fn transmit(&mut self, turn: &mut Turn) {
+    fn transmit(&mut self, turn: &mut Turn, copies: usize) {
         let now = self.instant(turn.now);
         while let Some(transmit) = self.connection.poll_transmit(now, 1, &mut self.datagram) {
-            super::send(&self.socket, &transmit, &self.datagram, turn);
+            (0..copies).for_each(|_| super::send(&self.socket, &transmit, &self.datagram, turn));
             self.datagram.clear();
         }
     }
 
     pub(super) fn close(mut self, turn: &mut Turn) {
         // A refusal may be waiting.
-        self.transmit(turn);
+        self.transmit(turn, 1);
+        // Nothing stays to say it again, and a peer that misses it waits and then fails. A stranger is told once.
+        let copies = if self.connection.is_handshaking() { 1 } else { 4 };
         self.connection.close(self.instant(turn.now), NO_ERROR.into(), Bytes::new());
-        self.transmit(turn);
+        self.transmit(turn, copies);
     }
 }
 
@@ -223,7 +225,7 @@ impl Way for Link {
             }
         }
         let patience = self.patience(turn.now)?;
-        self.transmit(turn);
+        self.transmit(turn, 1);
         // Rounded up, so that it is due by then.
         let time =
             |due: Instant| (Time::ZERO + due.saturating_duration_since(self.setup.origin)).plus_micros(1);
