@@ -5,19 +5,9 @@ use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tickwire_wire::{Message, Version, Wire};
+use tickwire_wire::{Request, Version, Wire};
 
 use crate::{CallError, Code, Failure};
-
-/// A message that wants an answer.
-pub trait Request: Message + Send + 'static {
-    /// What it is answered with.
-    type Response: Wire + Send + 'static;
-    /// Its own ways to fail. With none, `()`.
-    type Error: Wire + Send + 'static;
-    /// Whether it must act once however often it is sent, as a purchase must. It then goes with a [key](CallOptions::key).
-    const IS_CRITICAL: bool = false;
-}
 
 /// How a request has ended.
 pub type Answer<R> = Result<<R as Request>::Response, CallError<<R as Request>::Error>>;
@@ -42,6 +32,10 @@ pub(crate) struct Reply {
 /// Shared with the [`Call`], so an answer that nobody wants is freed.
 pub(crate) type Slot = Arc<OnceLock<Result<Reply, Failure>>>;
 
+/// Stands for the type of a request that another language has encoded.
+#[derive(Clone, Copy, Debug)]
+pub enum Untyped {}
+
 /// A request that has been sent. Dropping it does not [cancel](crate::Client::cancel) it.
 pub struct Call<R> {
     pub(crate) number: u32,
@@ -61,8 +55,29 @@ impl<R: Request> Call<R> {
             Ok(Reply { version, body, .. }) => Err(Wire::decode(*version, body).unwrap_or_else(unreadable)),
         })
     }
+}
 
-    /// Whether it has one.
+impl Call<Untyped> {
+    /// The bytes of its response, once that has come. Those of the request's own error are of a whole [`CallError`].
+    pub fn bytes(&self) -> Option<Result<&[u8], CallError<&[u8]>>> {
+        Some(match self.slot.get()? {
+            Err(failure) => Err(failure.clone().into()),
+            Ok(Reply { is_error: false, body, .. }) => Ok(body),
+            Ok(Reply { version, body, .. }) => match CallError::<()>::decode(*version, body) {
+                Ok(CallError::Failed(failure)) => Err(failure.into()),
+                _ => Err(CallError::Game(body)),
+            },
+        })
+    }
+}
+
+impl<R> Call<R> {
+    /// Tells it from the client's other calls.
+    pub const fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// Whether it has an answer.
     pub fn is_answered(&self) -> bool {
         self.slot.get().is_some()
     }

@@ -78,6 +78,11 @@ impl Push {
         self.route
     }
 
+    /// Its bytes, for another language.
+    pub fn bytes(&self) -> &[u8] {
+        &self.body
+    }
+
     /// The message, if it has the id of an `M`.
     pub fn read<M: Message>(&self) -> Option<Result<M, DecodeError>> {
         (self.route == M::ROUTE).then(|| M::decode(self.version, &self.body))

@@ -13,8 +13,9 @@ pub mod social;
 mod stay;
 mod voice;
 
-pub use call::{Answer, Call, CallOptions, Request};
+pub use call::{Answer, Call, CallOptions, Untyped};
 pub use client::{Client, Options, Robot};
 pub use event::{Event, Push};
 pub use failure::{CallError, Code, Failure};
+pub use tickwire_wire::Request;
 pub use voice::{JitterBuffer, Sound};

@@ -91,12 +91,16 @@ impl Attributes {
         self.0.iter().find(|(given, _)| given == key).map(|(given, _)| given.span())
     }
 
-    /// Takes `key` if it is set to this word.
-    pub(crate) fn is(&mut self, key: &str, word: &str) -> bool {
-        let says = |(given, setting): &(Ident, Setting)| {
+    /// Whether `key` is set to this word.
+    pub(crate) fn says(&self, key: &str, word: &str) -> bool {
+        self.0.iter().any(|(given, setting)| {
             given == key && matches!(setting, Setting::Value(tokens) if tokens.to_string() == word)
-        };
-        self.0.iter().any(says) && self.remove(key).is_some()
+        })
+    }
+
+    /// Takes it if so.
+    pub(crate) fn is(&mut self, key: &str, word: &str) -> bool {
+        self.says(key, word) && self.remove(key).is_some()
     }
 
     pub(crate) fn flag(&mut self, key: &str) -> Option<Span> {

@@ -50,6 +50,15 @@ pub(crate) fn outline(ty: &Type) -> (String, Option<&Type>) {
     )
 }
 
+/// The name of what a type holds inside any options, boxes, lists and arrays.
+pub(crate) fn innermost(ty: &Type) -> String {
+    match (ty, outline(ty)) {
+        (Type::Array(array), _) => innermost(&array.elem),
+        (_, (name, Some(inner))) if ["Box", "Option", "Vec"].contains(&name.as_str()) => innermost(inner),
+        (_, (name, _)) => name,
+    }
+}
+
 fn peel(
     ty: &Type,
     limits: &mut Vec<Expr>,

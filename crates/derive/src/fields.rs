@@ -103,7 +103,7 @@ impl Field {
         } else {
             quote!(::core::unreachable!())
         };
-        let (mut forms, mut marks) = (Vec::new(), quote!());
+        let (mut forms, mut marks, glides) = (Vec::new(), quote!(), attributes.says("blend", "linear"));
         if !is_skipped {
             forms = older_forms(&ty, &mut since, &mut attributes)?;
             forms.push(Form {
@@ -117,6 +117,14 @@ impl Field {
         let blends = !is_skipped && !attributes.is("blend", "step");
         let teleports = !is_skipped && attributes.flag("teleports").is_some();
         attributes.finish()?;
+        let blend = if glides {
+            quote!(Linear)
+        } else if blends {
+            quote!(Usual)
+        } else {
+            quote!(Step)
+        };
+        marks.extend(quote!(.blending(__wire::Blend::#blend, #teleports)));
         let name = marks::name_of(&member);
         Ok(Self {
             name,
@@ -262,8 +270,8 @@ impl Fields {
         let described = self.0.iter().map(|field| {
             let Field { name, marks, .. } = field;
             let then = |Form { ty, codec: Codec { value: codec, .. }, .. }: &Form| {
-                let schema = method(ty, "schema");
-                quote!(__fields.push(__wire::Field::new(#name, #schema(#codec, __version)).marked(#marks));)
+                let (schema, type_name) = (method(ty, "schema"), codec::innermost(ty));
+                quote!(__fields.push(__wire::Field::new(#name, #schema(#codec, __version)).marked(#marks).of_type(#type_name));)
             };
             field.by_version(then, &quote!())
         });

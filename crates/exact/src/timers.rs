@@ -20,6 +20,16 @@ impl TimerId {
     pub const fn due(self) -> Tick {
         self.due
     }
+
+    /// That tick and its number, for another language.
+    pub const fn to_bits(self) -> [u64; 2] {
+        [self.due.0, self.number]
+    }
+
+    /// Undoes that.
+    pub const fn from_bits([due, number]: [u64; 2]) -> Self {
+        Self { due: Tick(due), number }
+    }
 }
 
 /// A timer was not scheduled.

@@ -43,7 +43,7 @@ const CARRIERS: [(Carrier, &str, &str, bool); 8] = [
     (Carrier::Quic, "quic", "`quic`", cfg!(feature = "quic")),
     (Carrier::WebTransport, "https", "`webtransport`", cfg!(feature = "webtransport")),
     (Carrier::Kcp, "kcp", "`kcp`", cfg!(feature = "kcp")),
-    (Carrier::Relay, "p2p", "", true),
+    (Carrier::Relay, "p2p", "`p2p`", cfg!(feature = "p2p")),
 ];
 
 impl Carrier {

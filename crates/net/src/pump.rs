@@ -83,7 +83,7 @@ impl Pump {
     pub(crate) fn listen(&mut self, written: Address<'_>, address: SocketAddr) -> io::Result<LocalAddress> {
         let carrier = written.carrier;
         match carrier {
-            Carrier::Relay => {
+            Carrier::Relay if cfg!(feature = "p2p") => {
                 if self.sockets.route(address, false).is_err() {
                     self.sockets.bind((local_for(address), 0).into())?;
                 }

@@ -186,7 +186,7 @@ fn answer(
         let no_socket = |error| format!("no socket for it: {error}");
         let more = match addresses[place].carrier {
             Carrier::Udp => sockets.route(remote, renew).map(|route| vec![route.path()]).map_err(no_socket),
-            Carrier::Relay => {
+            Carrier::Relay if cfg!(feature = "p2p") => {
                 let ends =
                     sockets.route(remote, renew).and_then(|route| Ok((route, sockets.local_end(route)?)));
                 let question = Question { lookup: lookup.clone(), found: all.into() };

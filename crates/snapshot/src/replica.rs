@@ -1,6 +1,8 @@
 use std::marker::PhantomData;
 
-use tickwire_wire::{Columns, ColumnsError, DecodeError, EntityId, EntityRef, Schema, Tick, TickRate, Wire};
+use tickwire_wire::{
+    Columns, ColumnsError, DecodeError, EntityId, EntityRef, Schema, Shaped, Tick, TickRate,
+};
 
 use crate::coding::{Ages, Baselines, Decoder, Entry, Face, HASH_BITS, Header, Next, PATCH, Stamp};
 use crate::courier::Shelf;
@@ -71,13 +73,11 @@ pub struct Replica<T = Untyped> {
     state: PhantomData<fn() -> T>,
 }
 
-impl<T: Wire> Replica<T> {
+impl<T: Shaped> Replica<T> {
     /// An empty copy of the world that gave this [description](crate::Publisher::description).
     pub fn new(description: &[u8]) -> Result<Self, ReplicaError> {
-        let description = Description::decode(description)?;
-        let differences = description.schema.differences(&T::schema(description.version));
-        let first = differences.first().and_then(|words| words.split("; ").next());
-        first.map_or(Ok(Self::of(description)), |words| Err(ReplicaError::OtherType(words.into())))
+        let replica = Self::of(Description::decode(description)?);
+        T::shape(replica.description.version).map_or(Ok(()), |own| replica.check(&own)).map(|()| replica)
     }
 }
 
@@ -110,6 +110,13 @@ impl<T> Replica<T> {
     /// The type of the entities.
     pub const fn schema(&self) -> &Schema {
         &self.description.schema
+    }
+
+    /// Fails unless the server's entities have this form.
+    pub fn check(&self, schema: &Schema) -> Result<(), ReplicaError> {
+        let differences = self.schema().differences(schema);
+        let first = differences.first().and_then(|words| words.split("; ").next());
+        first.map_or(Ok(()), |words| Err(ReplicaError::OtherType(words.into())))
     }
 
     /// The columns of each kind of entity.

@@ -1,6 +1,6 @@
 //! An entity between two of the ticks that a replica has heard of, or past the last.
 
-use tickwire_wire::{DecodeError, Wire};
+use tickwire_wire::{DecodeError, Shaped};
 
 use crate::{Entity, Untyped};
 
@@ -18,15 +18,15 @@ pub struct Sample<'a, T = Untyped> {
     pub other: Option<Entity<'a, T>>,
 }
 
-impl<T: Wire + Clone> Sample<'_, T> {
-    /// Its state, [blended](Wire::blend). A guess goes on as it was going for up to `reach` ticks, and then stands.
+impl<T: Shaped + Clone> Sample<'_, T> {
+    /// Its state, [blended](tickwire_wire::Wire::blend). A guess goes on as it was going for up to `reach` ticks, and then stands.
     pub fn state(&self, reach: f64) -> Result<T, DecodeError> {
         let held = self.held.state()?;
         let Some(other) = &self.other else { return Ok(held) };
         let span = other.exact_at.0 as f64 - self.held.exact_at.0 as f64;
         let (mut state, ticks) =
             (held.clone(), if self.is_guess { self.ticks.min(reach) } else { self.ticks });
-        state.blend(&held, &other.state()?, ticks / span);
+        state.blend_as(&self.held.description.schema, &held, &other.state()?, ticks / span);
         Ok(state)
     }
 }

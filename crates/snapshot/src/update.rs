@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 
-use tickwire_wire::{Audience, DecodeError, EntityId, EntityRef, Tick, Value, Wire};
+use tickwire_wire::{Audience, DecodeError, Decoder, EntityId, EntityRef, Shaped, Tick, Value};
 
 use crate::coding::{Entry, Face, Header};
 use crate::coverage::Span;
@@ -24,7 +24,7 @@ pub struct Entity<'a, T = Untyped> {
     pub exact_at: Tick,
     face: Face,
     row: &'a [i32],
-    description: &'a Description,
+    pub(crate) description: &'a Description,
     state: PhantomData<fn() -> T>,
 }
 
@@ -70,10 +70,14 @@ impl<'a, T> Entity<'a, T> {
     }
 }
 
-impl<T: Wire> Entity<'_, T> {
+impl<T: Shaped> Entity<'_, T> {
     /// Its state. It fails only if the server has sent what the type cannot hold.
     pub fn state(&self) -> Result<T, DecodeError> {
-        self.decode(|bytes| T::decode(self.description.version, bytes))
+        self.decode(|bytes| {
+            Decoder::run(self.description.version, bytes, |decoder| {
+                T::read_as(&self.description.schema, decoder)
+            })
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use blake2::Blake2sMac256;
 use blake2::digest::{KeyInit, Mac};
 
-use self::backend::PacketKey;
+pub(crate) use self::backend::PacketKey;
 
 pub(crate) const TAG_LEN: usize = 16;
 /// A key seals this many packets. RFC 9001 allows AES-GCM 2^23; a new key costs under a microsecond.
@@ -69,16 +69,16 @@ impl TrafficKeys {
         if epoch != self.epoch {
             (self.epoch, self.key) = (epoch, derive(self.cipher, &self.secret, epoch));
         }
-        self.key.seal(number, flags, body, tag);
+        self.key.seal(number, flags, &[], body, tag);
     }
 
     #[inline]
     pub(crate) fn open(&mut self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
         let epoch = number / PACKETS_PER_KEY;
         let is_authentic = if epoch == self.epoch {
-            self.key.open(number, flags, body, tag)
+            self.key.open(number, flags, &[], body, tag)
         } else {
-            self.open_in(epoch, |key| key.open(number, flags, body, tag))
+            self.open_in(epoch, |key| key.open(number, flags, &[], body, tag))
         };
         self.forgeries = self.forgeries.saturating_add((!is_authentic).into());
         is_authentic && !self.is_worn_out()
@@ -115,10 +115,10 @@ mod backend {
 
     use super::{Cipher, TAG_LEN, nonce};
 
-    pub(super) struct PacketKey(LessSafeKey);
+    pub(crate) struct PacketKey(LessSafeKey);
 
     impl PacketKey {
-        pub(super) fn new(cipher: Cipher, key: &[u8; 32]) -> Self {
+        pub(crate) fn new(cipher: Cipher, key: &[u8; 32]) -> Self {
             let algorithm = match cipher {
                 Cipher::ChaCha20Poly1305 => &CHACHA20_POLY1305,
                 Cipher::Aes128Gcm => &AES_128_GCM,
@@ -128,15 +128,29 @@ mod backend {
             ))
         }
 
-        pub(super) fn seal(&self, number: u64, flags: u8, body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
+        pub(crate) fn seal(
+            &self,
+            number: u64,
+            flags: u8,
+            context: &[u8],
+            body: &mut [u8],
+            tag: &mut [u8; TAG_LEN],
+        ) {
             let nonce = Nonce::assume_unique_for_key(nonce(number, flags));
-            let sealed = self.0.seal_in_place_separate_tag(nonce, Aad::empty(), body);
+            let sealed = self.0.seal_in_place_separate_tag(nonce, Aad::from(context), body);
             tag.copy_from_slice(sealed.expect("a packet is far below the cipher's limit").as_ref());
         }
 
-        pub(super) fn open(&self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
+        pub(crate) fn open(
+            &self,
+            number: u64,
+            flags: u8,
+            context: &[u8],
+            body: &mut [u8],
+            tag: [u8; TAG_LEN],
+        ) -> bool {
             let nonce = Nonce::assume_unique_for_key(nonce(number, flags));
-            self.0.open_in_place_separate_tag(nonce, Aad::empty(), tag.into(), body, 0..).is_ok()
+            self.0.open_in_place_separate_tag(nonce, Aad::from(context), tag.into(), body, 0..).is_ok()
         }
     }
 }
@@ -147,21 +161,37 @@ mod backend {
 
     use super::{Cipher, TAG_LEN, nonce};
 
-    pub(super) struct PacketKey(ChaCha20Poly1305);
+    pub(crate) struct PacketKey(ChaCha20Poly1305);
 
     impl PacketKey {
-        pub(super) fn new(cipher: Cipher, key: &[u8; 32]) -> Self {
+        pub(crate) fn new(cipher: Cipher, key: &[u8; 32]) -> Self {
             assert_eq!(cipher, Cipher::ChaCha20Poly1305, "the handshake agrees only on a supported cipher");
             Self(ChaCha20Poly1305::new(key.into()))
         }
 
-        pub(super) fn seal(&self, number: u64, flags: u8, body: &mut [u8], tag: &mut [u8; TAG_LEN]) {
-            let sealed = self.0.encrypt_inout_detached(&nonce(number, flags).into(), &[], body.into());
+        pub(crate) fn seal(
+            &self,
+            number: u64,
+            flags: u8,
+            context: &[u8],
+            body: &mut [u8],
+            tag: &mut [u8; TAG_LEN],
+        ) {
+            let sealed = self.0.encrypt_inout_detached(&nonce(number, flags).into(), context, body.into());
             *tag = sealed.expect("a packet is far below the cipher's limit").into();
         }
 
-        pub(super) fn open(&self, number: u64, flags: u8, body: &mut [u8], tag: [u8; TAG_LEN]) -> bool {
-            self.0.decrypt_inout_detached(&nonce(number, flags).into(), &[], body.into(), &tag.into()).is_ok()
+        pub(crate) fn open(
+            &self,
+            number: u64,
+            flags: u8,
+            context: &[u8],
+            body: &mut [u8],
+            tag: [u8; TAG_LEN],
+        ) -> bool {
+            self.0
+                .decrypt_inout_detached(&nonce(number, flags).into(), context, body.into(), &tag.into())
+                .is_ok()
         }
     }
 }

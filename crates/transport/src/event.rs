@@ -18,11 +18,13 @@ impl PeerId {
         self.index as usize
     }
 
-    pub(crate) const fn to_bits(self) -> u64 {
+    /// All of it as one number, for another language.
+    pub const fn to_bits(self) -> u64 {
         (self.generation as u64) << 32 | self.index as u64
     }
 
-    pub(crate) const fn from_bits(bits: u64) -> Self {
+    /// Undoes that. A number that names no peer is as harmless as a stale id.
+    pub const fn from_bits(bits: u64) -> Self {
         Self { index: bits as u32, generation: (bits >> 32) as u32 }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::Token;
-use crate::handshake::noise;
+use crate::handshake::primitives;
 
 /// The most keys that a server holds at once. More would make its Challenge longer than a Hello.
 pub(crate) const MAX_SERVER_KEYS: usize = 4;
@@ -101,7 +101,7 @@ key! {
     #[derive(Clone, Copy, PartialEq, Eq, Hash)]
     PublicKey, "tw1-", "the public half of a server's key"
 }
-halves!(SecretKey, PublicKey, noise::public_key);
+halves!(SecretKey, PublicKey, primitives::public_key);
 
 key! {
     /// The Ed25519 key with which an account service [signs tokens](Token::new).

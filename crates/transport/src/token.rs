@@ -62,12 +62,37 @@ pub struct TokenPolicy {
     pub signers: Vec<VerifyingKey>,
     /// Whether a client that shows no token is let in, with no claims. Default false.
     pub is_optional: bool,
+    verifier: Verifier,
+}
+
+/// It is called through a pointer, so that a program which has no policy is linked without Ed25519.
+#[derive(Clone, Copy, Debug)]
+struct Verifier(fn(&VerifyingKey, &[u8]) -> bool);
+
+impl PartialEq for Verifier {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Verifier {}
+
+fn is_signed(signer: &VerifyingKey, token: &[u8]) -> bool {
+    let (signed, signature) = token.split_last_chunk().expect("it was read or made with one");
+    ed25519_dalek::VerifyingKey::from_bytes(&signer.0)
+        .and_then(|key| key.verify_strict(signed, &signature.into()))
+        .is_ok()
 }
 
 impl TokenPolicy {
     /// The policy with these fields.
     pub fn new(audience: &str, signers: impl Into<Vec<VerifyingKey>>) -> Self {
-        Self { audience: audience.into(), signers: signers.into(), is_optional: false }
+        Self {
+            audience: audience.into(),
+            signers: signers.into(),
+            is_optional: false,
+            verifier: Verifier(is_signed),
+        }
     }
 
     /// One that no token could meet would lock every player out.
@@ -211,11 +236,9 @@ impl Token {
     pub(crate) fn verify(&self, policy: &TokenPolicy, server_key: PublicKey) -> Result<(), TokenError> {
         if !policy.signers.contains(&self.signer) {
             return Err(TokenError::UnknownSigner);
+        } else if !policy.verifier.0(&self.signer, &self.bytes) {
+            return Err(TokenError::Altered);
         }
-        let (signed, signature) = self.bytes.split_last_chunk().expect("it was read or made with one");
-        ed25519_dalek::VerifyingKey::from_bytes(&self.signer.0)
-            .and_then(|key| key.verify_strict(signed, &signature.into()))
-            .map_err(|_| TokenError::Altered)?;
         if self.claims.audience != policy.audience {
             return Err(TokenError::WrongAudience);
         }

@@ -72,10 +72,10 @@ pub use ids::{EntityId, EntityRef, Tick};
 pub use message::{Decoder, EncodeError, Encoder, NEWEST, Version, Wire};
 pub use node::{IP_UDP_LEN, Lookup, Node, Path, Transmit};
 pub use precision::{Precision, PrecisionError};
-pub use protocol::{AgreeError, Agreement, Message, Protocol, ProtocolError, Route};
+pub use protocol::{AgreeError, Agreement, Message, Protocol, ProtocolError, Request, Route};
 #[cfg(feature = "json")]
-pub use protocol::{SchemaFile, SchemaFileError};
-pub use schema::{Audience, Field, Hint, Marks, Mismatch, Schema, Value, Variant};
+pub use protocol::{Listing, SchemaFile, SchemaFileError};
+pub use schema::{Audience, Blend, Field, Flat, Hint, Marks, Mismatch, Schema, Shaped, Value, Variant};
 #[cfg(feature = "derive")]
 pub use tickwire_derive::Wire;
 pub use time::{TickRate, TickRateError, Time};

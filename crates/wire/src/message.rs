@@ -123,8 +123,9 @@ pub struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
+    /// Appends what `write` does, as one value. After an error `out` is as it was.
     #[inline]
-    pub(crate) fn run(
+    pub fn run(
         version: Version,
         out: &mut Vec<u8>,
         write: impl FnOnce(&mut Encoder<'_>) -> Result<(), EncodeError>,
@@ -170,8 +171,9 @@ impl<'a> Decoder<'a> {
         Self { bits: BitReader::new(bytes), version }
     }
 
+    /// Reads one value that fills `bytes`.
     #[inline]
-    pub(crate) fn run<T>(
+    pub fn run<T>(
         version: Version,
         bytes: &'a [u8],
         read: impl FnOnce(&mut Self) -> Result<T, DecodeError>,

@@ -23,3 +23,45 @@ fn a_breaking_change_fails_the_check_and_is_named() {
     assert!(failure("schema check {} {}", &[&old, &later]).contains("format version 2"));
     assert!(failure("schema check {} {}", &[&old, SAMPLE]).contains("not a schema file"));
 }
+
+#[test]
+fn a_request_whose_answer_changes_fails_the_check() {
+    let folder = tempfile::tempdir().unwrap();
+    let [old, new] = ["bool", "f32"].map(|response| {
+        let fields = format!(
+            r#"[{{"name": "response", "schema": "{response}"}}, {{"name": "error", "schema": "bool"}}]"#
+        );
+        let text = RELEASED
+            .replace(r#""forms""#, &format!(r#""answers": {{"1": {{"struct": {fields}}}}}, "forms""#));
+        std::fs::write(folder.path().join(response), text).unwrap();
+        folder.path().join(response).to_str().unwrap().to_owned()
+    });
+    assert!(
+        run("schema check {} {}", &[&old, &new]).stdout.starts_with(b"in version 1, Hit.response was a bool")
+    );
+    assert!(
+        json("schema gen --lang csharp {}", &[&new])["code"]
+            .as_str()
+            .unwrap()
+            .contains("Task<float> HitAsync(")
+    );
+}
+
+#[test]
+fn names_in_generated_code_stay_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("protocol.json").to_str().unwrap().to_owned();
+    std::fs::write(&path, RELEASED.replace("damage", r#"9 lives\"; */\n}"#).replace("Hit", "class")).unwrap();
+    let code = |words: &str| {
+        json(&format!("schema gen {{}} {words}"), &[&path])["code"].as_str().unwrap().to_owned()
+    };
+    let (csharp, c) = (code("--lang csharp --namespace my.event"), code("--lang c"));
+    assert!(
+        ["namespace @my.@event", "struct Class :", "public int Item9Lives;"]
+            .iter()
+            .all(|part| csharp.contains(part)),
+        "{csharp}"
+    );
+    assert!(c.contains("#define GAME_CLASS_ROUTE 0x01000001u\n// (9_lives_______: integer)\n"), "{c}");
+    assert!(failure("schema gen {} --lang c --namespace a;b", &[&path]).contains("letters and digits"));
+}

@@ -9,7 +9,9 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use tickwire_transport::{self as transport, Absence, Endpoint, PeerId, Reason, SendError};
-use tickwire_wire::{Channel, Compression, Envelope, Kind, Message, Packing, Time, Version, Wire};
+use tickwire_wire::{
+    Channel, Compression, EncodeError, Envelope, Kind, Message, Packing, Route, Time, Version, Wire,
+};
 
 use crate::call::{Reply, Slot};
 use crate::protocol::{
@@ -18,7 +20,7 @@ use crate::protocol::{
 };
 use crate::scout::Scout;
 use crate::stay::Stay;
-use crate::{Call, CallError, CallOptions, Code, Event, Failure, Push, Request};
+use crate::{Call, CallError, CallOptions, Code, Event, Failure, Push, Request, Untyped};
 
 /// The most events that may be unread, and the most bytes unsent between two updates.
 const MAX_EVENTS: usize = 1 << 16;
@@ -60,6 +62,18 @@ pub trait Robot {
 impl<F: FnMut(Time, &[Event], &mut Client)> Robot for F {
     fn frame(&mut self, now: Time, events: &[Event], client: &mut Client) {
         self(now, events, client);
+    }
+}
+
+/// Appends a message in a version.
+trait Encode: FnOnce(Version, &mut Vec<u8>) -> Result<(), EncodeError> {}
+
+impl<F: FnOnce(Version, &mut Vec<u8>) -> Result<(), EncodeError>> Encode for F {}
+
+fn verbatim(message: &[u8]) -> impl Encode {
+    move |_, body: &mut Vec<u8>| {
+        body.extend_from_slice(message);
+        Ok(())
     }
 }
 
@@ -169,14 +183,36 @@ impl Client {
 
     /// The same with a timeout or a key of its own.
     pub fn call_with<R: Request>(&mut self, request: &R, options: CallOptions) -> Call<R> {
+        self.begin((R::ROUTE, R::NAME, R::IS_CRITICAL), options, |version, body| {
+            request.encode(version, body)
+        })
+    }
+
+    /// The same for a request that is encoded already, in the version that was agreed.
+    pub fn call_untyped(
+        &mut self,
+        route: Route,
+        is_critical: bool,
+        request: &[u8],
+        options: CallOptions,
+    ) -> Call<Untyped> {
+        self.begin((route, "an untyped request", is_critical), options, verbatim(request))
+    }
+
+    fn begin<R>(
+        &mut self,
+        (route, name, is_critical): (Route, &'static str, bool),
+        options: CallOptions,
+        encode: impl Encode,
+    ) -> Call<R> {
         self.last_call = self.last_call.wrapping_add(1).max(HELLO + 1);
         let (number, session) = (self.last_call, self.welcome.as_ref().map_or(0, |it| it.session));
         let (key, slot) =
             (options.key.unwrap_or(u128::from(session) << 64 | u128::from(number)), Slot::default());
         let timeout = options.timeout.unwrap_or(self.options.timeout);
-        self.pending.insert(number, Pending { name: R::NAME, slot: slot.clone(), timeout, sent: None });
-        let body = if R::IS_CRITICAL { key.to_be_bytes().into() } else { Vec::new() };
-        if let Err(failure) = self.write(Some(number), body, request) {
+        self.pending.insert(number, Pending { name, slot: slot.clone(), timeout, sent: None });
+        let body = if is_critical { key.to_be_bytes().into() } else { Vec::new() };
+        if let Err(failure) = self.write(Some(number), route, body, encode) {
             self.settle(number, Err(failure));
         }
         Call { number, key, slot, request: PhantomData }
@@ -196,18 +232,24 @@ impl Client {
 
     /// Sends a message that wants no answer. If the server does not take it, it pushes [`Refused`](crate::protocol::Refused).
     pub fn notify<M: Message>(&mut self, message: &M) -> Result<(), Failure> {
-        self.write(None, Vec::new(), message)
+        self.write(None, M::ROUTE, Vec::new(), |version, body| message.encode(version, body))
     }
 
-    fn write<M: Message>(
+    /// The same for one that is encoded already.
+    pub fn notify_untyped(&mut self, route: Route, message: &[u8]) -> Result<(), Failure> {
+        self.write(None, route, Vec::new(), verbatim(message))
+    }
+
+    fn write(
         &mut self,
         call: Option<u32>,
+        route: Route,
         mut body: Vec<u8>,
-        message: &M,
+        encode: impl Encode,
     ) -> Result<(), Failure> {
         let game = self.check()?.version;
-        message.encode(version_of(M::ROUTE, game), &mut body)?;
-        self.packing.pack(call.map_or(Kind::Notification, Kind::Request), M::ROUTE, &body, &mut self.bytes);
+        encode(version_of(route, game), &mut body)?;
+        self.packing.pack(call.map_or(Kind::Notification, Kind::Request), route, &body, &mut self.bytes);
         self.unsent.push((CALLS, self.bytes.len(), call));
         Ok(())
     }

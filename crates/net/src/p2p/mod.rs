@@ -24,6 +24,9 @@ use crate::address::Route;
 use crate::resolver::Question;
 use crate::{Carrier, Options, random};
 
+/// Without the feature no address leads to a meeting, and saying so lets the linker drop them.
+const IS_BUILT: bool = cfg!(feature = "p2p");
+
 /// How often a host that is not listed tries again, and how often guests' meetings are looked over.
 const RETRY: Duration = Duration::from_secs(1);
 /// How long a guest's meeting may be of no use.
@@ -114,7 +117,7 @@ impl PeerToPeer {
             self.visitor.as_ref().map(|_| Route::of(&path)).map(|it| (it.carrier, it.remote, it.socket));
         let mut known = self.meetings.values().map(|meeting| meeting.rendezvous);
         match (known.find(|it| Some((it.carrier, it.remote, it.socket)) == sender), &mut self.visitor) {
-            (Some(rendezvous), Some(visitor)) => {
+            (Some(rendezvous), Some(visitor)) if IS_BUILT => {
                 visitor.handle_datagram(now, rendezvous.path(), datagram);
                 self.handle_events(endpoint, now);
             }
@@ -219,7 +222,9 @@ impl PeerToPeer {
                 );
             }
         }
-        if now >= self.tend_at {
+        if !IS_BUILT {
+            return self.knocker.poll_transmit(now, buffer);
+        } else if now >= self.tend_at {
             self.tend(endpoint, now);
         }
         let sent = self
@@ -232,7 +237,7 @@ impl PeerToPeer {
 
     /// Frees the names at once.
     pub(crate) fn leave(&mut self) {
-        if let Some(visitor) = &mut self.visitor {
+        if let Some(visitor) = self.visitor.as_mut().filter(|_| IS_BUILT) {
             std::mem::take(&mut self.meetings)
                 .values()
                 .filter_map(|it| it.peer)

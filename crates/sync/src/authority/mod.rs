@@ -2,7 +2,7 @@
 //!
 //! The game is a [`Simulation`] that is also [`Replicated`]. A [`Server`] steps it with whatever inputs have come, and sends
 //! the world as snapshots. A [`Client`] runs ahead of the server with its own inputs, goes back when it was wrong, and draws
-//! everyone else a little in the past. The guide is `docs/authority.md`.
+//! everyone else a little in the past. An engine that keeps its own world uses a [`Session`] instead. The guide is `docs/authority.md`.
 //!
 //! Neither does I/O. Each takes messages and the time, and gives back [`Message`](crate::Message)s on the
 //! [`CHANNELS`](crate::CHANNELS).
@@ -19,7 +19,7 @@ use std::time::Duration;
 use tickwire_wire::{EntityId, Wire};
 
 pub use self::client::{
-    Client, ClientEvent, ClientOptions, ClientStats, Correction, Drawn, LightClient, Source,
+    Client, ClientEvent, ClientOptions, ClientStats, Correction, Drawn, LightClient, Request, Session, Source,
 };
 pub use self::listing::{Entities, Listing};
 pub use self::server::{PeerStats, Server, ServerError, ServerEvent, ServerOptions, Sight};

@@ -5,6 +5,7 @@ mod playback;
 mod read;
 mod recorder;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -137,23 +138,28 @@ impl Replay {
         let near = self.marks[..self.marks.partition_point(|mark| mark.ticks() <= ticks)].last();
         let cursor =
             self.log.seek(near.unwrap_or(start), ticks).expect("a keyframe is taken only within the log");
-        (keyframe.map(|state| &state.bytes[..]), Frames { log: &self.log, cursor })
+        (keyframe.map(|state| &state.bytes[..]), Frames { log: Cow::Borrowed(&self.log), cursor })
     }
 
     /// All its frames.
     pub fn frames(&self) -> Frames<'_> {
-        Frames { log: &self.log, cursor: self.log.start.clone() }
+        Frames { log: Cow::Borrowed(&self.log), cursor: self.log.start.clone() }
     }
 }
 
 /// Reads the frames of a [`Replay`] in order.
 #[derive(Clone, Debug)]
 pub struct Frames<'a> {
-    log: &'a Log,
+    log: Cow<'a, Log>,
     cursor: Cursor,
 }
 
 impl Frames<'_> {
+    /// The same with a copy of the log, so that it can outlive its replay.
+    pub fn into_owned(self) -> Frames<'static> {
+        Frames { log: Cow::Owned(self.log.into_owned()), cursor: self.cursor }
+    }
+
     /// The tick of the next.
     pub const fn tick(&self) -> Tick {
         Tick(self.cursor.ticks())

@@ -36,9 +36,7 @@ pub struct Verified {
 impl<'a, G: Simulation + Wire> Playback<'a, G> {
     /// Stands before the replay's first tick. `build` is that of the game that is running.
     pub fn new(replay: &'a Replay, build: &Build) -> Result<Self, ReplayError> {
-        if replay.header.build != *build {
-            return Err(ReplayError::Build { recorded: replay.header.build.clone(), running: build.clone() });
-        }
+        replay.check_build(build)?;
         Self::near(replay, Tick(0))
     }
 
@@ -84,6 +82,16 @@ impl<'a, G: Simulation + Wire> Playback<'a, G> {
 }
 
 impl Replay {
+    /// Fails unless it was recorded with the build that is running.
+    pub fn check_build(&self, running: &Build) -> Result<(), ReplayError> {
+        match self.header.build == *running {
+            true => Ok(()),
+            false => {
+                Err(ReplayError::Build { recorded: self.header.build.clone(), running: running.clone() })
+            }
+        }
+    }
+
     /// Runs the game through every tick, flat out, and compares each checksum and keyframe. A replay that begins
     /// after tick 0 has its first state taken on trust.
     pub fn verify<G: Simulation + Wire>(&self, build: &Build) -> Result<Verified, ReplayError> {

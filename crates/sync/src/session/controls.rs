@@ -28,6 +28,8 @@ pub enum InputError {
     TooFast,
     #[error("too much is waiting to be sent; try again later")]
     Full,
+    #[error("the request that is being served does not take that")]
+    NotAsked,
     #[error(transparent)]
     Encode(#[from] EncodeError),
 }

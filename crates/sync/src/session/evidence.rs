@@ -24,6 +24,10 @@ impl Evidence {
         &mut self.open.insert((ticks, std::mem::take(&mut self.spare))).1
     }
 
+    pub(super) fn open(&mut self) -> Option<&mut Vec<u8>> {
+        self.open.as_mut().map(|(_, bytes)| bytes)
+    }
+
     /// Takes in the state that the game has filled, if any, and gives its ticks and checksum. It keeps those of the
     /// last `span` ticks, within `most` bytes.
     #[inline]

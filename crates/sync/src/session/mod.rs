@@ -94,6 +94,12 @@ impl<P: Copy + Ord> Session<P> {
         self.client.poll_request()
     }
 
+    /// The bytes of the last request, if that was an [`Export`](Request::Export): for an engine that cannot fill them at once.
+    /// It must before any other call.
+    pub fn exporting(&mut self) -> Option<&mut Vec<u8>> {
+        self.client.round.as_mut()?.evidence.open()
+    }
+
     /// The next message to send.
     #[inline]
     pub fn poll_message(&mut self) -> Option<Message<'_, P>> {

@@ -11,7 +11,22 @@ use crate::{Event, NoSuchSeat, Refusal, Relay, Seat};
 
 enum Host<P> {
     Other(P),
-    Own(Box<Relay<Option<P>>>),
+    Own(Box<Own<P>>),
+}
+
+/// Its work is called through pointers, so that a program which never hosts is linked without a relay.
+struct Own<P> {
+    relay: Relay<Option<P>>,
+    receive: Receive<Option<P>>,
+    update: fn(&mut Relay<Option<P>>, Time, Option<Option<P>>),
+}
+
+type Receive<P> = fn(&mut Relay<P>, Time, P, &[u8]);
+
+impl<P: Copy + Ord> Host<P> {
+    fn own(relay: Relay<Option<P>>) -> Self {
+        Self::Own(Own { relay, receive: Relay::handle_message, update: Relay::update_for }.into())
+    }
 }
 
 struct Peer<P> {
@@ -33,11 +48,11 @@ impl<P: Copy + Ord> Peers<P> {
     }
 
     pub(super) fn host(relay: Relay<Option<P>>) -> Self {
-        Self { host: Host::Own(relay.into()), peers: Vec::new(), outbox: Outbox::new() }
+        Self { host: Host::own(relay), peers: Vec::new(), outbox: Outbox::new() }
     }
 
     pub(super) fn relay(&mut self) -> Option<&mut Relay<Option<P>>> {
-        if let Host::Own(relay) = &mut self.host { Some(relay) } else { None }
+        if let Host::Own(own) = &mut self.host { Some(&mut own.relay) } else { None }
     }
 
     pub(super) fn add(&mut self, id: P, seat: Seat) -> Result<(), NoSuchSeat> {
@@ -50,7 +65,7 @@ impl<P: Copy + Ord> Peers<P> {
     pub(super) fn remove(&mut self, id: P, client: &mut Client) {
         let was_peer = self.peers.extract_if(.., |peer| peer.id == id).count() > 0;
         match &mut self.host {
-            Host::Own(relay) => relay.remove(Some(id)),
+            Host::Own(own) => own.relay.remove(Some(id)),
             Host::Other(host) if *host != id || client.is_closed => {}
             Host::Other(_) => match was_peer.then(|| self.replace_host(client)).flatten() {
                 Some(seat) => client.events.push(Event::NewHost(seat)),
@@ -74,7 +89,7 @@ impl<P: Copy + Ord> Peers<P> {
                 relay.handle_message(client.now, Some(*id), &hello);
             }
         }
-        self.host = Host::Own(relay.into());
+        self.host = Host::own(relay);
         Some(own)
     }
 
@@ -82,7 +97,7 @@ impl<P: Copy + Ord> Peers<P> {
     pub(super) fn receive(&mut self, now: Time, from: P, bytes: &[u8], client: &mut Client) {
         let mut reader = Reader::new(bytes);
         match (&mut self.host, Tag::read(&mut reader)) {
-            (Host::Own(relay), _) => relay.handle_message(now, Some(from), bytes),
+            (Host::Own(own), _) => (own.receive)(&mut own.relay, now, Some(from), bytes),
             (Host::Other(host), _) if *host == from => client.receive(now, bytes),
             (_, tag) => match (self.peers.iter_mut().find(|peer| peer.id == from), tag, &mut client.round) {
                 (Some(peer), Ok(Tag { kind: Kind::Door, is_up: true, .. }), _) => {
@@ -109,7 +124,7 @@ impl<P: Copy + Ord> Peers<P> {
         client.send();
         while let Some(message) = client.outbox.poll() {
             match &mut self.host {
-                Host::Own(relay) => relay.handle_message(now, None, message.bytes),
+                Host::Own(own) => (own.receive)(&mut own.relay, now, None, message.bytes),
                 Host::Other(host) => self.outbox.forward(*host, message.channel, message.bytes),
             }
         }
@@ -126,9 +141,10 @@ impl<P: Copy + Ord> Peers<P> {
     }
 
     fn run_relay(&mut self, now: Time, only: Option<Option<P>>, client: &mut Client) {
-        let Host::Own(relay) = &mut self.host else { return };
+        let Host::Own(own) = &mut self.host else { return };
+        let Own { relay, update, .. } = &mut **own;
         relay.host = client.round.as_ref().map(|round| (None, round.clock.phase));
-        relay.update_for(now, only);
+        update(relay, now, only);
         while let Some(message) = relay.poll_message() {
             match message.to {
                 Some(peer) => self.outbox.forward(peer, message.channel, message.bytes),

@@ -5,6 +5,7 @@ mod blend;
 mod derive;
 mod envelope;
 mod evolution;
+mod flat;
 mod play;
 mod server;
 mod services;

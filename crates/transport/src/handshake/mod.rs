@@ -6,6 +6,7 @@ mod doorman;
 mod listen;
 pub(crate) mod noise;
 mod packet;
+pub(crate) mod primitives;
 mod terms;
 mod turns;
 

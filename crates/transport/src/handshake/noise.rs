@@ -3,10 +3,11 @@
 use chacha20::ChaCha20Rng;
 use chacha20::rand_core::{Rng, SeedableRng};
 use snow::params::{CipherChoice, DHChoice, HashChoice};
-use snow::resolvers::{CryptoResolver, DefaultResolver};
+use snow::resolvers::CryptoResolver;
 use snow::types::{Cipher, Dh, Hash, Random};
 use snow::{Builder, HandshakeState};
 
+use super::primitives::{Blake2s, ChaChaPoly, X25519};
 use crate::stats::DropCause;
 use crate::{PublicKey, SecretKey};
 
@@ -50,16 +51,16 @@ impl CryptoResolver for Seeded {
         Some(Box::new(Secrets::new(self.0)))
     }
 
-    fn resolve_dh(&self, choice: &DHChoice) -> Option<Box<dyn Dh>> {
-        DefaultResolver.resolve_dh(choice)
+    fn resolve_dh(&self, _: &DHChoice) -> Option<Box<dyn Dh>> {
+        Some(Box::<X25519>::default())
     }
 
-    fn resolve_hash(&self, choice: &HashChoice) -> Option<Box<dyn Hash>> {
-        DefaultResolver.resolve_hash(choice)
+    fn resolve_hash(&self, _: &HashChoice) -> Option<Box<dyn Hash>> {
+        Some(Box::<Blake2s>::default())
     }
 
-    fn resolve_cipher(&self, choice: &CipherChoice) -> Option<Box<dyn Cipher>> {
-        DefaultResolver.resolve_cipher(choice)
+    fn resolve_cipher(&self, _: &CipherChoice) -> Option<Box<dyn Cipher>> {
+        Some(Box::<ChaChaPoly>::default())
     }
 }
 
@@ -91,10 +92,4 @@ pub(super) fn read(noise: &mut HandshakeState, message: &[u8]) -> Result<Vec<u8>
     let len = noise.read_message(message, &mut payload).map_err(|_| DropCause::Unauthentic)?;
     payload.truncate(len);
     Ok(payload)
-}
-
-pub(crate) fn public_key(secret: &[u8; 32]) -> [u8; 32] {
-    let mut curve = DefaultResolver.resolve_dh(&DHChoice::Curve25519).expect("the feature is on");
-    curve.set(secret);
-    curve.pubkey().try_into().expect("X25519 keys are 32 bytes")
 }

@@ -212,7 +212,7 @@ impl Found {
     fn fields(&mut self, fields: &[Field], around: &Within) -> Result<Vec<Step>, ColumnsError> {
         self.count_part(around)?;
         let (mut steps, mut spans) = (Vec::new(), Vec::new());
-        for Field { name, schema, marks } in fields {
+        for Field { name, schema, marks, .. } in fields {
             // A wrapper of one value adds nothing to its name.
             let mut within =
                 if fields.len() == 1 && name == "0" { around.clone() } else { around.part(name) };

@@ -7,9 +7,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Protocol, Route};
+use super::{Form, Protocol, Route};
 use crate::schema::difference::compare;
-use crate::{Schema, Version};
+use crate::{Field, Schema, Version};
 
 const FORMAT: u32 = 1;
 
@@ -38,6 +38,27 @@ struct Listed {
     retired: bool,
     /// Each holds from its version until the next. `None` says that the message has ended.
     forms: BTreeMap<Version, Option<Schema>>,
+    /// The same for a request's answer: a struct of its response and its error.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    answers: BTreeMap<Version, Option<Schema>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    critical: bool,
+}
+
+/// A message or a type of a [`SchemaFile`], in its highest version.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Listing<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Its form.
+    pub schema: &'a Schema,
+    /// A message's id.
+    pub route: Option<Route>,
+    /// A request's response and error.
+    pub answer: Option<&'a [Field; 2]>,
+    /// Whether that request is critical.
+    pub is_critical: bool,
 }
 
 impl Listed {
@@ -50,6 +71,10 @@ impl Listed {
     fn form(&self, version: Version) -> Option<&Schema> {
         self.forms.range(..=version).next_back()?.1.as_ref()
     }
+
+    fn answer(&self, version: Version) -> Option<&Schema> {
+        self.answers.range(..=version).next_back()?.1.as_ref()
+    }
 }
 
 /// Every message of a [`Protocol`] in every version that it speaks. It prints as JSON, and parses from it.
@@ -59,35 +84,67 @@ pub struct SchemaFile {
     lowest_version: Version,
     highest_version: Version,
     messages: Vec<Listed>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    types: Vec<Field>,
 }
 
 impl Protocol {
     /// The protocol as data, to commit.
     pub fn schema_file(&self) -> SchemaFile {
         let messages = self.messages.iter().map(|(route, entry)| {
-            let form = |version| {
-                entry.schema.filter(|_| entry.versions.contains(&version)).map(|schema| schema(version))
+            let forms = |schema: Option<Form>| {
+                let form = |version| {
+                    schema.filter(|_| entry.versions.contains(&version)).map(|schema| schema(version))
+                };
+                let forms = self.versions.clone().map(|version| (version, form(version)));
+                let mut forms: Vec<_> = forms.skip_while(|(_, form)| form.is_none()).collect();
+                forms.dedup_by(|later, earlier| later.1 == earlier.1);
+                forms.into_iter().collect()
             };
-            let forms = self
-                .versions
-                .clone()
-                .map(|version| (version, form(version)))
-                .skip_while(|(_, form)| form.is_none());
-            let mut forms: Vec<_> = forms.collect();
-            forms.dedup_by(|later, earlier| later.1 == earlier.1);
             Listed {
                 id: route.to_string(),
                 name: entry.name.clone(),
                 retired: entry.schema.is_none(),
-                forms: forms.into_iter().collect(),
+                forms: forms(entry.schema),
+                answers: forms(entry.answer.map(|(schema, _)| schema)),
+                critical: entry.answer.is_some_and(|(_, is_critical)| is_critical),
             }
         });
         let (lowest_version, highest_version) = self.versions.clone().into_inner();
-        SchemaFile { tickwire_schema: FORMAT, lowest_version, highest_version, messages: messages.collect() }
+        SchemaFile {
+            tickwire_schema: FORMAT,
+            lowest_version,
+            highest_version,
+            messages: messages.collect(),
+            types: self.types.clone(),
+        }
     }
 }
 
 impl SchemaFile {
+    /// The highest version that it has.
+    pub const fn version(&self) -> Version {
+        self.highest_version
+    }
+
+    /// The types and the messages of that version.
+    pub fn listings(&self) -> impl Iterator<Item = Listing<'_>> {
+        let plain = |name, schema| Listing { name, schema, route: None, answer: None, is_critical: false };
+        let messages = self.messages.iter().filter_map(move |listed| {
+            let answer = match listed.answer(self.version()) {
+                Some(Schema::Struct(fields)) => fields.as_array(),
+                _ => None,
+            };
+            Some(Listing {
+                route: listed.route(),
+                answer,
+                is_critical: listed.critical,
+                ..plain(&listed.name, listed.form(self.version())?)
+            })
+        });
+        self.types.iter().map(move |it| plain(&it.name, &it.schema)).chain(messages)
+    }
+
     /// A message's form in a version, if it has one there.
     pub fn schema(&self, route: Route, version: Version) -> Option<&Schema> {
         self.messages.iter().find(|listed| listed.route() == Some(route))?.form(version)
@@ -133,7 +190,11 @@ impl SchemaFile {
 
 /// Those of the first version that has any, since later ones mostly repeat them.
 fn first_breaks(shared: &RangeInclusive<Version>, old: Option<&Listed>, new: &Listed) -> Vec<String> {
-    let changes = old.into_iter().chain([new]).flat_map(|listed| listed.forms.keys()).chain([shared.start()]);
+    let changes = old
+        .into_iter()
+        .chain([new])
+        .flat_map(|listed| listed.forms.keys().chain(listed.answers.keys()))
+        .chain([shared.start()]);
     let mut found = Vec::new();
     for &version in changes.filter(|version| shared.contains(version)).collect::<BTreeSet<_>>() {
         let path = format!("in version {version}, {}", new.name.escape_debug());
@@ -144,6 +205,12 @@ fn first_breaks(shared: &RangeInclusive<Version>, old: Option<&Listed>, new: &Li
                 found.push(format!("{path} is new; mark it with a `since` above all released versions"))
             }
             (None, None) => {}
+        }
+        if let Some((before, after)) = old.and_then(|old| old.answer(version)).zip(new.answer(version)) {
+            compare(&path, before, after, &mut found);
+            if old.is_some_and(|old| old.critical != new.critical) {
+                found.push(format!("{path} has changed whether it is critical; give it a new id"));
+            }
         }
         if !found.is_empty() {
             break;

@@ -8,8 +8,8 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 #[cfg(feature = "json")]
-pub use self::file::{SchemaFile, SchemaFileError};
-use crate::{Append, DecodeError, Huffman, NEWEST, Reader, Schema, Version, Wire};
+pub use self::file::{Listing, SchemaFile, SchemaFileError};
+use crate::{Append, DecodeError, Field, Huffman, NEWEST, Reader, Schema, Version, Wire};
 
 const GREETING_FORMAT: u8 = 1;
 const MAX_ADVICE_LEN: usize = 512;
@@ -45,6 +45,16 @@ pub trait Message: Wire {
     const NAME: &'static str;
     /// The versions that have it.
     const VERSIONS: RangeInclusive<Version>;
+}
+
+/// A message that wants an answer.
+pub trait Request: Message + Send + 'static {
+    /// What it is answered with.
+    type Response: Wire + Send + 'static;
+    /// Its own ways to fail. With none, `()`.
+    type Error: Wire + Send + 'static;
+    /// Whether it must act once however often it is sent, as a purchase must. It then goes with a key.
+    const IS_CRITICAL: bool = false;
 }
 
 /// A protocol that cannot work.
@@ -105,12 +115,22 @@ pub struct Agreement {
     pub shares_table: bool,
 }
 
+type Form = fn(Version) -> Schema;
+
 #[derive(Clone, Debug)]
 struct Entry {
     name: String,
     versions: RangeInclusive<Version>,
     /// `None` once it is retired.
-    schema: Option<fn(Version) -> Schema>,
+    schema: Option<Form>,
+    /// Of a request: a struct of its response and its error, and whether it is critical.
+    #[cfg_attr(not(feature = "json"), allow(dead_code, reason = "only a schema file has it"))]
+    answer: Option<(Form, bool)>,
+}
+
+fn field_of<T: Wire>(name: &str, version: Version) -> Field {
+    let path = std::any::type_name::<T>().split(['>', ';']).next().unwrap_or_default();
+    Field::new(name, T::schema(version)).of_type(path.rsplit([':', '<', '[']).next().unwrap_or_default())
 }
 
 /// A game's messages and versions. Make it at start-up, which finds two messages with one id.
@@ -120,6 +140,7 @@ pub struct Protocol {
     advice: String,
     table: Option<u32>,
     messages: BTreeMap<Route, Entry>,
+    types: Vec<Field>,
 }
 
 impl Protocol {
@@ -128,7 +149,13 @@ impl Protocol {
         if !(1..=1000).contains(&versions.len()) {
             return Err(ProtocolError::Versions);
         }
-        Ok(Self { versions, advice: String::new(), table: None, messages: BTreeMap::new() })
+        Ok(Self {
+            versions,
+            advice: String::new(),
+            table: None,
+            messages: BTreeMap::new(),
+            types: Vec::new(),
+        })
     }
 
     /// Adds a message.
@@ -137,12 +164,35 @@ impl Protocol {
         if *M::VERSIONS.start() > highest || M::schema(highest) != M::schema(NEWEST) {
             return Err(ProtocolError::Unspoken(M::NAME.into()));
         }
-        self.add(M::ROUTE, Entry { name: M::NAME.into(), versions: M::VERSIONS, schema: Some(M::schema) })
+        self.add(
+            M::ROUTE,
+            Entry { name: M::NAME.into(), versions: M::VERSIONS, schema: Some(M::schema), answer: None },
+        )
+    }
+
+    /// Adds a request, with what it is answered by.
+    pub fn with_request<R: Request>(self) -> Result<Self, ProtocolError> {
+        let answer = |version| {
+            Schema::Struct(vec![
+                field_of::<R::Response>("response", version),
+                field_of::<R::Error>("error", version),
+            ])
+        };
+        let mut protocol = self.with::<R>()?;
+        protocol.messages.entry(R::ROUTE).and_modify(|entry| entry.answer = Some((answer, R::IS_CRITICAL)));
+        Ok(protocol)
+    }
+
+    /// Adds a type that has no id, such as an entity, an input or an effect, so that other languages get it under this name.
+    #[must_use]
+    pub fn with_type<T: Wire>(mut self, name: &str) -> Self {
+        self.types.push(Field::new(name, T::schema(*self.versions.end())));
+        self
     }
 
     /// Keeps the id of a message that no version still spoken has from being given to another.
     pub fn with_retired(self, route: Route, name: &str) -> Result<Self, ProtocolError> {
-        self.add(route, Entry { name: name.into(), versions: 0..=0, schema: None })
+        self.add(route, Entry { name: name.into(), versions: 0..=0, schema: None, answer: None })
     }
 
     fn add(mut self, route: Route, entry: Entry) -> Result<Self, ProtocolError> {

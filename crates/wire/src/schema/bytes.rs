@@ -1,6 +1,6 @@
 //! A schema itself as bytes, which a server sends to a client that joins.
 
-use super::{Audience, Field, Hint, Marks, Schema, Variant};
+use super::{Audience, Blend, Field, Hint, Marks, Schema, Variant};
 use crate::{Append, DecodeError, Reader};
 
 const BAD: DecodeError = DecodeError::Invalid("schema");
@@ -71,7 +71,9 @@ fn read_limit(reader: &mut Reader<'_>) -> Result<i128, DecodeError> {
 
 fn write_fields(fields: &[Field], out: &mut Vec<u8>) {
     out.varint(fields.len() as u64);
-    for Field { name, schema, marks: Marks { seen_by, threshold, tolerance, hint } } in fields {
+    for Field { name, schema, marks, .. } in fields {
+        let Marks { seen_by, threshold, tolerance, hint, blend, teleports } = marks;
+        let blending = *blend as u8 | u8::from(*teleports) << 2;
         out.blob(name.as_bytes());
         schema.describe(out);
         let hint_tag = match hint {
@@ -85,8 +87,10 @@ fn write_fields(fields: &[Field], out: &mut Vec<u8>) {
             *seen_by as u8
                 | u8::from(*threshold != 0.0) << 2
                 | hint_tag << 3
+                | u8::from(blending != 0) << 6
                 | u8::from(*tolerance != 0.0) << 7,
         );
+        out.extend((blending != 0).then_some(blending));
         out.extend(
             [threshold, tolerance].into_iter().filter(|it| **it != 0.0).flat_map(|it| it.to_le_bytes()),
         );
@@ -155,8 +159,10 @@ fn read_fields(reader: &mut Reader<'_>, depth: usize) -> Result<Vec<Field>, Deco
 fn read_marks(reader: &mut Reader<'_>) -> Result<Marks, DecodeError> {
     let flags = reader.byte()?;
     let seen_by = *Audience::ALL.get(usize::from(flags & 3)).ok_or(BAD)?;
+    let blending = if flags & 64 == 0 { 0 } else { reader.byte()? };
+    let blend = *[Blend::Usual, Blend::Step, Blend::Linear].get(usize::from(blending & !4)).ok_or(BAD)?;
     let threshold = if flags & 4 == 0 { 0.0 } else { float(reader)? };
-    let (tolerance, flags) = (if flags & 128 == 0 { 0.0 } else { float(reader)? }, flags & 127);
+    let (tolerance, flags) = (if flags & 128 == 0 { 0.0 } else { float(reader)? }, flags & 63);
     let sources =
         if flags < 8 { Vec::new() } else { read_each(reader, |reader| reader.text().map(String::from))? };
     let hint = match (flags >> 3, &sources[..]) {
@@ -167,5 +173,5 @@ fn read_marks(reader: &mut Reader<'_>) -> Result<Marks, DecodeError> {
         (4, _) => Some(Hint::SteadyLength(sources)),
         _ => return Err(BAD),
     };
-    Ok(Marks { seen_by, threshold, tolerance, hint })
+    Ok(Marks { seen_by, threshold, tolerance, hint, blend, teleports: blending & 4 != 0 })
 }

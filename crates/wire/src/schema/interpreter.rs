@@ -39,7 +39,12 @@ impl Schema {
         Decoder::run(NEWEST, bytes, |decoder| self.read(Self::MAX_DEPTH, decoder))
     }
 
-    fn write(&self, value: &Value, depth: usize, encoder: &mut Encoder<'_>) -> Result<(), EncodeError> {
+    pub(super) fn write(
+        &self,
+        value: &Value,
+        depth: usize,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<(), EncodeError> {
         let depth = depth.checked_sub(1).ok_or_else(|| EncodeError::new(TOO_DEEP))?;
         let write_all = |element: &Self, values: &[Value], encoder: &mut Encoder<'_>| {
             let mut values = values.iter().enumerate();

@@ -51,6 +51,20 @@ impl Hint {
     }
 }
 
+/// How a field is [interpolated](crate::Wire::blend).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Blend {
+    /// If it is a float, fixed point, an angle or a rotation.
+    #[default]
+    Usual,
+    /// Never.
+    Step,
+    /// Though it is a whole number.
+    Linear,
+}
+
 /// How a field is treated in an entity.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize), serde(default))]
@@ -64,6 +78,10 @@ pub struct Marks {
     pub tolerance: f64,
     /// How else it can be predicted.
     pub hint: Option<Hint>,
+    /// How it is interpolated.
+    pub blend: Blend,
+    /// Whether states that differ in it are not blended at all.
+    pub teleports: bool,
 }
 
 impl Marks {
@@ -89,6 +107,12 @@ impl Marks {
     #[must_use]
     pub fn hint(self, hint: Hint) -> Self {
         Self { hint: Some(hint), ..self }
+    }
+
+    /// Sets `blend` and `teleports`.
+    #[must_use]
+    pub fn blending(self, blend: Blend, teleports: bool) -> Self {
+        Self { blend, teleports, ..self }
     }
 
     #[cfg(feature = "json")]

@@ -87,13 +87,14 @@ impl<'a> Walk<'a> {
         match schema {
             Schema::Struct(fields) => self.fields(fields, sides),
             Schema::Array { len, element } => {
-                self.elements(element, sides.map(|has| has.then_some(*len as usize)))
+                self.elements(element, sides.map(|has| has.then_some(*len as usize)), None)
             }
             Schema::List { max_len, element } => {
-                let length = Length::new(*max_len as usize).map_err(DecodeError::Invalid)?;
+                let (length, before) =
+                    (Length::new(*max_len as usize).map_err(DecodeError::Invalid)?, self.found.len());
                 let lens =
                     self.leaf(sides, |decoder| length.read(decoder), |len| format!("a list of {len}"))?;
-                self.elements(element, lens)
+                self.elements(element, lens, schema.holds_bytes().then_some(before + 1))
             }
             Schema::Option(inner) => {
                 let word = |is_some: &bool| if *is_some { "Some" } else { "None" }.into();
@@ -132,7 +133,7 @@ impl<'a> Walk<'a> {
 
     fn fields(&mut self, fields: &'a [Field], sides: Sides) -> Result<(), DecodeError> {
         let around = self.tolerance;
-        for Field { name, schema, marks } in fields {
+        for Field { name, schema, marks, .. } in fields {
             self.tolerance = around.map(|around| {
                 if marks.tolerance > 0.0 { marks.tolerance } else { around }.max(marks.threshold)
             });
@@ -142,11 +143,18 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn elements(&mut self, element: &'a Schema, lens: [Option<usize>; 2]) -> Result<(), DecodeError> {
+    /// What is found past `most` is dropped: one byte stands for its whole list, which leaves room to name other fields.
+    fn elements(
+        &mut self,
+        element: &'a Schema,
+        lens: [Option<usize>; 2],
+        most: Option<usize>,
+    ) -> Result<(), DecodeError> {
         for place in 0..lens[0].max(lens[1]).unwrap_or(0) {
             let sides = lens.map(|len| Some(place) < len);
             let left = self.decoders.each_ref().map(|decoder| decoder.bits.bits_left());
             self.within(Part::Place(place), |walk| walk.value(element, sides))?;
+            self.found.truncate(most.unwrap_or(usize::MAX));
             // An element of no width is padded to a bit.
             for side in (0..2).filter(|side| sides[*side]) {
                 if self.decoders[side].bits.bits_left() == left[side] {

@@ -2,13 +2,18 @@
 
 mod bytes;
 pub(crate) mod difference;
+mod flat;
 mod interpreter;
 mod marks;
 mod mismatch;
+mod parts;
+mod shaped;
 
+pub use flat::Flat;
 pub use interpreter::Value;
-pub use marks::{Audience, Hint, Marks};
+pub use marks::{Audience, Blend, Hint, Marks};
 pub use mismatch::Mismatch;
+pub use shaped::Shaped;
 
 /// All that [`Wire`](crate::Wire) can send, in one version. It reads and writes [`Value`]s in the same
 /// bytes as the type that it describes, for tools and for other languages.
@@ -90,7 +95,7 @@ impl Schema {
 }
 
 /// A field of a struct or of a variant.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Field {
@@ -101,12 +106,33 @@ pub struct Field {
     /// How it is treated in an entity. A message has no use for these.
     #[cfg_attr(feature = "json", serde(default, skip_serializing_if = "Marks::is_plain"))]
     pub marks: Marks,
+    /// The name of the struct or the enum that it is or holds, for generated code. It does not travel, and is not compared.
+    #[cfg_attr(feature = "json", serde(default, rename = "type", skip_serializing_if = "Option::is_none"))]
+    pub type_name: Option<String>,
+}
+
+impl PartialEq for Field {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.schema, &self.marks) == (&other.name, &other.schema, &other.marks)
+    }
 }
 
 impl Field {
     /// The field with this name and form.
     pub fn new(name: &str, schema: Schema) -> Self {
-        Self { name: name.into(), schema, marks: Marks::default() }
+        Self { name: name.into(), schema, marks: Marks::default(), type_name: None }
+    }
+
+    /// The same field with the name of its type, if that is or holds a struct or an enum.
+    #[must_use]
+    pub fn of_type(self, name: &str) -> Self {
+        let mut inner = &self.schema;
+        while let Schema::Option(element) | Schema::Array { element, .. } | Schema::List { element, .. } =
+            inner
+        {
+            inner = element;
+        }
+        Self { type_name: matches!(inner, Schema::Struct(_) | Schema::Enum(_)).then(|| name.into()), ..self }
     }
 
     /// The same field with these marks.

@@ -23,6 +23,18 @@ pub struct BodyId {
     generation: u32,
 }
 
+impl BodyId {
+    /// All of it as one number, for another language.
+    pub const fn to_bits(self) -> u64 {
+        (self.generation as u64) << 32 | self.index as u64
+    }
+
+    /// Undoes that. A number that names no body is as harmless as a stale id.
+    pub const fn from_bits(bits: u64) -> Self {
+        Self { index: bits as u32, generation: (bits >> 32) as u32 }
+    }
+}
+
 impl Key for BodyId {
     fn index(self) -> usize {
         self.index as usize

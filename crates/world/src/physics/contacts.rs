@@ -59,6 +59,11 @@ impl Contact {
 }
 
 impl Physics {
+    /// What the last step told. A copy of a world has none.
+    pub fn events(&self) -> &[Event] {
+        &self.scratch.events
+    }
+
     /// All that touched as the last step began, in order of id.
     pub fn touches(&self) -> impl Iterator<Item = Touch> {
         self.contacts.iter().map(Contact::touch)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tickwire_snapshot::Replica;
-use tickwire_wire::{Audience, EntityId, Mismatch, NEWEST, Schema, Wire};
+use tickwire_wire::{Audience, Encoder, EntityId, Mismatch, NEWEST, Schema, Shaped};
 
 use super::predictor::Own;
 
@@ -18,7 +18,7 @@ pub(super) struct Answer<E> {
 /// messages and by priority, so the ticks may differ.
 ///
 /// `own` is as predicted for the `newest` tick. A spawn that has gone unmentioned for `grace` ticks counts as denied.
-pub(super) fn answers<E: Wire>(
+pub(super) fn answers<E: Shaped>(
     replica: &Replica<E>,
     (own, lent): (&[Own<E>], &BTreeSet<EntityId>),
     (newest, grace): (u64, u64),
@@ -42,7 +42,7 @@ pub(super) fn answers<E: Wire>(
 }
 
 /// The first field in which a prediction is further from the truth than its tolerance. `bytes` is for scratch.
-pub(super) fn mismatch<E: Wire>(
+pub(super) fn mismatch<E: Shaped>(
     both: [Option<&E>; 2],
     schema: &Schema,
     bytes: &mut [Vec<u8>; 2],
@@ -53,7 +53,7 @@ pub(super) fn mismatch<E: Wire>(
     };
     for (entity, bytes) in [predicted, truth].into_iter().zip(&mut *bytes) {
         bytes.clear();
-        if let Err(error) = entity.encode(NEWEST, bytes) {
+        if let Err(error) = Encoder::run(NEWEST, bytes, |encoder| entity.write_as(schema, encoder)) {
             return Some(Mismatch::new(error.path().into(), ["out of range", "in range"].map(Into::into)));
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tickwire_wire::{DecodeError, Reader, Tick, Wire};
+use tickwire_wire::{DecodeError, EntityId, Reader, Tick};
 
 use super::timing::Timing;
 use crate::authority::STALE;
@@ -15,7 +15,11 @@ const SLACK: Duration = Duration::from_millis(150);
 /// The most that wait.
 const MOST: usize = 1 << 16;
 
+/// How an effect is read, and the entity that it is about.
+pub(super) type Reading<E> = (fn(&[u8]) -> Result<E, DecodeError>, fn(&E) -> Option<EntityId>);
+
 pub(super) struct Effects<E> {
+    reading: Reading<E>,
     pub(super) ledger: Ledger<E>,
     told: VecDeque<(Tick, E)>,
     unseen: VecDeque<(Tick, E)>,
@@ -25,10 +29,10 @@ pub(super) struct Effects<E> {
     pub(super) dropped: u64,
 }
 
-impl<E: Wire + Clone + PartialEq> Effects<E> {
-    pub(super) fn new(tick: u64) -> Self {
+impl<E: Clone + PartialEq> Effects<E> {
+    pub(super) fn new(tick: u64, reading: Reading<E>) -> Self {
         let (told, unseen) = (VecDeque::new(), VecDeque::new());
-        Self { ledger: Ledger::new(), told, unseen, letter_tick: tick, told_through: 0, dropped: 0 }
+        Self { reading, ledger: Ledger::new(), told, unseen, letter_tick: tick, told_through: 0, dropped: 0 }
     }
 
     pub(super) fn receive(&mut self, reader: &mut Reader<'_>) -> Result<(), DecodeError> {
@@ -37,7 +41,7 @@ impl<E: Wire + Clone + PartialEq> Effects<E> {
         while !reader.remaining().is_empty() {
             let head: usize = reader.varint_as("length")?;
             let tick = Tick(self.letter_tick).back(if head & 1 == 1 { reader.varint()? } else { 0 });
-            let effect = E::from_bytes(reader.bytes(head >> 1)?)?;
+            let effect = self.reading.0(reader.bytes(head >> 1)?)?;
             match self.told.len() + self.unseen.len() < MOST {
                 true => self.told.push_back((tick, effect)),
                 false => self.dropped += 1,
@@ -46,15 +50,15 @@ impl<E: Wire + Clone + PartialEq> Effects<E> {
         Ok(())
     }
 
-    /// An effect is reported when the others are drawn at its tick, or at once if it `is_own`.
-    pub(super) fn settle(&mut self, timing: &Timing, view: f64, is_own: impl Fn(&E) -> bool) {
+    /// An effect is reported when the others are drawn at its tick, or at once if its subject `is_own`.
+    pub(super) fn settle(&mut self, timing: &Timing, view: f64, is_own: impl Fn(EntityId) -> bool) {
         let (slack, oldest) = (timing.ticks_in(SLACK), Tick(view as u64).back(timing.ticks_in(STALE)));
         for (tick, effect) in self.told.drain(..) {
             if self.ledger.confirm(tick, &effect, slack) {
                 continue;
             } else if tick < oldest {
                 self.dropped += 1;
-            } else if is_own(&effect) {
+            } else if self.reading.1(&effect).is_some_and(&is_own) {
                 self.ledger.announce(tick, effect);
             } else {
                 self.unseen.push_back((tick, effect));

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
-use tickwire_wire::{EntityId, Mismatch, Tick};
+use tickwire_wire::{EntityId, Flat, Mismatch, Tick};
 
 use crate::Refusal;
 
@@ -29,6 +29,34 @@ impl Default for ClientOptions {
         let (reach, half_life) = (Duration::from_millis(200), Duration::from_millis(60));
         Self { predicts: true, interpolates: true, reach, half_life, carrier_loses: true }
     }
+}
+
+/// Something that an engine must do before it polls its [`Session`](super::Session) again.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Request<'a> {
+    /// Make these the entities that this machine moves, and drop any other.
+    #[non_exhaustive]
+    Load {
+        /// The tick that they stand after.
+        tick: Tick,
+        /// In order of id.
+        entities: &'a [(EntityId, Flat)],
+    },
+    /// Run one tick on them.
+    #[non_exhaustive]
+    Advance {
+        /// Which.
+        tick: Tick,
+        /// What the player holds. There is none while the server has the seat empty, and it is empty until the first is set.
+        input: Option<&'a [u8]>,
+        /// The player's commands.
+        commands: &'a [Vec<u8>],
+        /// Whether the tick has run before. Then leave what is lent as it is.
+        is_replay: bool,
+    },
+    /// Give each of them to [`save`](super::Session::save).
+    Save,
 }
 
 /// A prediction that was wrong.

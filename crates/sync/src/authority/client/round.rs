@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use tickwire_snapshot::Replica;
-use tickwire_wire::{Append, DecodeError, EntityId, NEWEST, Reader, Tick, Time, Wire};
+use tickwire_wire::{Append, DecodeError, Encoder, EntityId, NEWEST, Reader, Shaped, Tick, Time, Wire};
 
-use super::effects::Effects;
-use super::predictor::{Predictor, find};
+use super::effects::{Effects, Reading};
+use super::predictor::{Job, Predictor, find};
 use super::scene::Moment;
 use super::timing::Timing;
 use super::uplink::Uplink;
 use super::{ClientEvent, ClientOptions, ClientStats};
+use crate::authority::STALE;
 use crate::authority::messages::{COMMAND, COMPLAINT, LAG_STEPS, REPORT, Record, Status, Welcome};
 use crate::authority::taps::Taps;
-use crate::authority::{Replicated, STALE};
 use crate::event::Events;
 use crate::link::{MAIL, Outbox, PLAY};
 use crate::log::{FAR, Held};
@@ -25,20 +25,34 @@ const BURST: Duration = Duration::from_millis(100);
 const REPORT_LEN: usize = 800;
 const REPORT_RATE: f64 = 1000.0;
 
-pub(super) struct Round<G: Replicated> {
+/// The parts of an update, between which the game does its jobs.
+#[derive(Clone, Copy)]
+enum Stage {
+    Reconcile,
+    Borrow,
+    Run,
+    /// With the first tick that this update has run.
+    Settle(u64),
+    Send,
+}
+
+/// `E` is an entity, and `F` an effect.
+pub(super) struct Round<E, F> {
+    stage: Option<Stage>,
+    now: Time,
     pub(super) header: Header,
     pub(super) seat: Option<Seat>,
-    pub(super) replica: Replica<G::Entity>,
-    pub(super) predictor: Predictor<G>,
-    pub(super) effects: Effects<G::Effect>,
+    pub(super) replica: Replica<E>,
+    pub(super) predictor: Predictor<E>,
+    pub(super) effects: Effects<F>,
     pub(super) uplink: Uplink,
     timing: Timing,
-    /// Each input with its bytes, and the moment that was on the screen when it was set.
-    pub(super) taps: Taps<(G::Input, Held, Moment)>,
-    held: Option<Held>,
-    pub(super) commands: Vec<(G::Command, Vec<u8>)>,
+    /// Each input with its buttons, and the moment that was on the screen when it was set.
+    pub(super) taps: Taps<(u64, Held, Moment)>,
+    held: Option<(u64, Held)>,
+    pub(super) commands: Vec<Vec<u8>>,
     /// Loans, which begin and end once there is a world.
-    pub(super) loans: Vec<(EntityId, Option<G::Entity>)>,
+    pub(super) loans: Vec<(EntityId, Option<E>)>,
     pub(super) moment: Moment,
     replayed_ticks: u64,
     has_answers: bool,
@@ -46,8 +60,8 @@ pub(super) struct Round<G: Replicated> {
     turn: EntityId,
 }
 
-impl<G: Replicated> Round<G> {
-    pub(super) fn new(welcome: Welcome) -> Result<Self, Refusal> {
+impl<E: Shaped + Clone, F: Clone + PartialEq> Round<E, F> {
+    pub(super) fn new(welcome: Welcome, reading: Reading<F>) -> Result<Self, Refusal> {
         let fault = |error: &dyn std::fmt::Display| Refusal::Malformed(error.to_string());
         welcome.header.check_for_any_mode().map_err(|error| fault(&error))?;
         let (timing, Welcome { header, seat, tick, generation, description, .. }) =
@@ -57,8 +71,10 @@ impl<G: Replicated> Round<G> {
         }
         Ok(Self {
             replica: Replica::new(&description).map_err(|error| fault(&error))?,
-            predictor: Predictor::new(G::start(&header)?, &header, seat, &timing),
-            effects: Effects::new(tick.0),
+            predictor: Predictor::new(&timing),
+            stage: None,
+            now: Time::ZERO,
+            effects: Effects::new(tick.0, reading),
             uplink: Uplink::new(tick.0, generation),
             taps: Taps::new(),
             held: None,
@@ -92,48 +108,62 @@ impl<G: Replicated> Round<G> {
         Ok(())
     }
 
-    pub(super) fn update<P: Copy>(
-        &mut self,
-        now: Time,
-        options: &ClientOptions,
-        (outbox, server): (&mut Outbox<P>, P),
-        events: &mut Events<ClientEvent>,
-    ) {
+    /// Begins an update, unless the game has not finished the last.
+    pub(super) fn update(&mut self, now: Time, options: &ClientOptions) {
         if !self.timing.advance(now) {
             self.uplink.forget_probes();
         }
         self.taps.forget(|(.., moment)| now - moment.now > STALE);
         self.predictor.reach = options.reach.min(STALE).as_secs_f64() * self.timing.hertz;
-        if let Some((answered, _)) = self.timing.newest {
-            self.reconcile(answered, events);
-            self.run_due(options, (outbox, server));
-            let view = if options.interpolates { self.timing.view.position } else { answered.0 as f64 };
-            self.moment = Moment { now, lead: self.timing.lead.position, view, answered, ..self.moment };
-            let own = self.predictor.last().filter(|_| options.predicts).map_or(&[][..], |step| &step.own);
-            self.effects.settle(&self.timing, view, |effect| {
-                G::subject(effect).is_some_and(|id| find(own, id).is_some())
-            });
-        }
-        if let Some(complaint) = self.replica.poll_complaint() {
-            outbox.write(server, PLAY, |out| {
-                out.extend([COMPLAINT | self.uplink.generation << 4].iter().chain(&complaint))
-            });
-        }
-        if self.uplink.is_due(now, self.timing.hertz) {
-            outbox
-                .write(server, PLAY, |out| self.uplink.write(now, &self.timing, options.carrier_loses, out));
+        (self.now, self.stage) = (now, self.stage.or(Some(Stage::Reconcile)));
+    }
+
+    /// Goes on with the update until it has a job for the game.
+    pub(super) fn poll<P: Copy>(
+        &mut self,
+        options: &ClientOptions,
+        (outbox, server): (&mut Outbox<P>, P),
+        events: &mut Events<ClientEvent>,
+    ) -> Option<Job> {
+        loop {
+            if let Some(job) = self.predictor.poll() {
+                return Some(job);
+            }
+            self.stage = match (self.stage?, self.timing.newest) {
+                (Stage::Send, _) | (_, None) => {
+                    self.send(options, (outbox, server));
+                    None
+                }
+                (Stage::Reconcile, Some((answered, _))) => {
+                    self.reconcile(answered, events);
+                    Some(Stage::Borrow)
+                }
+                (Stage::Borrow, _) => {
+                    self.borrow(events);
+                    Some(Stage::Run)
+                }
+                (Stage::Run, _) => Some(Stage::Settle(self.run_due(options, (outbox, server)))),
+                (Stage::Settle(first), Some((answered, _))) => {
+                    self.report(self.predictor.next - first, (outbox, server));
+                    self.settle(answered, options);
+                    Some(Stage::Send)
+                }
+            };
         }
     }
 
     fn reconcile(&mut self, answered: Tick, events: &mut Events<ClientEvent>) {
         if std::mem::take(&mut self.has_answers)
-            && let Some(correction) =
-                self.predictor.reconcile(&self.replica, answered.0, &mut self.effects.ledger)
+            && let Some(correction) = self.predictor.reconcile(&self.replica, answered.0)
         {
+            self.effects.ledger.rewind(correction.replayed.start.0, 0);
             self.moment.corrections += 1;
             self.replayed_ticks += correction.replayed.end.0 - correction.replayed.start.0;
             events.push(ClientEvent::Corrected(correction));
         }
+    }
+
+    fn borrow(&mut self, events: &mut Events<ClientEvent>) {
         if !self.loans.is_empty() {
             self.predictor.borrow(&self.loans);
         }
@@ -142,40 +172,58 @@ impl<G: Replicated> Round<G> {
         }
     }
 
-    fn run_due<P: Copy>(&mut self, options: &ClientOptions, (outbox, server): (&mut Outbox<P>, P)) {
+    /// Returns the first tick that it has run, if it has run any.
+    fn run_due<P: Copy>(&mut self, options: &ClientOptions, (outbox, server): (&mut Outbox<P>, P)) -> u64 {
         let (first, due) = (self.predictor.next, self.timing.lead.position as u64);
         for tick in (first..=due).take_while(|_| self.seat.is_some() && self.timing.lead.is_running()) {
             let last = self.predictor.last().expect("a snapshot has been adopted");
-            let (mut input, mut view, mut commands) = (last.input.clone(), last.view, Vec::new());
+            let (mut input, mut view, mut commands) = (last.input, last.view, Vec::new());
             let is_in_time = tick + if self.held.is_some() { self.timing.ticks_in(BURST) } else { 0 } >= due;
             if is_in_time {
                 let shown = if self.moment.view > 0.0 { self.moment.view } else { self.timing.view.position };
-                let unchanged =
-                    || (input.take().unwrap_or_default(), self.held.unwrap_or(Held::BLANK), shown);
-                let (pressed, held, seen) = self
+                let (buttons, held) = self.held.unwrap_or((0, Held::BLANK));
+                let (buttons, held, seen) = self
                     .taps
                     .pop()
-                    .map_or_else(unchanged, |(input, held, moment)| (input, held, moment.view));
+                    .map_or((buttons, held, shown), |(buttons, held, moment)| (buttons, held, moment.view));
                 // While nothing is pressed a whole tick will do, and costs no bytes.
                 let lag = (tick as f64 - seen).max(0.0);
-                let lag = if G::buttons(&pressed) == 0 { lag.ceil() } else { lag };
+                let lag = if buttons == 0 { lag.ceil() } else { lag };
                 let record = Record { input: held, lag: (lag * LAG_STEPS).round() as u16 };
                 self.uplink.push(tick, record, &self.timing);
-                (self.held, input, view) = (Some(held), Some(pressed), view.max(record.view(tick)));
-                for (command, bytes) in self.commands.drain(..) {
+                (self.held, input, view) = (Some((buttons, held)), Some(held), view.max(record.view(tick)));
+                commands = std::mem::take(&mut self.commands);
+                for command in &commands {
                     outbox.write(server, MAIL, |out| {
                         out.push(COMMAND);
                         out.varint(tick);
-                        out.extend(bytes);
+                        out.extend(command);
                     });
-                    commands.push(command);
                 }
             }
-            let effects = (&mut self.effects.ledger, !is_in_time || !options.predicts);
-            self.predictor.advance((input, commands, view), &self.replica, effects);
+            self.predictor.advance((input, commands, view), !is_in_time || !options.predicts);
         }
-        if self.predictor.next > first {
-            self.report(self.predictor.next - first, (outbox, server));
+        first
+    }
+
+    fn settle(&mut self, answered: Tick, options: &ClientOptions) {
+        let view = if options.interpolates { self.timing.view.position } else { answered.0 as f64 };
+        self.moment =
+            Moment { now: self.now, lead: self.timing.lead.position, view, answered, ..self.moment };
+        let own = self.predictor.last().filter(|_| options.predicts).map_or(&[][..], |step| &step.own);
+        self.effects.settle(&self.timing, view, |id| find(own, id).is_some());
+    }
+
+    fn send<P: Copy>(&mut self, options: &ClientOptions, (outbox, server): (&mut Outbox<P>, P)) {
+        if let Some(complaint) = self.replica.poll_complaint() {
+            outbox.write(server, PLAY, |out| {
+                out.extend([COMPLAINT | self.uplink.generation << 4].iter().chain(&complaint))
+            });
+        }
+        if self.uplink.is_due(self.now, self.timing.hertz) {
+            outbox.write(server, PLAY, |out| {
+                self.uplink.write(self.now, &self.timing, options.carrier_loses, out)
+            });
         }
     }
 
@@ -195,7 +243,12 @@ impl<G: Replicated> Round<G> {
                     .for_each(|number| out.varint(number));
                 while let Some(id) = lent.next_if(|_| out.len() < end) {
                     let mut bytes = Vec::new();
-                    if find(own, *id).map(|own| own.entity.clone()).encode(NEWEST, &mut bytes).is_ok() {
+                    let entity = find(own, *id).map(|own| &own.entity);
+                    let write = |encoder: &mut Encoder<'_>| {
+                        entity.is_some().write(encoder)?;
+                        entity.map_or(Ok(()), |entity| entity.write_as(self.replica.schema(), encoder))
+                    };
+                    if Encoder::run(NEWEST, &mut bytes, write).is_ok() {
                         out.varint(id.0.into());
                         out.blob(&bytes);
                     }

@@ -1,11 +1,10 @@
 //! What to draw: own entities between their last two ticks, the others between two snapshots, and every jump eased out.
 
 use tickwire_snapshot::{Replica, Sample};
-use tickwire_wire::{Audience, EntityId, Tick, Time, Wire};
+use tickwire_wire::{Audience, EntityId, Shaped, Tick, Time};
 
 use super::ClientOptions;
 use super::predictor::{Predictor, find};
-use crate::authority::Replicated;
 
 /// After so many half-lives nothing is left to see of a correction.
 const EASED: f64 = 10.0;
@@ -46,13 +45,15 @@ pub(super) struct Moment {
     pub(super) corrections: u64,
 }
 
-pub(super) struct Sources<'a, G: Replicated> {
-    pub(super) predictor: &'a Predictor<G>,
-    pub(super) replica: &'a Replica<G::Entity>,
+pub(super) struct Sources<'a, E> {
+    /// [`Replicated::carry`](crate::authority::Replicated::carry).
+    pub(super) carry: &'a dyn Fn(&mut E) -> bool,
+    pub(super) predictor: &'a Predictor<E>,
+    pub(super) replica: &'a Replica<E>,
     pub(super) options: &'a ClientOptions,
 }
 
-impl<G: Replicated> Sources<'_, G> {
+impl<E: Shaped + Clone> Sources<'_, E> {
     /// The last tick that had run at this moment, and how far on the next was.
     fn tick(&self, moment: &Moment) -> (u64, f64) {
         match self.predictor.step_at(moment.lead as u64) {
@@ -61,34 +62,34 @@ impl<G: Replicated> Sources<'_, G> {
         }
     }
 
-    fn predicted(&self, id: EntityId, moment: &Moment) -> Option<G::Entity> {
+    fn predicted(&self, id: EntityId, moment: &Moment) -> Option<E> {
         let (tick, share) = self.tick(moment);
         let at = |tick| Some(&find(&self.predictor.step_at(tick)?.own, id)?.entity);
         let mut entity = at(tick)?.clone();
         if let Some((before, after)) = tick.checked_sub(1).and_then(at).zip(at(tick)) {
-            entity.blend(before, after, share - 1.0);
+            entity.blend_as(self.replica.schema(), before, after, share - 1.0);
         }
         Some(entity)
     }
 
-    fn told(&self, sample: &Sample<'_, G::Entity>) -> Option<G::Entity> {
-        let (world, reach) = (&self.predictor.world, self.predictor.reach);
+    fn told(&self, sample: &Sample<'_, E>) -> Option<E> {
+        let (carry, reach) = (self.carry, self.predictor.reach);
         if sample.is_guess {
             let (mut from, ticks) = (sample.held.state().ok()?, sample.ticks.min(reach));
             let mut to = from.clone();
-            if world.carry(&mut to) {
+            if carry(&mut to) {
                 for _ in 0..ticks as u64 {
                     from.clone_from(&to);
-                    world.carry(&mut to);
+                    carry(&mut to);
                 }
-                from.blend(&from.clone(), &to, ticks.fract());
+                from.blend_as(self.replica.schema(), &from.clone(), &to, ticks.fract());
                 return Some(from);
             }
         }
         sample.state(reach).ok()
     }
 
-    fn all(&self, moment: &Moment, out: &mut Vec<Drawn<G::Entity>>) {
+    fn all(&self, moment: &Moment, out: &mut Vec<Drawn<E>>) {
         let step = self.predictor.step_at(self.tick(moment).0).filter(|_| self.options.predicts);
         let own = step.map_or(&[][..], |step| &step.own);
         let mut add = |id, entity: Option<_>, source| {
@@ -119,16 +120,12 @@ pub(super) struct Scene<E> {
     moment: Moment,
 }
 
-impl<E: Wire + Clone> Scene<E> {
+impl<E: Shaped + Clone> Scene<E> {
     pub(super) fn new() -> Self {
         Self { drawn: Vec::new(), before: Vec::new(), moment: Moment::default() }
     }
 
-    pub(super) fn draw<G: Replicated<Entity = E>>(
-        &mut self,
-        sources: &Sources<'_, G>,
-        moment: Moment,
-    ) -> &[Drawn<E>] {
+    pub(super) fn draw(&mut self, sources: &Sources<'_, E>, moment: Moment) -> &[Drawn<E>] {
         let last = std::mem::replace(&mut self.moment, moment);
         std::mem::swap(&mut self.drawn, &mut self.before);
         self.drawn.clear();
@@ -149,7 +146,7 @@ impl<E: Wire + Clone> Scene<E> {
             let halvings = |since: Time| (moment.now - since).div_duration_f64(sources.options.half_life);
             new.ease = new.ease.take().filter(|(.., since)| halvings(*since) < EASED);
             if let Some((right, wrong, since)) = &new.ease {
-                new.entity.blend(right, wrong, (-halvings(*since)).exp2());
+                new.entity.blend_as(sources.replica.schema(), right, wrong, (-halvings(*since)).exp2());
             }
         }
         &self.drawn

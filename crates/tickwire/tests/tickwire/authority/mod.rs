@@ -1,4 +1,5 @@
 mod drawing;
+mod engine;
 pub(crate) mod game;
 mod hostile;
 mod lending;

@@ -1,0 +1,34 @@
+using System;
+using System.Threading;
+using SumoSample;
+using Tickwire;
+using Tickwire.Protocol;
+using static Tests.Program;
+
+namespace Tests
+{
+    static class Lockstep
+    {
+        public static void TheSampleMakesNoGarbageAndAgreesWithRustOnEveryChecksum()
+        {
+            using var client = Connect("4g");
+            using var sumo = new Sumo();
+            var match = new RelayedMatch(client, sumo, new MatchOptions(Sumo.Build) { Rollback = Type.GetType("Mono.Runtime") != null });
+            (Verdict? verdict, var steady) = (null, default(Steady));
+            client.On<Verdict>(word => verdict = word);
+            match.Desync += words => Require(false, words);
+            client.Wait(match.JoinAnyAsync(Sumo.NewHeader(byte.Parse(Setting("SECONDS_OF_SUMO")))));
+            Until(() => match.Stats.Tick > 0, client);
+            for (; verdict == null; Thread.Sleep(1))
+            {
+                client.Update();
+                if (client.Seat is not int seat) continue;
+                // It keeps to the middle at first, so that the match lasts.
+                match.SetPlainInput(steady.IsOver ? sumo.Charge(seat, match.Stats.Tick) : new Stick(-sumo[seat].Place.Normalized()));
+                steady.Frame();
+                if (sumo.EndTick is long tick) match.Report(tick, sumo.Result);
+            }
+            Require(steady.IsOver && verdict.Value is { IsDisputed: false, Silent: { Length: 0 } } && verdict.Value.Result == sumo.Result && sumo.EndTick > 200, sumo.EndTick);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! A value as other languages hold it: each number in a word of its own, and nothing rounded.
+
+use super::{Field, Schema, Value};
+use crate::codec::{Length, read_element, write_element};
+use crate::message::BAD_VALUE;
+use crate::{DecodeError, Decoder, EncodeError, Encoder, NEWEST, Reader, Wire};
+
+pub(super) const WORD: usize = 8;
+/// One bit of a message may become many words.
+const MAX_LEN: usize = 256 << 20;
+
+/// A value of any [`Schema`], as little-endian words of 8 bytes in the order of its fields. `docs/c.md` has the layout.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Flat(pub Vec<u8>);
+
+fn word(flat: &mut Reader<'_>) -> Result<u64, EncodeError> {
+    flat.array().map(u64::from_le_bytes).map_err(|_| EncodeError::new("the flat value ends too soon"))
+}
+
+fn choice(flat: &mut Reader<'_>, count: usize) -> Result<usize, EncodeError> {
+    match word(flat)? {
+        which if which < count as u64 => Ok(which as usize),
+        other => Err(EncodeError::new(format_args!(
+            "{} is not from 0 to {}",
+            other.cast_signed(),
+            count as i64 - 1
+        ))),
+    }
+}
+
+impl Schema {
+    /// Appends the bytes of a [`Flat`] value. After an error `out` is as it was.
+    pub fn pack(&self, flat: &[u8], out: &mut Vec<u8>) -> Result<(), EncodeError> {
+        Encoder::run(NEWEST, out, |encoder| self.write_flat(flat, encoder))
+    }
+
+    /// Appends the [`Flat`] form of a value that fills `bytes`.
+    pub fn unpack(&self, bytes: &[u8], flat: &mut Vec<u8>) -> Result<(), DecodeError> {
+        Decoder::run(NEWEST, bytes, |decoder| self.read_flat(decoder, flat))
+    }
+
+    /// As [`pack`](Self::pack), for a part of a message.
+    pub fn write_flat(&self, flat: &[u8], encoder: &mut Encoder<'_>) -> Result<(), EncodeError> {
+        let mut flat = Reader::new(flat);
+        self.write_words(&mut flat, encoder)?;
+        match flat.remaining().len() {
+            0 => Ok(()),
+            more => Err(EncodeError::new(format_args!("{more} bytes follow the flat value"))),
+        }
+    }
+
+    /// Whether it is a text or a list of bytes, which lie eight to a word.
+    pub fn holds_bytes(&self) -> bool {
+        match self {
+            Self::List { element, .. } => matches!(**element, Self::Ranged { min: 0, max: 255, .. }),
+            other => matches!(other, Self::Text { .. }),
+        }
+    }
+
+    /// Whether its numbers pass those of an `i64`.
+    pub(super) const fn is_u64(&self) -> bool {
+        matches!(*self, Self::Ranged { max, .. } if max > i64::MAX as i128)
+            || matches!(self, Self::Varint { bits: 64, signed: false })
+    }
+
+    fn write_words(&self, flat: &mut Reader<'_>, encoder: &mut Encoder<'_>) -> Result<(), EncodeError> {
+        let elements = |element: &Self, len: usize, flat: &mut Reader<'_>, encoder: &mut Encoder<'_>| {
+            (0..len).try_for_each(|place| {
+                write_element(place, encoder, |encoder| element.write_words(flat, encoder))
+            })
+        };
+        let fields = |fields: &[Field], flat: &mut Reader<'_>, encoder: &mut Encoder<'_>| {
+            let mut fields = fields.iter();
+            fields.try_for_each(|it| {
+                it.schema.write_words(flat, encoder).map_err(|error| error.within(&it.name))
+            })
+        };
+        let float = |flat: &mut Reader<'_>| word(flat).map(|word| Value::Float(f64::from_bits(word)));
+        let leaf = match self {
+            Self::Struct(all) => return fields(all, flat, encoder),
+            Self::Enum(variants) => {
+                let place = choice(flat, variants.len())?;
+                encoder.choice(place as u32, variants.len() as u32);
+                return fields(&variants[place].fields, flat, encoder);
+            }
+            Self::Option(inner) => {
+                let is_some = choice(flat, 2)? == 1;
+                encoder.bits.bit(is_some);
+                return if is_some { inner.write_words(flat, encoder) } else { Ok(()) };
+            }
+            Self::Array { len, element } => return elements(element, *len as usize, flat, encoder),
+            Self::List { max_len, .. } | Self::Text { max_len } => {
+                let len = usize::try_from(word(flat)?).unwrap_or(usize::MAX);
+                Length::new(*max_len as usize).map_err(EncodeError::new)?.write(len, encoder)?;
+                if let Self::List { element, .. } = self
+                    && !self.holds_bytes()
+                {
+                    return elements(element, len, flat, encoder);
+                }
+                let bytes = &flat.bytes(len.next_multiple_of(WORD)).map_err(EncodeError::new)?[..len];
+                if let Self::Text { .. } = self {
+                    str::from_utf8(bytes).map_err(EncodeError::new)?;
+                }
+                return bytes.iter().try_for_each(|byte| byte.write(encoder));
+            }
+            Self::Bool => Value::Bool(choice(flat, 2)? == 1),
+            _ if self.is_u64() => Value::Integer(word(flat)?.into()),
+            Self::Ranged { .. } | Self::Varint { .. } | Self::Fixed => {
+                Value::Integer(word(flat)?.cast_signed().into())
+            }
+            Self::Unit { .. } => Value::List((0..3).map(|_| float(flat)).collect::<Result<_, _>>()?),
+            Self::Quaternion { .. } => Value::List((0..4).map(|_| float(flat)).collect::<Result<_, _>>()?),
+            Self::F32 | Self::F64 | Self::Linear { .. } | Self::Log { .. } | Self::Angle { .. } => {
+                float(flat)?
+            }
+        };
+        self.write(&leaf, 1, encoder)
+    }
+
+    /// As [`unpack`](Self::unpack), for a part of a message.
+    pub fn read_flat(&self, decoder: &mut Decoder<'_>, flat: &mut Vec<u8>) -> Result<(), DecodeError> {
+        let elements = |element: &Self, len: usize, decoder: &mut Decoder<'_>, flat: &mut Vec<u8>| {
+            (0..len).try_for_each(|_| match flat.len() {
+                ..MAX_LEN => read_element(decoder, |decoder| element.read_flat(decoder, flat)),
+                _ => Err(DecodeError::Invalid("size: it is over 256 MiB when flat")),
+            })
+        };
+        let mut head = |number: usize| {
+            flat.extend((number as u64).to_le_bytes());
+            number
+        };
+        match self {
+            Self::Struct(fields) => fields.iter().try_for_each(|field| field.schema.read_flat(decoder, flat)),
+            Self::Enum(variants) => {
+                let fields = &variants[head(decoder.choice(variants.len() as u32)? as usize)].fields;
+                fields.iter().try_for_each(|field| field.schema.read_flat(decoder, flat))
+            }
+            Self::Option(inner) => match head(decoder.bits.bit()?.into()) {
+                0 => Ok(()),
+                _ => inner.read_flat(decoder, flat),
+            },
+            Self::Array { len, element } => elements(element, *len as usize, decoder, flat),
+            Self::List { max_len, .. } | Self::Text { max_len } => {
+                let len = head(Length::new(*max_len as usize).map_err(DecodeError::Invalid)?.read(decoder)?);
+                if let Self::List { element, .. } = self
+                    && !self.holds_bytes()
+                {
+                    return elements(element, len, decoder, flat);
+                }
+                let start = flat.len();
+                (0..len).try_for_each(|_| u8::read(decoder).map(|byte| flat.push(byte)))?;
+                let is_sound = !matches!(self, Self::Text { .. }) || str::from_utf8(&flat[start..]).is_ok();
+                flat.resize(start + len.next_multiple_of(WORD), 0);
+                if is_sound { Ok(()) } else { Err(BAD_VALUE) }
+            }
+            _ => self.read(1, decoder).map(|leaf| append(&leaf, flat)),
+        }
+    }
+}
+
+fn append(leaf: &Value, flat: &mut Vec<u8>) {
+    match *leaf {
+        Value::Bool(flag) => flat.extend(u64::from(flag).to_le_bytes()),
+        Value::Integer(number) => flat.extend((number as u64).to_le_bytes()),
+        Value::Float(number) => flat.extend(number.to_le_bytes()),
+        Value::List(ref parts) => parts.iter().for_each(|part| append(part, flat)),
+        _ => unreachable!("no other value is a leaf's"),
+    }
+}
