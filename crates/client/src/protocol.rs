@@ -357,7 +357,7 @@ pub enum Left {
 pub struct Report {
     /// The confirmed tick at which the game ended.
     pub tick: u64,
-    /// That of the state after it.
+    /// That of the state after it, or 0 if this machine has none, as after a sleep.
     pub checksum: u32,
     /// In the game's own words, the same on every machine.
     #[wire(max_len = 1024)]

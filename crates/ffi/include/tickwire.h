@@ -470,7 +470,7 @@ typedef struct TwLogin {
   struct TwBytes refresh_token;
 } TwLogin;
 
-// Something that the game must do before any other call on its client. The data that comes with it has `count` items.
+// Something that the game must do before its client is polled or updated again. The data that comes with it has `count` items.
 typedef struct TwRequest {
   uint32_t size;
   // `TW_START`, `TW_SAVE`, `TW_LOAD` or `TW_ADVANCE`.
@@ -521,6 +521,8 @@ typedef struct TwMatchConfig {
   // For rollback: how many ticks later the player's own input counts, and how many of another's may be guessed. With no `window`, 2 and 10.
   uint32_t input_delay;
   uint32_t window;
+  // The kind of room that is played so. Default: any, so give it if there is also a lobby.
+  struct TwBytes kind;
 } TwMatchConfig;
 
 // A buffer of items begins with one of these for each. Read them with `tw_item` and `tw_item_bytes`.
@@ -800,9 +802,12 @@ TwStatus tw_account_field(TwHandle account, struct TwBytes name, struct TwBuffer
 // Begins a frame: takes the input, and settles which ticks are due. Call it after `tw_poll`, and then `tw_match_poll`.
 TwStatus tw_match_update(TwHandle client);
 
-// The next request, with its data. At `TW_NONE` the frame's messages have left. A game that is catching up may stop
+// The next request, with its data. A save or a load that was left half done is an error, and `TW_EVENT_PUT_OUT` follows.
+// At `TW_NONE` the frame's messages have left. A game that is catching up may stop
 // before that, once it has served a `TW_ADVANCE` that is `TW_CONFIRMED`.
-TwStatus tw_match_poll(TwHandle game, struct TwRequest *request, struct TwBuffer *data);
+TwStatus tw_match_poll(TwHandle game,
+                       struct TwRequest *request,
+                       struct TwBuffer *data);
 
 // Sets what the player holds, in up to 63 bytes. It is `TW_NONE` while they are not playing. For an authoritative
 // server, `buttons` has a bit for each that is down, so that no tap is lost.
@@ -833,7 +838,8 @@ TwStatus tw_match_scene(TwHandle client,
 // Opens the form of those entities, as the server has told it. It is `TW_NONE` before `TW_START`.
 TwStatus tw_match_schema(TwHandle client, TwHandle *handle);
 
-// Has each room that a client enters from now on played as a match. With a null `config`, their play comes as messages again.
+// Has each room that a client enters from now on played as a match. A relayed one can also begin in the room that it is in.
+// With a null `config`, their play comes as messages again.
 TwStatus tw_client_play(TwHandle client,
                         const struct TwMatchConfig *config);
 

@@ -17,7 +17,7 @@ use crate::handles::{TwHandle, open, with};
 use crate::host::tell_closed;
 use crate::link::{Link, TwConfig, code_of};
 use crate::memory::{TwBytes, foreign, growing};
-use crate::play::{Match, Plan};
+use crate::play::{Match, Plan, Planned, plan_for};
 use crate::status::*;
 
 /// The most calls that wait for their answers.
@@ -68,8 +68,9 @@ pub(crate) struct Client {
     pub(crate) events: Events,
     calls: Vec<Call<Untyped>>,
     /// How the rooms that it enters are played, and the match in this one.
-    pub(crate) plan: Option<Plan>,
+    pub(crate) plan: Planned,
     pub(crate) game: Option<Match>,
+    pub(crate) is_in_match: bool,
 }
 
 impl From<Failure> for Fault {
@@ -150,14 +151,20 @@ impl Client {
                 .events
                 .push(TwEvent { route: push.route().0, ..event(TW_EVENT_PUSH) }, push.bytes().to_vec()),
             Event::Presence(presence) => self.tell_push(event(TW_EVENT_PUSH), &presence),
-            Event::Left(left) => self.tell_push(event(TW_EVENT_LEFT), &left),
+            Event::Left(left) => {
+                self.leave_match();
+                self.tell_push(event(TW_EVENT_LEFT), &left);
+            }
             Event::Entered(entered) => {
-                self.game = self.plan.as_ref().map(Plan::start);
+                self.game = plan_for(&self.plan, &entered.room).map(Plan::start);
+                self.is_in_match = self.game.is_some();
                 let seat = entered.seat.map_or(-1, i32::from);
                 self.tell_push(TwEvent { id: entered.room.id.0, seat, ..event(TW_EVENT_ENTERED) }, &entered);
             }
             Event::Play { channel, data, .. } => match &mut self.game {
                 Some(game) => game.handle_message(self.connection.now(), &data),
+                // It is the last of a match that is over.
+                None if self.is_in_match => {}
                 None => {
                     self.events.push(TwEvent { channel: code_of(channel), ..event(TW_EVENT_MESSAGE) }, data)
                 }
@@ -168,7 +175,10 @@ impl Client {
             }
             Event::Interrupted => self.events.push(event(TW_EVENT_INTERRUPTED), ""),
             Event::Restored => self.events.push(event(TW_EVENT_RESTORED), ""),
-            Event::Closed(reason) => tell_closed(0, reason, &mut self.events),
+            Event::Closed(reason) => {
+                self.leave_match();
+                tell_closed(0, reason, &mut self.events);
+            }
             _ => {}
         }
     }
@@ -226,6 +236,7 @@ pub unsafe extern "C" fn tw_client_open(config: *const TwConfig, handle: Option<
                 calls: Vec::new(),
                 plan: None,
                 game: None,
+                is_in_match: false,
             }))
         })
     })

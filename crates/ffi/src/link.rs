@@ -129,8 +129,14 @@ fn channel_of(code: u32) -> Outcome<Channel> {
 }
 
 pub(crate) fn code_of(channel: Channel) -> u32 {
-    let class = CLASSES.iter().take_while(|class| class(channel.number()) != channel).count() as u32;
-    (class + 1) << 8 | u32::from(channel.number())
+    u32::from(channel.number())
+        + match channel {
+            Channel::Unreliable(_) => TW_UNRELIABLE,
+            Channel::Latest(_) => TW_LATEST,
+            Channel::Timely(_) => TW_TIMELY,
+            Channel::Reliable(_) => TW_RELIABLE,
+            Channel::Ordered(_) => TW_ORDERED,
+        }
 }
 
 pub(crate) trait Link {

@@ -28,13 +28,13 @@ namespace Tests
             Frames(() => finding.IsCompleted && Engine.Made.Count == 10);
             Engine.Call(typeof(TickwireConnection), connection, "OnApplicationPause", true);
             Engine.Call(typeof(TickwireConnection), connection, "OnApplicationPause", false);
-            var (last, place) = (Engine.Made[9], match.Scene[9].Numbers("Hero.body.place").ToArray());
+            var (last, place) = (Engine.Made[9], match.Scene[9].Numbers("Hero.body.place"));
             Equal((last.transform.localPosition.x, last.transform.localPosition.z), ((float)place[0], (float)place[1]));
             Require(place[0] != 0 && last.GetComponent<Animator>().Log.Contains("Move") && last.GetComponent<Animator>().Log.Contains("Health 100"));
 
             var leaving = client.LeaveAsync();
             Frames(() => leaving.IsCompleted && Engine.Made.Count == 0);
-            Application.Quit();
+            UnityEditor.EditorApplication.LeavePlayMode();
             Throws<TickwireException>(client.Flush, "has been closed");
         }
     }

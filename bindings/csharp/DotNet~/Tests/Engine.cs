@@ -6,6 +6,16 @@ using System.Reflection;
 
 namespace UnityEditor
 {
+    public enum PlayModeStateChange { EnteredEditMode }
+
+    public class InitializeOnLoadMethodAttribute : Attribute { }
+
+    public static class EditorApplication
+    {
+        public static event Action<PlayModeStateChange> playModeStateChanged;
+        public static void LeavePlayMode() => playModeStateChanged(PlayModeStateChange.EnteredEditMode);
+    }
+
     public static class AssemblyReloadEvents
     {
         public static event Action beforeAssemblyReload { add { } remove { } }
@@ -15,7 +25,6 @@ namespace UnityEditor
 namespace UnityEngine
 {
     public enum NetworkReachability { NotReachable }
-    public enum RuntimeInitializeLoadType { SubsystemRegistration }
     public enum AnimatorControllerParameterType { Float = 1, Int = 3, Bool = 4 }
     public enum PrimitiveType { Sphere, Cylinder, Cube }
 
@@ -106,10 +115,8 @@ namespace UnityEngine
 
     public static class Application
     {
-        public static event Action quitting;
         public static string version => "1.0";
         public static NetworkReachability internetReachability => default;
-        public static void Quit() => quitting();
     }
 
     public static class PlayerPrefs
@@ -129,5 +136,4 @@ namespace UnityEngine
     public class TooltipAttribute : Attribute { public TooltipAttribute(string text) { } }
     public class RequireComponent : Attribute { public RequireComponent(Type type) { } }
     public class DefaultExecutionOrder : Attribute { public DefaultExecutionOrder(int order) { } }
-    public class RuntimeInitializeOnLoadMethodAttribute : Attribute { public RuntimeInitializeOnLoadMethodAttribute(RuntimeInitializeLoadType type) { } }
 }

@@ -25,6 +25,8 @@ namespace Tests
         public static void RestoredDiceRollTheSame()
         {
             using var dice = new Dice(7);
+            using var other = new Dice(8);
+            Require(!dice.Save().SequenceEqual(other.Save()));
             var saved = dice.Save().ToArray();
             string Rolls()
             {

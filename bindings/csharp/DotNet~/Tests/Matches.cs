@@ -14,6 +14,7 @@ namespace Tests
         readonly List<int> units = new();
         readonly long[] gold = new long[2];
         Paint paint;
+        bool breaks;
 
         public static void ADesyncNamesSectionsAndALatecomerCatchesUpAndAPauseIsNoted()
         {
@@ -55,6 +56,41 @@ namespace Tests
             }
         }
 
+        public static void AMatchMadeAfterJoiningIsReportedWithFewChecksumsAndABrokenSaveIsPutOut()
+        {
+            var (clients, games, options) = (new[] { Connect(), Connect() }, new[] { new Matches(), new Matches() }, new MatchOptions(Guid.NewGuid().ToString()));
+            var (header, told) = (options.NewHeader(60, 2), new List<string>());
+            header.Rules.ChecksumTicks = 10;
+            var recipe = new Recipe { Kind = "lockstep", Setup = Tickwire.Schema.Encode(header).ToArray() };
+            foreach (var client in clients) client.Wait(client.JoinAsync(new Join { Room = Target.OfAny(recipe) }));
+            var matches = clients.Select((client, place) => new RelayedMatch(client, games[place], options)).ToArray();
+            clients[0].On<Verdict>(verdict => told.Add($"{verdict.Result} {verdict.IsDisputed}"));
+            matches[1].PutOut += told.Add;
+            Until(() => matches.All(match => match.Stats.Confirmed > 13), clients);
+            matches[1].Report(13, "a draw");
+            games[1].breaks = true;
+            Throws<FormatException>(() => Until(() => false, clients));
+            Throws<TickwireException>(clients[1].Update, "left out the section \"gold\"");
+            matches[0].Report(13, "a draw");
+            Until(() => told.Count == 2, clients);
+            Require(told.Any(words => words.Contains("gold")) && told.Contains("a draw False"), string.Join("; ", told));
+            foreach (var client in clients) client.Dispose();
+        }
+
+        public static void AHostedMatchBeginsAndEndsWithItsRoom()
+        {
+            using var client = Connect();
+            var join = new Join { Room = Target.OfAny(new Recipe { Kind = "rovers", Setup = new byte[] { 2 } }) };
+            client.Wait(client.JoinAsync(new Join { Room = Target.OfNamed(new Recipe { Kind = "messages", Label = "lobby" }) }));
+            Throws<TickwireException>(() => _ = new HostedMatch(client, new MatchOptions("rovers 1")), "before joining");
+            var match = new HostedMatch(client, new MatchOptions("rovers 1") { RoomKind = "rovers" });
+            client.Wait(client.JoinAsync(join));
+            Until(() => match.Scene.Count == 5, client);
+            client.Wait(client.LeaveAsync());
+            Equal(match.Scene.Count, 0);
+            Throws<TickwireException>(() => match.Command(new byte[1]), "in no room");
+        }
+
         public void Start(in Header header) { }
 
         public void Step(in Frame frame)
@@ -69,7 +105,8 @@ namespace Tests
         public void Sync(State state)
         {
             state.Section("units", units);
-            state.Section<long>("gold", gold.AsSpan());
+            if (breaks) throw new FormatException("a bug of the game's");
+            state.Section("gold", gold);
             state.Fields("paint", ref paint);
         }
     }

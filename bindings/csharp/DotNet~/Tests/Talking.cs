@@ -40,6 +40,8 @@ namespace Tests
             Equal(Throws<CallException>(() => client.Wait(client.StallAsync(options: brief))).Code, Code.Deadline);
             using var soon = new CancellationTokenSource(50);
             Throws<OperationCanceledException>(() => client.Wait(client.StallAsync(options: new CallOptions { Cancellation = soon.Token })));
+            using var deaf = Connect("loss=100%");
+            Equal(Throws<CallException>(() => deaf.Wait(deaf.PingAsync(options: brief))).Code, Code.Deadline);
             var left = client.StallAsync();
             client.Dispose();
             Equal(Throws<CallException>(() => Done(left), "disposed").Code, Code.Closed);

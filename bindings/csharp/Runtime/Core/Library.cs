@@ -43,7 +43,7 @@ namespace Tickwire
         /// <summary>Closes all that is open, with its threads and sockets, as when an editor leaves play mode.</summary>
         public static void CloseAll()
         {
-            Check(Native.tw_close_all());
+            if (isChecked) Check(Native.tw_close_all());
             Interlocked.Increment(ref epoch);
         }
 

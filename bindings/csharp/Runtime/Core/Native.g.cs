@@ -773,7 +773,8 @@ namespace Tickwire
         internal static extern int tw_match_update(uint client);
 
         /// <summary>
-        ///  The next request, with its data. At `TW_NONE` the frame's messages have left. A game that is catching up may stop
+        ///  The next request, with its data. A save or a load that was left half done is an error, and `TW_EVENT_PUT_OUT` follows.
+        ///  At `TW_NONE` the frame's messages have left. A game that is catching up may stop
         ///  before that, once it has served a `TW_ADVANCE` that is `TW_CONFIRMED`.
         /// </summary>
         [DllImport(__DllName, EntryPoint = "tw_match_poll", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
@@ -805,7 +806,8 @@ namespace Tickwire
         internal static extern int tw_match_report(uint client, ulong tick, TwBytes result, ulong* id);
 
         /// <summary>
-        ///  Has each room that a client enters from now on played as a match. With a null `config`, their play comes as messages again.
+        ///  Has each room that a client enters from now on played as a match. A relayed one can also begin in the room that it is in.
+        ///  With a null `config`, their play comes as messages again.
         /// </summary>
         [DllImport(__DllName, EntryPoint = "tw_client_play", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int tw_client_play(uint client, TwMatchConfig* config);
@@ -1340,10 +1342,14 @@ namespace Tickwire
         /// </summary>
         public uint input_delay;
         public uint window;
+        /// <summary>
+        ///  The kind of room that is played so. Default: any, so give it if there is also a lobby.
+        /// </summary>
+        public TwBytes kind;
     }
 
     /// <summary>
-    ///  Something that the game must do before any other call on its client. The data that comes with it has `count` items.
+    ///  Something that the game must do before its client is polled or updated again. The data that comes with it has `count` items.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     internal unsafe partial struct TwRequest

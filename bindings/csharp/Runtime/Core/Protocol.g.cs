@@ -1100,7 +1100,7 @@ namespace Tickwire.Protocol
         SwitchedOff = 21,
     }
 
-    public static class Calls
+    public static class BuiltinCalls
     {
         public const int Version = 1;
 

@@ -50,17 +50,18 @@ namespace Tickwire.Unity
             return client;
         }
 
+#if UNITY_EDITOR
         /// <summary>The editor keeps the native library loaded, and with it whatever a script has left open.</summary>
-        [RuntimeInitializeOnLoadMethod(RuntimeInitializeLoadType.SubsystemRegistration)]
+        [UnityEditor.InitializeOnLoadMethod]
         static void CloseLeftovers()
         {
-            Application.quitting -= Library.CloseAll;
-            Application.quitting += Library.CloseAll;
-#if UNITY_EDITOR
-            UnityEditor.AssemblyReloadEvents.beforeAssemblyReload -= Library.CloseAll;
             UnityEditor.AssemblyReloadEvents.beforeAssemblyReload += Library.CloseAll;
-#endif
+            UnityEditor.EditorApplication.playModeStateChanged += change =>
+            {
+                if (change == UnityEditor.PlayModeStateChange.EnteredEditMode) Library.CloseAll();
+            };
         }
+#endif
 
         void Update()
         {

@@ -68,6 +68,13 @@ struct Everything {
     schema: Schema,
     #[wire(max_len = 4)]
     object: Vec<Object>,
+    kind: Kind,
+}
+
+#[derive(Wire, Clone, Debug, PartialEq)]
+enum Kind {
+    Sword(u8),
+    Coin,
 }
 
 #[derive(Wire, Clone, Debug, PartialEq)]
@@ -124,6 +131,7 @@ fn everything() -> Everything {
         void: (),
         schema: Schema::Write,
         object: vec![Object::Kind, Object::Tag(4), Object::Object { namespace: Schema::Write, equals: 5 }],
+        kind: Kind::Sword(6),
     }
 }
 

@@ -46,10 +46,15 @@ pub(super) fn generate(protocol: &SchemaFile, codes: &[Code], namespace: &str) -
         });
         writer.line(0, "");
     }
-    writer.block(1, "public static class Calls", |writer| {
-        writer.line(2, format!("public const int Version = {};", protocol.version()));
-        declarations.iter().for_each(|declaration| writer.stub(declaration));
-    });
+    // A game uses both namespaces at once.
+    writer.block(
+        1,
+        if codes.is_empty() { "public static class Calls" } else { "public static class BuiltinCalls" },
+        |writer| {
+            writer.line(2, format!("public const int Version = {};", protocol.version()));
+            declarations.iter().for_each(|declaration| writer.stub(declaration));
+        },
+    );
     writer.code + "}\n"
 }
 

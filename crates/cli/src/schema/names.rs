@@ -8,8 +8,9 @@ pub(super) fn capitalized(name: &str) -> String {
         let mut letters = word.chars();
         String::from_iter(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters))
     };
-    let is_kept =
-        |it: char| it.is_ascii_digit() || it.is_alphabetic() && it <= '\u{ffff}' && !it.is_numeric();
+    let is_kept = |it: char| {
+        it.is_ascii_digit() || it.is_alphabetic() && matches!(it, ..'\u{2000}' | '\u{3041}'..='\u{ffff}')
+    };
     let name: String = name.split(|it| !is_kept(it)).map(capitalized).collect();
     if name.starts_with(char::is_alphabetic) { name } else { format!("Item{name}") }
 }

@@ -58,7 +58,11 @@ impl<'a> Types<'a> {
     }
 
     fn name(&mut self, wanted: &str, schema: &Schema, is_bare: bool) -> String {
-        let name = self.scope.take(&capitalized(wanted));
+        let mut name = self.scope.take(&capitalized(wanted));
+        // Such a type has members of these names.
+        if matches!(schema, Schema::Enum(_)) && !is_bare && ["Kind", "Tag"].contains(&name.as_str()) {
+            name = self.scope.take(&name);
+        }
         self.known.insert((wanted.into(), describe(schema)), Type::Declared(name.clone(), is_bare));
         name
     }

@@ -21,6 +21,7 @@ use self::relayed::Relayed;
 pub use self::request::*;
 pub use self::serving::*;
 use crate::client::{Client, with_client};
+use crate::event::{TW_EVENT_PUT_OUT, event};
 use crate::handles::{TwHandle, lock, object, wrong};
 use crate::memory::{Foreign, TwBuffer, TwBytes, foreign, needed};
 use crate::status::*;
@@ -57,7 +58,7 @@ impl Match {
     }
 
     fn live(&mut self) -> Option<&mut Session<()>> {
-        if let Mode::Relayed(relayed) = &mut self.mode { relayed.session() } else { None }
+        if let Mode::Relayed(relayed) = &mut self.mode { relayed.live() } else { None }
     }
 
     pub(crate) fn handle_message(&mut self, now: Time, message: &[u8]) {
@@ -93,6 +94,25 @@ impl Match {
 }
 
 impl Client {
+    /// A relayed match still has its last ticks to run.
+    pub(crate) fn leave_match(&mut self) {
+        self.game.take_if(|game| matches!(game.mode, Mode::Hosted(_)));
+    }
+
+    fn hand_out(&mut self, request: &Foreign<TwRequest>, data: &mut TwBuffer) -> Outcome<Option<()>> {
+        let Some(game) = &mut self.game else { return Ok(None) };
+        let next = game.hand_out(request, data);
+        match &next {
+            Ok(None) if std::mem::take(&mut game.is_updating) => self.empty_match(),
+            Err(Fault(TW_ERROR_INVALID, cause)) => {
+                self.game = None;
+                self.events.push(event(TW_EVENT_PUT_OUT), cause.clone());
+            }
+            _ => {}
+        }
+        next
+    }
+
     /// Sends the match's messages, and passes its events on.
     fn empty_match(&mut self) {
         let Self { game: Some(game), connection, events, .. } = self else { return };
@@ -148,7 +168,8 @@ pub extern "C" fn tw_match_update(client: TwHandle) -> TwStatus {
     })
 }
 
-/// The next request, with its data. At `TW_NONE` the frame's messages have left. A game that is catching up may stop
+/// The next request, with its data. A save or a load that was left half done is an error, and `TW_EVENT_PUT_OUT` follows.
+/// At `TW_NONE` the frame's messages have left. A game that is catching up may stop
 /// before that, once it has served a `TW_ADVANCE` that is `TW_CONFIRMED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_match_poll(
@@ -157,18 +178,11 @@ pub unsafe extern "C" fn tw_match_poll(
     data: Option<&mut TwBuffer>,
 ) -> TwStatus {
     find(|| {
-        let (request, data, mut has_ended) = (foreign!(request)?, needed(data, "data")?, false);
-        let next = with_match(game, |game| {
-            game.hand_out(&request, data)
-                .inspect(|next| has_ended = next.is_none() && std::mem::take(&mut game.is_updating))
-        })?;
-        if has_ended {
-            with_client(game, |client| {
-                client.empty_match();
-                Ok(())
-            })?;
+        let (request, data, object) = (foreign!(request)?, needed(data, "data")?, object(game)?);
+        match object.downcast_ref::<Mutex<Client>>() {
+            Some(client) => lock(client)?.hand_out(&request, data),
+            None => with_match(game, |replay| replay.hand_out(&request, data)),
         }
-        Ok(next)
     })
 }
 
@@ -193,6 +207,9 @@ pub extern "C" fn tw_match_input(client: TwHandle, input: TwBytes, buttons: u64)
 /// Has a command of up to 16 KiB run exactly once.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_match_command(client: TwHandle, command: TwBytes) -> TwStatus {
+    if let Ok(false) = with_client(client, |client| Ok(client.connection.client.room().is_some())) {
+        return run(|| Err(fault(TW_ERROR_NOT_NOW, "the player is in no room")));
+    }
     in_match(client, "a seat of a match", |game| {
         let command = command.get("command")?;
         let sent = match &mut game.mode {
@@ -223,7 +240,9 @@ pub extern "C" fn tw_match_report(
     find(|| {
         let result = result.text("result")?;
         with_client(client, |client| {
-            let checksum = client.game.as_mut().and_then(|game| game.live()?.checksum_of(Tick(tick)));
+            let session =
+                client.game.as_mut().and_then(Match::live).filter(|it| it.stats().confirmed.0 > tick);
+            let checksum = session.map(|session| session.checksum_of(Tick(tick)).unwrap_or(0));
             checksum
                 .map(|checksum| client.ask(&Report { tick, checksum, result: result.into() }, id))
                 .transpose()

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tickwire::authority::{self, ClientOptions};
+use tickwire::client::protocol::RoomInfo;
 use tickwire::sync::{Build, Header, Pacing, Replay, Session};
 use tickwire::wire::{Schema, TickRate, Wire};
 
@@ -14,7 +15,7 @@ use crate::client::with_client;
 use crate::handles::{TwHandle, open};
 use crate::memory::{TwBuffer, TwBytes, foreign, growing, needed};
 use crate::schema::schema_of;
-use crate::status::{Outcome, TwStatus, invalid, run};
+use crate::status::{Outcome, TW_ERROR_NOT_NOW, TwStatus, fault, invalid, run};
 
 /// Only inputs travel, and a tick runs when all of its have come.
 pub const TW_MODE_LOCKSTEP: u32 = 1;
@@ -43,6 +44,8 @@ pub struct TwMatchConfig {
     /// For rollback: how many ticks later the player's own input counts, and how many of another's may be guessed. With no `window`, 2 and 10.
     input_delay: u32,
     window: u32,
+    /// The kind of room that is played so. Default: any, so give it if there is also a lobby.
+    kind: TwBytes,
 }
 
 growing!(TwMatchConfig);
@@ -83,6 +86,16 @@ impl TwMatchConfig {
     }
 }
 
+/// With the kind of room that it is for, unless that is any.
+pub(crate) type Planned = Option<(Option<String>, Plan)>;
+
+pub(crate) fn plan_for<'a>(planned: &'a Planned, room: &RoomInfo) -> Option<&'a Plan> {
+    planned
+        .as_ref()
+        .filter(|(kind, _)| kind.as_ref().is_none_or(|kind| *kind == room.kind))
+        .map(|(_, plan)| plan)
+}
+
 impl Plan {
     pub(crate) fn start(&self) -> Match {
         Match::new(match self {
@@ -97,13 +110,25 @@ impl Plan {
     }
 }
 
-/// Has each room that a client enters from now on played as a match. With a null `config`, their play comes as messages again.
+/// Has each room that a client enters from now on played as a match. A relayed one can also begin in the room that it is in.
+/// With a null `config`, their play comes as messages again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_client_play(client: TwHandle, config: *const TwMatchConfig) -> TwStatus {
     run(|| {
-        let plan = (!config.is_null()).then(|| foreign!(config)?.read()?.plan()).transpose()?;
+        let config: Option<TwMatchConfig> =
+            (!config.is_null()).then(|| foreign!(config)?.read()).transpose()?;
+        let plan =
+            config.map(|it| it.kind.parsed("kind").and_then(|kind| Ok((kind, it.plan()?)))).transpose()?;
         with_client(client, |client| {
-            (client.plan, client.game) = (plan, None);
+            let here = client.connection.client.room().and_then(|room| plan_for(&plan, room));
+            if let Some(Plan::Hosted(..)) = here {
+                return Err(fault(
+                    TW_ERROR_NOT_NOW,
+                    "a server's match begins as its room is entered, so make it before joining",
+                ));
+            }
+            (client.game, client.plan) = (here.map(Plan::start), plan);
+            client.is_in_match = client.game.is_some();
             Ok(())
         })
     })

@@ -74,10 +74,14 @@ impl Relayed {
     /// The session, once it has the export that it may be waiting for.
     pub(super) fn session(&mut self) -> Option<&mut Session<()>> {
         self.failure = self.failure.take().or_else(|| self.conclude().err());
-        if let Source::Live(session) = &mut self.source {
-            Some(session).filter(|_| self.failure.is_none()).map(|it| &mut **it)
-        } else {
-            None
+        self.live()
+    }
+
+    /// The same for what can be done in the middle of a request.
+    pub(super) fn live(&mut self) -> Option<&mut Session<()>> {
+        match &mut self.source {
+            Source::Live(session) if self.failure.is_none() => Some(session),
+            _ => None,
         }
     }
 

@@ -38,7 +38,7 @@ pub const TW_ITEM_TOLD: u32 = 5;
 /// One past the server's last word.
 pub const TW_ITEM_GUESSED: u32 = 6;
 
-/// Something that the game must do before any other call on its client. The data that comes with it has `count` items.
+/// Something that the game must do before its client is polled or updated again. The data that comes with it has `count` items.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TwRequest {

@@ -51,6 +51,17 @@ impl Default for Bench {
     }
 }
 
+/// A checksum of 0 is none, and contradicts no other.
+fn agree(first: &Option<Wired<Report>>, second: &Option<Wired<Report>>) -> bool {
+    match (first, second) {
+        (Some(Wired(a)), Some(Wired(b))) => {
+            (a.tick, &a.result) == (b.tick, &b.result)
+                && (a.checksum == b.checksum || a.checksum.min(b.checksum) == 0)
+        }
+        _ => first == second,
+    }
+}
+
 impl Case {
     pub(super) async fn settle(self, replay: Vec<u8>, hub: Hub) {
         if hub.is_expelled() {
@@ -76,7 +87,7 @@ impl Case {
         let heard = self.witnesses.values().filter(|witness| witness.report.is_some() || witness.objects);
         let words = Vec::from_iter(heard.map(|witness| &witness.report));
         let has_majority = |word: &&Option<Wired<Report>>| {
-            words.iter().filter(|other| *other == word).count() * 2 > words.len()
+            words.iter().filter(|other| agree(other, word)).count() * 2 > words.len()
         };
         Verdict {
             room: self.room,
@@ -86,7 +97,7 @@ impl Case {
                 .find(has_majority)
                 .and_then(|word| Some(word.as_ref()?.0.result.clone())),
             is_verified: false,
-            is_disputed: words.iter().any(|word| *word != words[0]),
+            is_disputed: words.iter().any(|word| words.iter().any(|other| !agree(word, other))),
             silent: self
                 .witnesses
                 .iter()

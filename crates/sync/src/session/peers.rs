@@ -18,9 +18,10 @@ enum Host<P> {
 struct Own<P> {
     relay: Relay<Option<P>>,
     receive: Receive<Option<P>>,
-    update: fn(&mut Relay<Option<P>>, Time, Option<Option<P>>),
+    update: Update<Option<P>>,
 }
 
+type Update<P> = fn(&mut Relay<P>, Time, Option<P>);
 type Receive<P> = fn(&mut Relay<P>, Time, P, &[u8]);
 
 impl<P: Copy + Ord> Host<P> {

@@ -1,7 +1,8 @@
 //! A value as other languages hold it: each number in a word of its own, and nothing rounded.
 
+use super::interpreter::{read, write};
 use super::{Field, Schema, Value};
-use crate::codec::{Length, read_element, write_element};
+use crate::codec::{Length, Linear, Ranged, read_element, write_element};
 use crate::message::BAD_VALUE;
 use crate::{DecodeError, Decoder, EncodeError, Encoder, NEWEST, Reader, Wire};
 
@@ -57,10 +58,13 @@ impl Schema {
         }
     }
 
-    /// Whether its numbers pass those of an `i64`.
-    pub(super) const fn is_u64(&self) -> bool {
-        matches!(*self, Self::Ranged { max, .. } if max > i64::MAX as i128)
-            || matches!(self, Self::Varint { bits: 64, signed: false })
+    /// A word is signed, unless its numbers pass those of an `i64`.
+    pub(super) const fn integer(&self, word: u64) -> i128 {
+        match *self {
+            Self::Ranged { max, .. } if max > i64::MAX as i128 => word as i128,
+            Self::Varint { bits: 64, signed: false } => word as i128,
+            _ => word.cast_signed() as i128,
+        }
     }
 
     fn write_words(&self, flat: &mut Reader<'_>, encoder: &mut Encoder<'_>) -> Result<(), EncodeError> {
@@ -77,6 +81,14 @@ impl Schema {
         };
         let float = |flat: &mut Reader<'_>| word(flat).map(|word| Value::Float(f64::from_bits(word)));
         let leaf = match self {
+            // The commonest go straight to their codecs.
+            Self::Bool => return (choice(flat, 2)? == 1).write(encoder),
+            &Self::Ranged { min, max, clamp } => {
+                return write(Ranged::within::<i128>(min, max, clamp), &self.integer(word(flat)?), encoder);
+            }
+            &Self::Linear { min, max, precision, clamp } => {
+                return write(Linear::new(min, max, precision, clamp), &f64::from_bits(word(flat)?), encoder);
+            }
             Self::Struct(all) => return fields(all, flat, encoder),
             Self::Enum(variants) => {
                 let place = choice(flat, variants.len())?;
@@ -103,16 +115,10 @@ impl Schema {
                 }
                 return bytes.iter().try_for_each(|byte| byte.write(encoder));
             }
-            Self::Bool => Value::Bool(choice(flat, 2)? == 1),
-            _ if self.is_u64() => Value::Integer(word(flat)?.into()),
-            Self::Ranged { .. } | Self::Varint { .. } | Self::Fixed => {
-                Value::Integer(word(flat)?.cast_signed().into())
-            }
+            Self::Varint { .. } | Self::Fixed => Value::Integer(self.integer(word(flat)?)),
             Self::Unit { .. } => Value::List((0..3).map(|_| float(flat)).collect::<Result<_, _>>()?),
             Self::Quaternion { .. } => Value::List((0..4).map(|_| float(flat)).collect::<Result<_, _>>()?),
-            Self::F32 | Self::F64 | Self::Linear { .. } | Self::Log { .. } | Self::Angle { .. } => {
-                float(flat)?
-            }
+            Self::F32 | Self::F64 | Self::Log { .. } | Self::Angle { .. } => float(flat)?,
         };
         self.write(&leaf, 1, encoder)
     }
@@ -126,7 +132,7 @@ impl Schema {
             })
         };
         let mut head = |number: usize| {
-            flat.extend((number as u64).to_le_bytes());
+            put(number as u64, flat);
             number
         };
         match self {
@@ -153,16 +159,27 @@ impl Schema {
                 flat.resize(start + len.next_multiple_of(WORD), 0);
                 if is_sound { Ok(()) } else { Err(BAD_VALUE) }
             }
+            Self::Bool => decoder.bits.bit().map(|flag| put(flag.into(), flat)),
+            &Self::Ranged { min, max, clamp } => {
+                read(Ranged::within::<i128>(min, max, clamp), decoder).map(|it: i128| put(it as u64, flat))
+            }
+            &Self::Linear { min, max, precision, clamp } => {
+                read(Linear::new(min, max, precision, clamp), decoder).map(|it: f64| put(it.to_bits(), flat))
+            }
             _ => self.read(1, decoder).map(|leaf| append(&leaf, flat)),
         }
     }
 }
 
+#[inline]
+fn put(word: u64, flat: &mut Vec<u8>) {
+    flat.extend_from_slice(&word.to_le_bytes());
+}
+
 fn append(leaf: &Value, flat: &mut Vec<u8>) {
     match *leaf {
-        Value::Bool(flag) => flat.extend(u64::from(flag).to_le_bytes()),
-        Value::Integer(number) => flat.extend((number as u64).to_le_bytes()),
-        Value::Float(number) => flat.extend(number.to_le_bytes()),
+        Value::Integer(number) => put(number as u64, flat),
+        Value::Float(number) => put(number.to_bits(), flat),
         Value::List(ref parts) => parts.iter().for_each(|part| append(part, flat)),
         _ => unreachable!("no other value is a leaf's"),
     }

@@ -158,7 +158,7 @@ fn mismatch() -> EncodeError {
     EncodeError::new("the value is not of the schema's type")
 }
 
-fn write<T>(
+pub(super) fn write<T>(
     codec: Result<impl Codec<T>, &str>,
     value: &T,
     encoder: &mut Encoder<'_>,
@@ -166,7 +166,10 @@ fn write<T>(
     codec.map_err(EncodeError::new)?.write(value, encoder)
 }
 
-fn read<T>(codec: Result<impl Codec<T>, &str>, decoder: &mut Decoder<'_>) -> Result<T, DecodeError> {
+pub(super) fn read<T>(
+    codec: Result<impl Codec<T>, &str>,
+    decoder: &mut Decoder<'_>,
+) -> Result<T, DecodeError> {
     codec.map_err(|_| BAD_SCHEMA)?.read(decoder)
 }
 

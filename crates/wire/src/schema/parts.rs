@@ -100,9 +100,8 @@ impl Schema {
     pub fn number(&self, flat: &[u8]) -> Option<f64> {
         let word = u64::from_le_bytes(*flat.first_chunk()?);
         match self {
-            _ if self.is_u64() => Some(word as f64),
             Self::Bool | Self::Ranged { .. } | Self::Varint { .. } | Self::Enum(_) => {
-                Some(word.cast_signed() as f64)
+                Some(self.integer(word) as f64)
             }
             Self::Fixed => Some(word.cast_signed() as f64 / (1u64 << 32) as f64),
             Self::F32 | Self::F64 | Self::Linear { .. } | Self::Log { .. } | Self::Angle { .. } => {
@@ -172,7 +171,7 @@ impl Schema {
             });
         };
         let integers = |min: i128, max: i128, value: &mut [u8]| {
-            let read = |word: u64| if self.is_u64() { word.into() } else { word.cast_signed().into() };
+            let read = |word| self.integer(word);
             let codec = Ranged::within::<i128>(min, max, false).ok()?.gliding();
             blend_words(
                 value,

@@ -48,11 +48,11 @@ namespace Tickwire
         /// <summary>Gives a box of cells a new cost, from one corner to the other. A change of walls surveys the whole grid.</summary>
         public void Set(Cell from, Cell to, byte cost) => Check(Native.tw_grid_set(Id, from.Raw, to.Raw, cost));
 
-        /// <summary>The start, each corner and the end of a shortest path, until the next call of the kit. It is empty if walls leave none.</summary>
+        /// <summary>The start, each corner and the end of a shortest path, until it next gives a span. It is empty if walls leave none.</summary>
         public ReadOnlySpan<Cell> Find(Cell from, Cell to, PathOptions options = default, Fixed turnCost = default)
         {
             var query = new TwQuery { size = (uint)sizeof(TwQuery), flags = (uint)options, from = from.Raw, to = to.Raw, turn_cost = turnCost.Bits };
-            var corners = Scratch.Results;
+            var corners = Results;
             int status;
             do status = Native.tw_grid_find(Id, &query, corners.Buffer); while (corners.Grew(status));
             return Check(status) ? corners.As<Cell>() : default;
@@ -72,7 +72,7 @@ namespace Tickwire
         /// <summary>As a grid's. It is also empty if an end is over 1 from the mesh.</summary>
         public ReadOnlySpan<Vec3> Find(Vec3 from, Vec3 to)
         {
-            var corners = Scratch.Results;
+            var corners = Results;
             int status;
             do status = Native.tw_navmesh_find(Id, from.Raw, to.Raw, corners.Buffer); while (corners.Grew(status));
             return Check(status) ? corners.As<Vec3>() : default;

@@ -5,12 +5,16 @@ namespace Tickwire
     /// <summary>A part of the deterministic kit. Equal states have equal bytes, on every platform.</summary>
     public abstract unsafe class Saved : Handle
     {
+        Scratch results;
+
         private protected Saved() { }
 
-        /// <summary>All of its state, until the next call of the kit.</summary>
+        private protected Scratch Results => results ??= new Scratch();
+
+        /// <summary>All of its state, until it next gives a span.</summary>
         public ReadOnlySpan<byte> Save()
         {
-            var bytes = Scratch.Results;
+            var bytes = Results;
             int status;
             do status = Native.tw_save(Id, bytes.Buffer); while (bytes.Grew(status));
             Check(status);

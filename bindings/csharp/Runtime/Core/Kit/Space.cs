@@ -14,10 +14,10 @@ namespace Tickwire
             return Check(Native.tw_sweep(Id, &shape.Raw, way.Raw, Filter(layers, except), &hit)) ? new Hit(hit) : null;
         }
 
-        /// <summary>The keys of those that a shape overlaps, in order, until the next call of the kit.</summary>
+        /// <summary>The keys of those that a shape overlaps, in order, until it next gives a span.</summary>
         public ReadOnlySpan<ulong> Overlaps(Shape shape, uint layers = uint.MaxValue, ulong? except = null)
         {
-            var keys = Scratch.Results;
+            var keys = Results;
             int status;
             do status = Native.tw_overlaps(Id, &shape.Raw, Filter(layers, except), keys.Buffer); while (keys.Grew(status));
             Check(status);

@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Threading;
 using System.Threading.Tasks;
 using Tickwire.Protocol;
 
@@ -13,7 +14,7 @@ namespace Tickwire
         /// <summary>Reads an answer, and gives what ends its task.</summary>
         delegate Action Pending(uint code, ReadOnlySpan<byte> data);
 
-        /// <summary>Sends a message that wants no answer.</summary>
+        /// <summary>Sends a message that wants no answer, once the client is <see cref="Connected"/>.</summary>
         public unsafe void Notify<T>(T message) where T : struct, IMessage
         {
             var bytes = Schema.Encode(message);
@@ -25,8 +26,14 @@ namespace Tickwire
             where TRequest : struct, IMessage
         {
             var (bytes, result) = (Schema.Encode(request).ToArray(), new TaskCompletionSource<TResponse>());
-            await Connected;
+            if (!Connected.IsCompleted)
+            {
+                // With no limit of its own, it waits out the server's queue.
+                var limit = Task.Delay(options.Timeout > TimeSpan.Zero ? options.Timeout : Timeout.InfiniteTimeSpan, options.Cancellation);
+                await Task.WhenAny(Connected, limit);
+            }
             options.Cancellation.ThrowIfCancellationRequested();
+            await (Connected.IsCompleted ? Connected : throw new CallException(Code.Deadline, "the server did not let the player in in time"));
             var id = Call(request.Route, answer.IsCritical, bytes, options, (code, data) =>
             {
                 try
@@ -44,7 +51,7 @@ namespace Tickwire
         }
 
         /// <summary>Looks for a match, and ends when the player is in its room. It accepts one that is proposed.</summary>
-        public async Task<Entered> FindMatchAsync(Search search, System.Threading.CancellationToken cancellation = default)
+        public async Task<Entered> FindMatchAsync(Search search, CancellationToken cancellation = default)
         {
             var found = new TaskCompletionSource<Entered>();
             void Fail(Exception why) => endings.Enqueue(() => found.TrySetException(why));
@@ -56,6 +63,7 @@ namespace Tickwire
             });
             Closed += Fail;
             using var closing = new Subscription(() => Closed -= Fail);
+            await this.PingAsync(options: new CallOptions { Cancellation = cancellation });
             await this.SearchAsync(search);
             using (cancellation.Register(async () => await StopSearch(found))) return await found.Task;
         }
@@ -84,6 +92,14 @@ namespace Tickwire
             if (options.Key != null) (options.Key.High, options.Key.Low) = (call.key_high, call.key_low);
             return call.id;
         }
+
+        /// <summary>For a call that the library has made.</summary>
+        internal void OnFailure(ulong id, Action<string> tell)
+        {
+            lock (calls) calls.Add(id, (code, data) => Telling(code == 0 ? null : tell, Scratch.ToText(data)));
+        }
+
+        static Action Telling(Action<string> tell, string why) => () => tell?.Invoke(why);
 
         void TellAnswer(ulong id, uint code, ReadOnlySpan<byte> data)
         {

@@ -13,6 +13,22 @@ namespace Tickwire
         Extrapolated = (int)Native.TW_ITEM_GUESSED,
     }
 
+    /// <summary>The numbers of a field, or its first four.</summary>
+    public readonly struct Numbers
+    {
+        readonly Array4<double> all;
+
+        internal Numbers(Span<double> found)
+        {
+            Length = Math.Min(found.Length, 4);
+            all = new Array4<double>(Length > 0 ? found[0] : 0, Length > 1 ? found[1] : 0, Length > 2 ? found[2] : 0, Length > 3 ? found[3] : 0);
+        }
+
+        public int Length { get; }
+
+        public double this[int place] => all[place < Length ? place : -1];
+    }
+
     /// <summary>One of an authoritative server's entities.</summary>
     public readonly unsafe ref struct Entity
     {
@@ -36,10 +52,10 @@ namespace Tickwire
         public T Read<T>() where T : struct, IEncoded => new FlatReader(flat).Value<T>();
 
         /// <summary>With no generated type, a field by its path, such as <c>body.health</c>. A bool is 0 or 1, and an enum the place of its variant.</summary>
-        public double? Number(string path) => Numbers(path) is { IsEmpty: false } found ? found[0] : null;
+        public double? Number(string path) => Numbers(path) is { Length: > 0 } found ? found[0] : null;
 
-        /// <summary>The same for a vector or a rotation, until the next call. It is empty if the entity has no such field.</summary>
-        public Span<double> Numbers(string path) => Find(path, true).As<double>();
+        /// <summary>The same for a vector or a rotation. It is empty if the entity has no such field.</summary>
+        public Numbers Numbers(string path) => new(Find(path, true).As<double>());
 
         /// <summary>The same for a text.</summary>
         public string Text(string path) => Scratch.ToText(Find(path, false).Span);

@@ -74,7 +74,7 @@ namespace Tickwire
         internal override void Update()
         {
             Client.Check(Native.tw_match_update(Client.Id));
-            while (Next(Client, data, out var request))
+            while (!Client.IsClosed && Next(Client, data, out var request))
             {
                 switch (request.kind)
                 {

@@ -35,7 +35,7 @@ namespace Tickwire
         }
     }
 
-    /// <summary>Has a client play each room that it enters from now on. Make it before joining, and dispose it to have plain messages again.</summary>
+    /// <summary>Has a client play each room that it enters from now on. Make a hosted one before joining. Dispose it to have plain messages again.</summary>
     public abstract unsafe class Match : IDisposable
     {
         private protected readonly Scratch data = new();

@@ -14,6 +14,9 @@ namespace Tickwire
         /// <summary>And the same of this, which is whatever else decides how the game runs, such as its map.</summary>
         public byte[] Content { get; set; }
 
+        /// <summary>The kind of room that is played so. Default: any, so give it if there is also a lobby.</summary>
+        public string RoomKind { get; set; }
+
         /// <summary>Whether a relayed match runs on time with a guess, and again if that was wrong. The players need not choose alike.</summary>
         public bool Rollback { get; set; }
 
@@ -51,6 +54,7 @@ namespace Tickwire
             buffer_ms = (uint)Math.Clamp(Buffer.TotalMilliseconds, 0, uint.MaxValue),
             input_delay = InputDelay,
             window = Window,
+            kind = pins.Of(RoomKind),
         };
     }
 }

@@ -13,9 +13,9 @@ namespace Tickwire
         bool hasReported;
 
         public RelayedMatch(Client client, IGame game, MatchOptions options)
-            : base(client, options, options?.Rollback == true ? Native.TW_MODE_ROLLBACK : Native.TW_MODE_LOCKSTEP, null)
+            : base(game == null ? throw new ArgumentNullException(nameof(game)) : client, options, options?.Rollback == true ? Native.TW_MODE_ROLLBACK : Native.TW_MODE_LOCKSTEP, null)
         {
-            this.game = game ?? throw new ArgumentNullException(nameof(game));
+            this.game = game;
             budget = (long)(options.CatchUpBudget.TotalSeconds * Stopwatch.Frequency);
         }
 
@@ -25,7 +25,7 @@ namespace Tickwire
         /// <summary>The relay has done something at a tick, such as a pause or a change of seat.</summary>
         public event Action<long, Note> Noted;
 
-        /// <summary>What <see cref="Ask"/> asked for was not done, for this reason.</summary>
+        /// <summary>What <see cref="Ask"/> asked for was not done, or a report was not taken, for this reason.</summary>
         public event Action<string> Denied;
 
         /// <summary>The game has run the match's last tick.</summary>
@@ -53,8 +53,15 @@ namespace Tickwire
 
         /// <summary>Says that the game ended with a tick, and what came of it. Call it in each frame while the game says so: it is
         /// sent once, when that tick is final. A <see cref="Verdict"/> is pushed when all have reported.</summary>
-        public unsafe void Report(long tick, string result) =>
-            hasReported = hasReported || Client.Check(Native.tw_match_report(Client.Id, (ulong)tick, Scratch.Text(result), null));
+        public unsafe void Report(long tick, string result)
+        {
+            ulong id;
+            if (hasReported || !Client.Check(Native.tw_match_report(Client.Id, (ulong)tick, Scratch.Text(result), &id))) return;
+            hasReported = true;
+            Client.OnFailure(id, TellDenied);
+        }
+
+        void TellDenied(string why) => Denied?.Invoke(why);
 
         internal static void Serve(IGame game, Handle match, in TwRequest request, Span<byte> data)
         {
@@ -67,7 +74,7 @@ namespace Tickwire
         {
             Client.Check(Native.tw_match_update(Client.Id));
             var (deadline, hasGoneBack) = (Stopwatch.GetTimestamp() + budget, false);
-            for (var served = 0; Next(Client, data, out var request); served++)
+            for (var served = 0; !Client.IsClosed && Next(Client, data, out var request); served++)
             {
                 Serve(game, Client, request, data.Span);
                 hasReported &= request.kind != Native.TW_START;
@@ -84,7 +91,7 @@ namespace Tickwire
             {
                 case Native.TW_EVENT_DESYNC: Desync?.Invoke(Scratch.ToText(bytes)); break;
                 case Native.TW_EVENT_NOTE: Noted?.Invoke((long)news.tick, Schema.Decode<Note>(bytes)); break;
-                case Native.TW_EVENT_DENIED: Denied?.Invoke(Scratch.ToText(bytes)); break;
+                case Native.TW_EVENT_DENIED: TellDenied(Scratch.ToText(bytes)); break;
                 case Native.TW_EVENT_FINISHED: Finished?.Invoke(); break;
                 default: base.Tell(news, bytes); break;
             }

@@ -12,7 +12,7 @@ namespace Tickwire
 
         void Step(in Frame frame);
 
-        /// <summary>Names each section of the world, always in the same order. This one method saves, loads and hashes it.</summary>
+        /// <summary>Names each section of the world, always in the same order. This one method saves, loads and hashes it. If it throws, this machine is put out.</summary>
         void Sync(State state);
     }
 
@@ -46,6 +46,9 @@ namespace Tickwire
             if (own.Length != bytes) throw new TickwireException(Status.Invalid, $"the section \"{name}\" was saved with {own.Length} bytes, and has {bytes}");
             own.As<T>().CopyTo(values);
         }
+
+        /// <summary>The same as an array.</summary>
+        public void Section<T>(string name, T[] values) where T : unmanaged => Section(name, new Span<T>(values));
 
         /// <summary>Any number of those.</summary>
         public void Section<T>(string name, List<T> values) where T : unmanaged
