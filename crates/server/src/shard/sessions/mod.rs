@@ -119,11 +119,9 @@ impl Sessions {
     fn close(&mut self, wires: &mut Wires<'_>, link: Link, why: Failure) {
         self.all.get(&link).inspect(|session| wires.close(link, &session.player.0.dialect, &why));
         let cause = why.code.name();
-        self.end(
-            link,
-            cause,
-            if [Code::TOO_SLOW, Code::BUSY].contains(&why.code) { Left::Dropped } else { Left::Failed(why) },
-        );
+        // One that is replaced may end here before the new login, on another thread, has held its seat.
+        let keeps_seat = [Code::TOO_SLOW, Code::BUSY, Code::REPLACED].contains(&why.code);
+        self.end(link, cause, if keeps_seat { Left::Dropped } else { Left::Failed(why) });
     }
 
     pub(super) fn take(
