@@ -8,6 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let sources: Vec<_> = glob::glob("crates/ffi/src/**/*.rs")?.collect::<Result<_, _>>()?;
     sources
         .iter()
+        .filter(|path| !path.ends_with("wasm.rs"))
         .fold(csbindgen::Builder::default(), csbindgen::Builder::input_extern_file)
         .csharp_namespace("Tickwire")
         .csharp_class_name("Native")

@@ -283,6 +283,8 @@ typedef struct TwConfig {
   uint32_t version;
   // The most that a host takes. Default 16,384.
   uint32_t max_peers;
+  // In a browser: where the hashes of the server's certificates are asked for, or those themselves.
+  struct TwBytes certificates;
 } TwConfig;
 
 // Names something that is open, until `tw_close`. It is never 0. Any thread may use it, and calls on one handle take turns.

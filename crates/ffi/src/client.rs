@@ -14,7 +14,7 @@ use tickwire::wire::{Channel, Message, Route, Wire};
 
 use crate::event::*;
 use crate::handles::{TwHandle, open, with};
-use crate::host::tell_closed;
+
 use crate::link::{Link, TwConfig, code_of};
 use crate::memory::{TwBytes, foreign, growing};
 use crate::play::{Match, Plan, Planned, plan_for};

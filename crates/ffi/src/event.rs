@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
+use tickwire::client::Failure;
+use tickwire::transport::Reason;
 
 use crate::memory::{Foreign, TwBuffer, growing};
 use crate::status::Outcome;
@@ -98,4 +100,9 @@ impl Events {
         self.0.front().map(|(_, bytes)| data.fill(bytes)).transpose()?;
         Ok(self.0.pop_front().map(|(next, _)| event.write(next)))
     }
+}
+
+pub(crate) fn tell_closed(peer: u64, reason: Reason, events: &mut Events) {
+    let Failure { code, text, .. } = reason.into();
+    events.push(TwEvent { peer, code: code.0.into(), ..event(TW_EVENT_CLOSED) }, text);
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Mutex;
 
-use tickwire::client::Failure;
 use tickwire::net::{self, generate_key};
 use tickwire::transport::{Config, Event, PeerId, PublicKey, Reason, SendError};
 use tickwire::wire::Channel;
@@ -17,11 +16,6 @@ pub(crate) struct Host {
     host: net::Host,
     key: Option<PublicKey>,
     events: Events,
-}
-
-pub(crate) fn tell_closed(peer: u64, reason: Reason, events: &mut Events) {
-    let Failure { code, text, .. } = reason.into();
-    events.push(TwEvent { peer, code: code.0.into(), ..event(TW_EVENT_CLOSED) }, text);
 }
 
 impl Host {

@@ -2,14 +2,14 @@
 
 use std::sync::Mutex;
 
-use tickwire::net::{self, Driver, HostError};
+use tickwire::net::{self, HostError};
 use tickwire::transport::{Config, PeerId, PublicKey, Repair, Trust};
 use tickwire::wire::Channel;
 
 use crate::client::Client;
 use crate::event::{Events, TwEvent};
 use crate::handles::{TwHandle, lock, object, wrong};
-use crate::host::Host;
+
 use crate::memory::{TwBuffer, TwBytes, foreign, growing, needed};
 use crate::status::*;
 
@@ -53,6 +53,8 @@ pub struct TwConfig {
     pub(crate) version: u32,
     /// The most that a host takes. Default 16,384.
     max_peers: u32,
+    /// In a browser: where the hashes of the server's certificates are asked for, or those themselves.
+    certificates: TwBytes,
 }
 
 /// The state of the link to one peer. Bytes are UDP payload.
@@ -93,9 +95,15 @@ impl TwConfig {
 
     pub(crate) fn options(&self, transport: Config) -> Outcome<net::Options> {
         let mut options = net::Options::default();
-        (options.transport, options.link, options.link_seed) =
-            (transport, self.link.parsed("link")?, self.link_seed);
-        options.driver = if self.flags & TW_POLLED == 0 { Driver::Background } else { Driver::Polled };
+        options.transport = transport;
+        #[cfg(target_family = "wasm")]
+        options.certificates.push_str(self.certificates.text("certificates")?);
+        #[cfg(not(target_family = "wasm"))]
+        {
+            (options.link, options.link_seed) = (self.link.parsed("link")?, self.link_seed);
+            options.driver =
+                if self.flags & TW_POLLED == 0 { net::Driver::Background } else { net::Driver::Polled };
+        }
         options.transport.channel_defaults.repair = match self.repair.text("repair")? {
             "" | "lean" => Repair::Lean,
             "fast" => Repair::Fast,
@@ -153,11 +161,13 @@ pub(crate) trait Link {
 
 fn with_link<R>(handle: TwHandle, work: impl FnOnce(&mut dyn Link) -> Outcome<R>) -> Outcome<R> {
     let object = object(handle)?;
-    match (object.downcast_ref::<Mutex<Host>>(), object.downcast_ref::<Mutex<Client>>()) {
-        (Some(host), _) => work(&mut *lock(host)?),
-        (_, Some(client)) => work(&mut *lock(client)?),
-        _ => Err(wrong(handle, "a client or a host")),
+    #[cfg(not(target_family = "wasm"))]
+    if let Some(host) = object.downcast_ref::<Mutex<crate::host::Host>>() {
+        return work(&mut *lock(host)?);
     }
+    work(&mut *lock(
+        object.downcast_ref::<Mutex<Client>>().ok_or_else(|| wrong(handle, "a client or a host"))?,
+    )?)
 }
 
 fn tell(link: TwHandle, news: impl FnOnce(&mut net::Host)) -> TwStatus {

@@ -6,7 +6,7 @@
 //! | `services` | storage, accounts, payments, matchmaking, tables and an admin page for it | `services` |
 //! | `client` | a player's side of that | `client` (default) |
 //! | `robots` | load tests of it | `robots` |
-//! | `net` | a UDP server or client of your own | `net` (default) |
+//! | `net` | a UDP server or client of your own, or in a browser a client | `net` (default) |
 //! | [`transport`] | channels, encryption and loss recovery, with no I/O | |
 //! | `snapshot` | a changing world, as few bytes for each client | `snapshot` (default), `recording` |
 //! | `interest` | who sees whom in a large world | `interest` (default) |
@@ -24,12 +24,14 @@ pub mod client;
 pub mod robots;
 pub mod testing;
 
+#[cfg(all(feature = "net", target_family = "wasm"))]
+pub use tickwire_browser as net;
 #[cfg(feature = "exact")]
 pub use tickwire_exact as exact;
 #[cfg(feature = "interest")]
 pub use tickwire_interest as interest;
 pub use tickwire_link as link;
-#[cfg(feature = "net")]
+#[cfg(all(feature = "net", not(target_family = "wasm")))]
 pub use tickwire_net as net;
 #[cfg(feature = "server")]
 pub use tickwire_server as server;

@@ -17,6 +17,8 @@ mod map;
 mod minion;
 mod shots;
 mod skills;
+#[cfg(feature = "view")]
+pub mod view;
 
 use std::ops::Range;
 

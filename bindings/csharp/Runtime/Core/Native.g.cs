@@ -1191,6 +1191,10 @@ namespace Tickwire
         ///  The most that a host takes. Default 16,384.
         /// </summary>
         public uint max_peers;
+        /// <summary>
+        ///  In a browser: where the hashes of the server's certificates are asked for, or those themselves.
+        /// </summary>
+        public TwBytes certificates;
     }
 
     /// <summary>

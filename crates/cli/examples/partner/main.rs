@@ -1,10 +1,12 @@
-//! The Rust side of `bindings/test`: a server, and a player of each of its games.
+//! The Rust side of the bindings' tests: a server, and a player of each of its games.
 //!
-//! `partner schema` prints its protocol, `partner rovers ADDRESS SECONDS` and `partner sumo ADDRESS SECONDS` play, and all else is the flags of a server.
+//! `partner schema` prints its protocol, `partner GAME ADDRESS SECONDS` plays `rovers`, `sumo` or `tally`, and all else is the flags of a server.
 
 mod calls;
+mod relayed;
 mod rovers;
 mod sumo;
+mod tally;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -42,7 +44,8 @@ fn main() -> anyhow::Result<ExitCode> {
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["schema"] => print!("{}", calls::protocol()?.schema_file()),
         ["rovers", address, seconds] => rovers::play(address, seconds.parse()?)?,
-        ["sumo", address, seconds] => sumo::play(address, seconds.parse()?)?,
+        ["sumo", address, seconds] => relayed::play::<sumo::Sumo>(address, seconds.parse()?)?,
+        ["tally", address, seconds] => relayed::play::<tally::Tally>(address, seconds.parse()?)?,
         _ => {
             return Ok(rovers::add_to(calls::add_to(App::new().protocol(calls::protocol()?).relays())).main());
         }

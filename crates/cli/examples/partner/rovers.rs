@@ -1,6 +1,6 @@
 //! A game that the server runs, small enough to predict in three languages.
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use tickwire::authority::{Client, ClientOptions, Entities, Listing, Replicated, ServerOptions};
 use tickwire::client::protocol::Recipe;
 use tickwire::client::{Event, Request};
@@ -55,6 +55,8 @@ struct Rovers {
     rovers: [Rover; SEATS],
     last_tick: u64,
     left: u16,
+    /// So many more rovers drift about, for the browser's benchmark.
+    crowd: u8,
 }
 
 impl Rovers {
@@ -69,8 +71,9 @@ impl Simulation for Rovers {
     type Effect = Horn;
 
     fn start(header: &Header) -> Result<Self, DecodeError> {
-        let [seconds] = header.setup[..] else { return Err(DecodeError::Invalid("set-up")) };
-        Ok(Self { rovers: Default::default(), last_tick: 30 * u64::from(seconds), left: 1 })
+        let (&seconds, crowd) = header.setup.split_first().ok_or(DecodeError::Invalid("set-up"))?;
+        let crowd = crowd.first().copied().unwrap_or(0);
+        Ok(Self { rovers: Default::default(), last_tick: 30 * u64::from(seconds), left: 1, crowd })
     }
 
     fn step(&mut self, Tick(tick): Tick, inputs: &Inputs<Stick, Paint>, effects: &mut Vec<Horn>) {
@@ -99,6 +102,15 @@ impl Replicated for Rovers {
                 Listing::default()
             };
             entities.add(EntityId(id.into()), &thing, listing);
+        }
+        for number in 0..u32::from(self.crowd) {
+            let place =
+                [1, 2].map(|pace| f64::from((u32::from(self.left) * pace + 37 * number) % 1600) / 16.0);
+            entities.add(
+                EntityId(100 + number),
+                &Thing::Rover(Rover { place, ..Rover::default() }),
+                Listing::default(),
+            );
         }
     }
 
@@ -131,6 +143,7 @@ pub(crate) fn add_to(app: App) -> App {
 /// Fails unless what it draws at the end is the server's state, in which every seat has been played.
 pub(crate) fn play(address: &str, seconds: u8) -> anyhow::Result<()> {
     let mut game = Client::<Rovers, ()>::new((), build(), ClientOptions::default());
+    let mut is_playing = false;
     crate::play(address, Recipe { setup: vec![seconds], .."rovers".into() }, |connection, events| {
         let (now, tick) = (connection.now(), game.stats().tick.0);
         for event in events {
@@ -144,6 +157,13 @@ pub(crate) fn play(address: &str, seconds: u8) -> anyhow::Result<()> {
             connection.client.play(message.channel, message.bytes)?;
         }
         let drawn = Vec::from_iter(game.scene().iter().map(|it| it.entity));
+        if !drawn.is_empty() && !std::mem::replace(&mut is_playing, true) {
+            let carrier = connection.host.carrier(connection.client.peer()).context("it has no carrier")?;
+            println!(
+                "Rust plays over {carrier} in room {}",
+                connection.client.room().map_or(0, |room| room.id.0)
+            );
+        }
         if tick < 30 * (u64::from(seconds) + 3) {
             return Ok(false);
         }

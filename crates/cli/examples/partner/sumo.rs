@@ -1,16 +1,15 @@
 //! The C# sample, written again in Rust. Its sections are this struct's fields.
 
-use anyhow::{bail, ensure};
-use tickwire::client::Event;
-use tickwire::client::protocol::{Recipe, Report, Verdict};
 use tickwire::exact::{Fixed, Random, Vec2};
-use tickwire::sync::{self, Build, Game, Header, Inputs, Pacing, Seat, Session, Simulation};
-use tickwire::wire::{DecodeError, Tick, TickRate, Wire};
+use tickwire::sync::{Header, Inputs, Seat, Simulation};
+use tickwire::wire::{DecodeError, Tick, Wire};
 use tickwire::world::collision::{Circle, Convex};
 use tickwire::world::physics::{Body, BodyId, Kind, Physics, Settings};
 
+use crate::relayed::Relayed;
+
 #[derive(Wire, Clone)]
-struct Sumo {
+pub(crate) struct Sumo {
     physics: Physics,
     dice: Random,
     /// Each player's points in four bytes, and in eight how many ticks the game has lasted.
@@ -87,60 +86,16 @@ impl Simulation for Sumo {
     }
 }
 
-/// Fails on a desync, or unless the other player reports the same.
-pub(crate) fn play(address: &str, seconds: u8) -> anyhow::Result<()> {
-    let mut header = Header::new(Build::new("sumo 1", &[]), 0, TickRate::new(30, 1)?, 2);
-    header.setup = vec![seconds];
-    let (mut game, mut has_reported) =
-        (Game::<Sumo, ()>::new(Session::join((), header.build.clone(), Pacing::ROLLBACK)), false);
-    crate::play(
-        address,
-        Recipe { kind: "lockstep".into(), label: "sumo 1".into(), setup: header.to_bytes()? },
-        |connection, events| {
-            let now = connection.now();
-            for event in events {
-                match event {
-                    Event::Play { data, .. } => game.session.handle_message(now, (), &data),
-                    Event::Push(push) => {
-                        let Some(verdict) = push.read::<Verdict>().transpose()? else { continue };
-                        ensure!(!verdict.is_disputed && verdict.silent.is_empty(), "{verdict:?}");
-                        println!(
-                            "Rust agrees on {:?}, after {} ticks",
-                            verdict.result,
-                            game.session.stats().confirmed
-                        );
-                        return Ok(true);
-                    }
-                    _ => {}
-                }
-            }
-            // It circles, so that the other has something to push.
-            let way = Vec2::from_angle(Fixed::ratio(game.session.stats().tick.0 as i64, 5)) * 127;
-            game.set_input(&[way.x.to_int() as u8, way.y.to_int() as u8])?;
-            game.update(|| now)?;
-            while let Some(message) = game.session.poll_message() {
-                _ = connection.client.play(message.channel, message.bytes);
-            }
-            while let Some(event) = game.session.poll_event() {
-                if let sync::Event::Desync(_) | sync::Event::Closed(_) = event {
-                    bail!("{event:?}");
-                }
-            }
-            let end = game
-                .world()
-                .filter(|_| !has_reported)
-                .and_then(|sumo| Some((sumo, sumo.ticks().checked_sub(1)?)));
-            if let Some(((sumo, tick), checksum)) =
-                end.and_then(|end| Some((end, game.session.checksum_of(Tick(end.1))?)))
-            {
-                connection.client.call(&Report {
-                    tick,
-                    checksum,
-                    result: format!("{}:{}", sumo.score[0], sumo.score[4]),
-                });
-                has_reported = true;
-            }
-            Ok(false)
-        },
-    )
+impl Relayed for Sumo {
+    const BUILD: &str = "sumo 1";
+
+    /// It circles, so that the other has something to push.
+    fn input(tick: u64) -> [u8; 2] {
+        let way = Vec2::from_angle(Fixed::ratio(tick as i64, 5)) * 127;
+        [way.x.to_int() as u8, way.y.to_int() as u8]
+    }
+
+    fn end(&self) -> Option<(u64, String)> {
+        Some((self.ticks().checked_sub(1)?, format!("{}:{}", self.score[0], self.score[4])))
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use arena::{Arena, Thing};
+use arena::Arena;
 use duel::Duel;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use tickwire::exact::{Fixed, Vec2};
 use tickwire::interest::Index;
 use tickwire::snapshot::Priority;
 use tickwire::sync::{Header, Seat, Simulation};
-use tickwire::wire::{EntityId, Tick, Wire};
+use tickwire::wire::Wire;
 
 /// Two recorded controllers, 60 times a second.
 pub(super) struct Script(pub(super) Vec<[duel::Pad; 2]>);
@@ -156,11 +156,7 @@ impl Bundled for Arena {
     }
 
     fn keyed(keys: &Keys) -> arena::Pad {
-        arena::Pad {
-            stick: keys.stick(),
-            aim: Fixed::from_f64(keys.aim),
-            buttons: set_of(keys.buttons, ARENA_BUTTONS),
-        }
+        arena::view::pad(keys.stick, keys.aim, keys.buttons)
     }
 
     fn wins(&self) -> [u32; 2] {
@@ -168,50 +164,18 @@ impl Bundled for Arena {
     }
 
     fn picture(&self) -> Value {
-        let mut picture = picture_of(self.things(), self.clock);
+        let mut picture = arena::view::picture(self.things(), self.clock, Seat(0));
         let route = |(unit, corners): (usize, Vec<Vec2>)| json!({ "team": arena::team_of(unit), "corners": Vec::from_iter(corners.into_iter().map(Vec2::to_f64)) });
         picture["routes"] = self.routes().map(route).collect();
         picture
     }
 
     fn effect(effect: &arena::Effect) -> Value {
-        match effect {
-            arena::Effect::Beam(seat) => json!({ "kind": "beam", "unit": seat.0 }),
-            arena::Effect::Hit { by, unit } => json!({ "kind": "hit", "unit": unit, "by": by.0 }),
-            arena::Effect::Beaten(unit) => json!({ "kind": "fall", "unit": unit }),
-        }
+        arena::view::effect(effect)
     }
 }
 
 const ARENA_BUTTONS: [u8; 3] = [arena::Pad::BEAM, arena::Pad::BOLT, arena::Pad::DASH];
-
-/// The arena, for the player in seat 0.
-pub(super) fn picture_of(things: impl Iterator<Item = (EntityId, Thing)>, now: Tick) -> Value {
-    let (mut units, mut shots, mut score, mut waits) = (Vec::new(), Vec::new(), [0; 2], [0.0; 3]);
-    for (id, thing) in things {
-        units.extend(thing.body().map(|body| {
-            json!({
-                "id": id.0, "team": arena::team_of(id.0 as usize), "isHero": matches!(thing, Thing::Hero(_)),
-                "place": body.place.to_f64(), "facing": body.facing.to_f64(), "health": body.health,
-                "action": format!("{:?}", body.action),
-            })
-        }));
-        match thing {
-            Thing::Bolt(bolt) => {
-                let team = arena::team_of(arena::shooter_of(id).index());
-                shots.push(
-                    json!({ "team": team, "place": bolt.place.to_f64(), "stride": bolt.stride.to_f64() }),
-                );
-            }
-            Thing::Score(both) => score = both,
-            Thing::Hero(hero) if id.0 == 0 => {
-                waits = hero.waits(now).map(|ticks| (f64::from(ticks) / 30.0).min(1.0));
-            }
-            _ => {}
-        }
-    }
-    json!({ "units": units, "shots": shots, "score": score, "waits": waits })
-}
 
 /// It reaches a little further than a beam does.
 pub(super) fn arena_sight() -> Sight {
@@ -221,9 +185,8 @@ pub(super) fn arena_sight() -> Sight {
 }
 
 pub(super) fn arena_map() -> Value {
-    let walls = arena::WALLS.map(|wall| [wall.min.to_f64(), wall.max.to_f64()]);
-    let interest = arena_sight().interest;
-    let sight =
+    let (mut map, interest) = (arena::view::map(), arena_sight().interest);
+    map["sight"] =
         json!({ "radius": interest.layers[0], "margin": interest.margin, "cell": interest.cell_width() });
-    json!({ "sight": sight, "half": arena::HALF_SIZE, "walls": walls, "radius": arena::RADIUS.to_f64(), "range": arena::BEAM_RANGE.to_f64() })
+    map
 }

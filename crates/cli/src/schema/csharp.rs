@@ -75,7 +75,7 @@ impl Writer {
             Type::Nothing => format!("{OURS}.Nothing"),
             Type::Bool => "bool".into(),
             Type::I32 => "int".into(),
-            Type::I64 => "long".into(),
+            Type::I53 | Type::I64 => "long".into(),
             Type::U64 => "ulong".into(),
             Type::F32 => "float".into(),
             Type::F64 => "double".into(),
@@ -99,7 +99,7 @@ impl Writer {
         match ty {
             Type::Bool => plain("Bool"),
             Type::I32 => plain("I32"),
-            Type::I64 => plain("I64"),
+            Type::I53 | Type::I64 => plain("I64"),
             Type::U64 => plain("U64"),
             Type::F32 => plain("F32"),
             Type::F64 => plain("F64"),

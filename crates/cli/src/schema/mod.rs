@@ -3,6 +3,7 @@ mod c;
 mod csharp;
 mod names;
 mod types;
+mod typescript;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -49,7 +50,7 @@ enum Action {
         /// The language
         #[arg(long)]
         lang: Language,
-        /// The namespace, or in C the prefix
+        /// The namespace in C#, or the prefix in C
         #[arg(long, default_value = "Game")]
         namespace: String,
         /// The file to write [default: print it]
@@ -63,6 +64,8 @@ enum Language {
     C,
     #[value(alias = "c#", alias = "cs")]
     Csharp,
+    #[value(alias = "ts")]
+    Typescript,
 }
 
 fn read(path: &Path) -> anyhow::Result<SchemaFile> {
@@ -103,6 +106,7 @@ fn generate(
     let code = match lang {
         Language::C => c::generate(&protocol, &codes, namespace),
         Language::Csharp => csharp::generate(&protocol, &codes, namespace),
+        Language::Typescript => typescript::generate(&protocol, &codes),
     };
     let (count, text) = (protocol.listings().count(), code.trim_end());
     let Some(out) = out else {

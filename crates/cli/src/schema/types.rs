@@ -12,6 +12,8 @@ pub(super) enum Type {
     Nothing,
     Bool,
     I32,
+    /// A double holds each of its values.
+    I53,
     I64,
     U64,
     F32,
@@ -106,6 +108,7 @@ impl<'a> Types<'a> {
     fn of(&mut self, schema: &Schema, wanted: &str) -> Type {
         let integer = |min: i128, max: i128| match () {
             () if min >= i32::MIN.into() && max <= i32::MAX.into() => Type::I32,
+            () if min > -(1 << 53) && max < 1 << 53 => Type::I53,
             () if max <= i64::MAX.into() => Type::I64,
             () => Type::U64,
         };

@@ -63,5 +63,7 @@ fn names_in_generated_code_stay_names() {
         "{csharp}"
     );
     assert!(c.contains("#define GAME_CLASS_ROUTE 0x01000001u\n// (9_lives_______: integer)\n"), "{c}");
+    let typescript = code("--lang typescript");
+    assert!(typescript.contains("export type Class = { item9Lives: number };"), "{typescript}");
     assert!(failure("schema gen {} --lang c --namespace a;b", &[&path]).contains("letters and digits"));
 }

@@ -10,7 +10,7 @@ mod timers;
 use std::any::Any;
 use std::sync::Mutex;
 
-use tickwire::wire::{DecodeError, Decoder, EncodeError, Encoder, NEWEST, Schema, Wire};
+use tickwire::wire::{Decoder, Encoder, NEWEST};
 
 pub use self::fixed::*;
 pub use self::paths::*;
@@ -20,39 +20,8 @@ pub use self::space::*;
 pub use self::timers::*;
 use crate::handles::{TwHandle, open, with, wrong};
 use crate::memory::{TwBuffer, TwBytes, needed};
+use crate::saved::Saved;
 use crate::status::{Outcome, TwStatus, invalid, run};
-
-/// `Wire` and `Clone`, for a value whose type is not known.
-pub(crate) trait Saved: Any + Send {
-    fn write(&self, encoder: &mut Encoder<'_>) -> Result<(), EncodeError>;
-    fn read(&mut self, decoder: &mut Decoder<'_>) -> Result<(), DecodeError>;
-    fn schema(&self) -> Schema;
-    fn copy(&self) -> Box<dyn Saved>;
-    /// It does nothing for another type.
-    fn copy_from(&mut self, other: &dyn Any) -> Option<()>;
-}
-
-impl<T: Wire + Clone + Any + Send> Saved for T {
-    fn write(&self, encoder: &mut Encoder<'_>) -> Result<(), EncodeError> {
-        Wire::write(self, encoder)
-    }
-
-    fn read(&mut self, decoder: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        <T as Wire>::read(decoder).map(|value| *self = value)
-    }
-
-    fn schema(&self) -> Schema {
-        <T as Wire>::schema(NEWEST)
-    }
-
-    fn copy(&self) -> Box<dyn Saved> {
-        Box::new(self.clone())
-    }
-
-    fn copy_from(&mut self, other: &dyn Any) -> Option<()> {
-        other.downcast_ref().map(|other| self.clone_from(other))
-    }
-}
 
 struct Kit(Box<dyn Saved>);
 

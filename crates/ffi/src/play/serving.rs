@@ -4,7 +4,7 @@ use tickwire::wire::{EntityId, Flat};
 
 use super::{Mode, in_match};
 use crate::handles::TwHandle;
-use crate::kit::with_saved;
+
 use crate::memory::{TwBuffer, TwBytes, needed};
 use crate::schema::schema_of;
 use crate::status::{Outcome, TwStatus};
@@ -34,10 +34,11 @@ pub extern "C" fn tw_match_section(
 }
 
 /// The same for a section that is random numbers, timers, a grid, a space or physics.
+#[cfg(not(target_family = "wasm"))]
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_match_object(game: TwHandle, name: TwBytes, object: TwHandle) -> TwStatus {
     in_match(game, RELAYED, |game| {
-        game.mode.state(|state| with_saved(object, |it| state.object(name.text("name")?, it)))
+        game.mode.state(|state| crate::kit::with_saved(object, |it| state.object(name.text("name")?, it)))
     })
 }
 

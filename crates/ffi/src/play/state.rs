@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use tickwire::wire::{DecodeError, Decoder, EncodeError, Encoder, Field, NEWEST, Schema};
 
-use crate::kit::Saved;
 use crate::memory::TwBuffer;
+use crate::saved::Saved;
 use crate::status::{Outcome, TW_ERROR_NOT_NOW, fault, invalid};
 
 const MAX_SECTIONS: usize = 1024;
@@ -150,6 +150,7 @@ impl State {
         })
     }
 
+    #[cfg(not(target_family = "wasm"))]
     pub(super) fn object(&mut self, name: &str, object: &mut dyn Saved) -> Outcome {
         let first = self.cursor.filter(|it| self.slots[it.slot].len() == it.place).map(|_| object.copy());
         self.visit(

@@ -4,6 +4,8 @@
 
 #[cfg(feature = "net")]
 mod connection;
+#[cfg(all(feature = "net", not(target_family = "wasm")))]
+mod waiting;
 
 pub use tickwire_client::*;
 

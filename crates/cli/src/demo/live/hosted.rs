@@ -11,7 +11,7 @@ use tickwire::wire::{Tick, Time};
 
 use super::Settings;
 use super::stage::{Peers, Play, effects};
-use crate::demo::games::{Bundled, Keys, arena_sight, picture_of};
+use crate::demo::games::{Bundled, Keys, arena_sight};
 use crate::demo::hosted::play;
 
 /// More than the default, since the page offers links on which a shot is this old.
@@ -76,7 +76,8 @@ impl Play for Hosted {
         self.server.set_max_rewind(rewind);
         let (clock, jolt) = client.world().map_or((Tick(0), None), |world| (world.clock, world.jolt));
         let clock = clock.max(self.server.world().clock);
-        let mut view = picture_of(client.scene().iter().map(|drawn| (drawn.id, drawn.entity)), clock);
+        let mut view =
+            arena::view::picture(client.scene().iter().map(|drawn| (drawn.id, drawn.entity)), clock, Seat(0));
         view["isJolted"] = jolt.is_some_and(|tick| clock.0 < tick.0 + 2).into();
         json!({
             "view": view, "truth": self.server.world().picture(),
