@@ -25,11 +25,11 @@ export class Rovers {
     this.match.on("effect", (horn, outcome) => decode(Horn, horn).value === client.seat && this.horns[outcome]++);
   }
 
-  /** It ends once there is something to draw. */
+  /** It ends once the server's entities are drawn. */
   static async join(contact: Contact, ...setup: number[]): Promise<Rovers> {
     const rovers = new Rovers(await dial(contact));
     await rovers.client.join({ kind: "rovers", setup: Uint8Array.from(setup) });
-    await rovers.playUntil(() => rovers.match.scene().length > 0);
+    await rovers.playUntil(() => rovers.clock > 0);
     return rovers;
   }
 
