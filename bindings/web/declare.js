@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 
 const header = readFileSync(new URL("../../crates/ffi/include/tickwire.h", import.meta.url), "utf8").replace(/\/\/.*/g, "");
 const TYPES = { uint32_t: ["u32", 4, 4], TwHandle: ["u32", 4, 4], int32_t: ["i32", 4, 4], uint64_t: ["u64", 8, 8], int64_t: ["i64", 8, 8], double: ["f64", 8, 8], TwBytes: ["bytes", 8, 4] };
-const WANTED = ["TwCall", "TwConfig", "TwEvent", "TwItem", "TwMatchConfig", "TwMatchStats", "TwRequest", "TwStats"];
+const WANTED = ["TwCall", "TwConfig", "TwEvent", "TwMatchConfig", "TwMatchStats", "TwRequest", "TwStats"];
 
 console.log("// Generated from tickwire.h by bindings/renew.");
 for (const [, name, value] of header.matchAll(/#define TW_(\w+) (-?\d+)$/gm)) console.log(`export const ${name} = ${value};`);

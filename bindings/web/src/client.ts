@@ -1,6 +1,6 @@
 // A player's session with a game server.
 import * as abi from "./abi.g.js";
-import { type Fields, Struct, call, decode, decodeAfter, encode, load, open, output, toText, wakers } from "./core.js";
+import { type Argument, type Fields, Struct, call, decode, decodeAfter, encode, load, open, output, toText, wakers } from "./core.js";
 import { Emitter } from "./emitter.js";
 import { CallError, TickwireError, asBytes, shielded } from "./errors.js";
 import type { Message, Request } from "./flat.js";
@@ -105,7 +105,7 @@ export class Client extends Emitter<ClientEvents> {
   #handle: number;
   #ending: CallError | undefined;
   #isPolling = false;
-    #isFlushing = false;
+  #isFlushing = false;
   #held: [Event, Uint8Array][] | undefined;
   #joins = 0;
   #searches = 0;
@@ -115,7 +115,10 @@ export class Client extends Emitter<ClientEvents> {
   readonly #tellWelcome: () => void;
   readonly #tellQueued: Contact["onQueued"];
   /** In a match the game's frames poll, so that a hidden tab's silence suspends the session. */
-  readonly #wake = () => void (this.room && this.match?.isFor(this.room) && this.#calls.size + this.#searches === 0 ? undefined : this.#poll());
+  readonly #wake = () => {
+    const isPlaying = this.room && this.match?.isFor(this.room);
+    if (!isPlaying || this.#calls.size > 0 || this.#searches > 0) this.#poll();
+  };
 
   /** @internal */
   constructor({ addresses, token, key, isUnpinned, certificates, version, label, repair, onQueued }: Contact, tellWelcome: () => void) {
@@ -162,9 +165,9 @@ export class Client extends Emitter<ClientEvents> {
       call("tw_client_call", this.handle, sent, bytes);
       const { id, key_high, key_low } = sent.get();
       if (key) key.value = (key_high << 64n) | key_low;
-      const cancel = () => this.#soon(call("tw_client_cancel", this.handle, id));
+      const cancel = () => this.#callAndFlush("tw_client_cancel", id);
       signal?.addEventListener("abort", cancel);
-            // Nothing else would wake a silent line at the deadline.
+      // Nothing else would wake a silent line at the deadline.
       const timer = timeout && setTimeout(this.#wake, timeout + 1);
       const isJoin = type.route === Join.route;
       this.#joins += Number(isJoin);
@@ -172,7 +175,6 @@ export class Client extends Emitter<ClientEvents> {
         clearTimeout(timer);
         this.#joins -= Number(isJoin);
         if (isJoin && this.#held) this.#hold();
-
         signal?.removeEventListener("abort", cancel);
         try {
           if (code === 0) return resolve(decode(type.response, data));
@@ -182,13 +184,12 @@ export class Client extends Emitter<ClientEvents> {
           reject(error);
         }
       });
-      
     });
   }
 
   /** Sends a message that wants no answer. */
   notify<T>(type: Message<T>, message: T): void {
-    this.#soon(call("tw_client_notify", this.handle, type.route, encode(type, message)));
+    this.#callAndFlush("tw_client_notify", type.route, encode(type, message));
   }
 
   /** Takes each push of a type, until the result is called. */
@@ -229,7 +230,7 @@ export class Client extends Emitter<ClientEvents> {
 
   /** Sends a message to the room. What one task sends shares packets. */
   send(channel: number, data: Uint8Array): void {
-    this.#soon(call("tw_send", this.handle, 0n, channel, asBytes(data), 0));
+    this.#callAndFlush("tw_send", 0n, channel, asBytes(data), 0);
   }
 
   /** Sends a frame of voice to the player's team: up to 1,000 bytes, and 100 a second. */
@@ -258,7 +259,7 @@ export class Client extends Emitter<ClientEvents> {
   async close(): Promise<void> {
     if (this.isClosed) return;
     this.match = undefined;
-    this.#soon(call("tw_disconnect", this.#handle, 0n, ""));
+    this.#callAndFlush("tw_disconnect", 0n, "");
     await new Promise((resolve) => this.on("closed", resolve));
   }
 
@@ -269,12 +270,17 @@ export class Client extends Emitter<ClientEvents> {
 
   /** @internal */
   expect(id: bigint, settle: (code: number, data: Uint8Array) => void): void {
-    this.#soon(this.#calls.set(id, settle));
+    this.#calls.set(id, settle);
+    this.#flushSoon();
+  }
+
+  #callAndFlush(name: string, ...given: Argument[]): void {
+    if (call(name, this.handle, ...given)) this.#flushSoon();
   }
 
   /** Polls, and so sends, once the present task is over. */
-  #soon(after: unknown): void {
-    if (!after || this.#isFlushing) return;
+  #flushSoon(): void {
+    if (this.#isFlushing) return;
     this.#isFlushing = true;
     queueMicrotask(() => {
       this.#isFlushing = false;
@@ -282,7 +288,7 @@ export class Client extends Emitter<ClientEvents> {
     });
   }
 
-    /** Keeps messages and pushes back until a task after any join has ended, so that code which awaits that can still listen for them. */
+  /** Keeps messages and pushes back until a task after any join has ended, so that code which awaits that can still listen for them. */
   #hold(): void {
     this.#held ??= [];
     setTimeout(() => {
@@ -317,7 +323,7 @@ export class Client extends Emitter<ClientEvents> {
     if (this.#held && isForListeners) return this.#held.push([event, data]);
     switch (event.kind) {
       case abi.EVENT_CONNECTED:
-                this.welcome = decode(Welcome, data);
+        this.welcome = decode(Welcome, data);
         this.#hold();
         return event.code === 0 ? this.#tellWelcome() : this.emit("restored");
       case abi.EVENT_QUEUED:

@@ -43,7 +43,7 @@ export class Output {
   }
 }
 
-type Argument = number | bigint | string | Uint8Array | Struct<Layout> | Output;
+export type Argument = number | bigint | string | Uint8Array | Struct<Layout> | Output;
 type Exported = (...parameters: (number | bigint)[]) => number;
 
 /** For a handle or a count, and for an id. */

@@ -29,7 +29,7 @@ export async function instantiate(source: string | URL | BufferSource, { imports
   const text = (start: number, length: number) => new TextDecoder().decode(bytes(start, length));
   const wake = () => {
     (exports.tickwire_wake as () => void)();
-        if (onWake) shielded(onWake);
+    if (onWake) shielded(onWake);
   };
   const ring = () => {
     wakeAt = Infinity;

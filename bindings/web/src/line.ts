@@ -103,7 +103,7 @@ export class Line {
       this.#hangUp = () => session.close();
       session.closed.catch(() => {});
       if (!(await session.ready.then(() => true, () => false))) continue;
-            // By default a browser keeps only one, so a long frame loses some. The second name is the older.
+      // By default a browser keeps only one, so a long frame loses some. The second name is the older.
       Object.assign(session.datagrams, { incomingMaxBufferedDatagrams: MOST_UNREAD, incomingHighWaterMark: MOST_UNREAD, outgoingMaxBufferedDatagrams: MOST_UNREAD });
       const writer = session.datagrams.writable.getWriter();
       this.#open((packet) => void writer.write(packet).catch(() => {}));

@@ -69,7 +69,7 @@ test("a session moves to a new line after the certificate was renewed", { timeou
   await page.evaluate(() => new Promise((resolve) => globalThis.client.on("interrupted", resolve)));
   run(tickwire, "proxy", "--listen", address.split("://")[1], "--to", server.https.split("://")[1]);
   assert.equal(await page.evaluate(async () => (globalThis.client.resume(), (await globalThis.client.join({ kind: "messages" })).kind)), "messages");
-    await assert.rejects((await open()).evaluate((contact) => dial(contact), { addresses: server.https, certificates: old }), /its certificate is not of/);
+  await assert.rejects((await open()).evaluate((contact) => dial(contact), { addresses: server.https, certificates: old }), /its certificate is not of/);
 });
 
 test("the arena predicts in a page beside native players, and has its seat again after a reload", { timeout: 90_000 }, async () => {

@@ -41,7 +41,7 @@ describe("in Chromium", { concurrency: true, timeout: 1000 * (Math.max(SECONDS, 
     const [{ rovers }, start] = [globalThis, performance.now()];
     const [{ steps, clock }, { seat }] = [rovers, rovers.client];
     await rovers.playUntil(() => rovers.clock < clock - 30 * globalThis.secondsAway + 60 || performance.now() - start > 10_000);
-        const [span, { tick }] = [performance.now() - start, rovers.match.stats];
+    const [span, { tick }] = [performance.now() - start, rovers.match.stats];
     await rovers.playUntil(() => span > 10_000 || (rovers.steps > steps && rovers.match.stats.tick > tick + 15));
     return { clocks: [clock, rovers.clock], span, steps: rovers.steps - steps, hasSeat: rovers.client.seat === seat, received: rovers.client.stats.bytesReceived };
   }

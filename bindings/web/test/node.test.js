@@ -81,7 +81,7 @@ test("no message is missed by listening once a join has ended", async (context) 
     await sleep(0);
     // While this thread is busy, the answer and some messages pile up.
     for (const end = performance.now() + 30; performance.now() < end; ) talker.update();
-        assert.equal(await missed, 0);
+    assert.equal(await missed, 0);
     await next(client, "message");
   }
 });
@@ -94,7 +94,7 @@ test("a held seat is taken again only for its own kind of room, and a search nee
     return client;
   };
   const lobby = await (await again()).join({ kind: "messages" });
-    // Each login races with the end of the last one's session.
+  // Each login races with the end of the last one's session.
   for (let reload = 0; reload < 15; reload++) assert.equal((await (await again()).rejoin())?.id, lobby.id);
   const client = await again();
   const match = new RelayedMatch(client, { start() {}, step() {}, sync() {} }, { build: "idle 1" });
