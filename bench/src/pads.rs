@@ -5,12 +5,12 @@ use std::time::Duration;
 use arena::{Arena, Bot, HEROES, Pad};
 use tickwire::authority::{Client, ServerOptions};
 use tickwire::sync::Seat;
-use tickwire::testing::Room;
+use tickwire::testing::TestAuthority;
 use tickwire::transport::PeerId;
 
 /// What ten bots held in each tick of a minute's match.
 pub fn record() -> Vec<Vec<Pad>> {
-    let mut room = Room::<Arena>::new(arena::header(1), ServerOptions::default(), 1);
+    let mut room = TestAuthority::<Arena>::new(arena::header(1), ServerOptions::default(), 1);
     (0..HEROES as u16).for_each(|seat| _ = room.play(Seat(seat), "4g"));
     let mut bots = Vec::from_iter((0..HEROES as u64).map(|seed| (Bot::new(seed), Vec::new())));
     room.run(Duration::from_secs(60), |client| {

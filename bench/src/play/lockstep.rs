@@ -151,7 +151,7 @@ impl Lockstep {
     pub fn run(self) -> anyhow::Result<()> {
         let scripts = self.scripts.read()?;
         println!(
-            "| buffer | carrier | stalls | stalled, s | input to step, ms: median | p99 | p99.9 | MB up | MB down |"
+            "| buffer | library | stalls | stalled, s | input to step, ms: median | p99 | p99.9 | MB up | MB down |"
         );
         println!("|---|---|--:|--:|--:|--:|--:|--:|--:|");
         for (buffer, pacing) in

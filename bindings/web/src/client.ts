@@ -8,7 +8,7 @@ import type { Match } from "./match.js";
 import { Accept, Code, Entered, Join, Left, type Recipe, type RoomInfo, Search, Searching, StopSearch, Welcome } from "./protocol.g.js";
 
 /** Where to connect. An `Account` is one. */
-export interface Contact {
+export interface Config {
   /** With commas between. Those that a browser cannot dial are passed over, and WebTransport has a head start. */
   addresses: string;
   /** A connect token, or else the server's public key. */
@@ -80,17 +80,17 @@ export interface ClientEvents {
 export type Event = Fields<typeof abi.TwEvent>;
 
 /** Connects, and waits until the server lets the player in. */
-export async function connect(contact: Contact): Promise<Client> {
+export async function connect(config: Config): Promise<Client> {
   await load();
-  contact.signal?.throwIfAborted();
+  config.signal?.throwIfAborted();
   return new Promise((resolve, reject) => {
     const abort = () => client.destroy();
-    const client: Client = new Client(contact, () => {
-      contact.signal?.removeEventListener("abort", abort);
+    const client: Client = new Client(config, () => {
+      config.signal?.removeEventListener("abort", abort);
       resolve(client);
     });
-    contact.signal?.addEventListener("abort", abort);
-    client.on("closed", (why) => reject(contact.signal?.reason ?? why));
+    config.signal?.addEventListener("abort", abort);
+    client.on("closed", (why) => reject(config.signal?.reason ?? why));
   });
 }
 
@@ -113,7 +113,7 @@ export class Client extends Emitter<ClientEvents> {
   readonly #calls = new Map<bigint, (code: number, data: Uint8Array) => void>();
   readonly #pushes = new Emitter<Record<number, [Uint8Array]>>();
   readonly #tellWelcome: () => void;
-  readonly #tellQueued: Contact["onQueued"];
+  readonly #tellQueued: Config["onQueued"];
   /** In a match the game's frames poll, so that a hidden tab's silence suspends the session. */
   readonly #wake = () => {
     const isPlaying = this.room && this.match?.isFor(this.room);
@@ -121,7 +121,7 @@ export class Client extends Emitter<ClientEvents> {
   };
 
   /** @internal */
-  constructor({ addresses, token, key, isUnpinned, certificates, version, label, repair, onQueued }: Contact, tellWelcome: () => void) {
+  constructor({ addresses, token, key, isUnpinned, certificates, version, label, repair, onQueued }: Config, tellWelcome: () => void) {
     super();
     const flags = isUnpinned ? abi.UNPINNED : 0;
     this.#handle = open("tw_client_open", new Struct(abi.TwConfig, { addresses, token, key, flags, certificates, version, label, repair }));

@@ -89,7 +89,7 @@ export abstract class Match<Events extends MatchEvents & Record<keyof Events, un
   /** @internal */
   constructor(readonly client: Client, { build, content, roomKind }: MatchOptions, more: Partial<Fields<typeof abi.TwMatchConfig>>) {
     super();
-    call("tw_client_play", client.handle, new Struct(abi.TwMatchConfig, { build, content, kind: roomKind, ...more }));
+    call("tw_client_set_match", client.handle, new Struct(abi.TwMatchConfig, { build, content, kind: roomKind, ...more }));
     [client.match, this.#roomKind] = [this as unknown as Match, roomKind];
   }
 
@@ -122,7 +122,7 @@ export abstract class Match<Events extends MatchEvents & Record<keyof Events, un
   /** The client has plain messages again. */
   stop(): void {
     if (this.client.match !== (this as unknown) || this.client.isClosed) return;
-    call("tw_client_play", this.client.handle, 0);
+    call("tw_client_set_match", this.client.handle, 0);
     this.client.match = undefined;
   }
 

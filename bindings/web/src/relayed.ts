@@ -8,7 +8,7 @@ import { Frame, Match, type MatchEvents, type MatchOptions, type Request } from 
 import { Change, Header, Note, type RoomInfo } from "./protocol.g.js";
 
 /** A game for lockstep and rollback. Its step may depend on nothing but its world and the frame: no `Math.sin`, `Math.random` or clock. */
-export interface Game {
+export interface Simulation {
   /** Makes the world as it is before tick 0. */
   start(header: Header): void;
   step(frame: Frame): void;
@@ -70,11 +70,11 @@ export interface RelayedEvents extends MatchEvents {
 }
 
 export class RelayedMatch extends Match<RelayedEvents> {
-  readonly #game: Game;
+  readonly #game: Simulation;
   readonly #options: RelayedOptions;
   #hasReported = false;
 
-  constructor(client: Client, game: Game, options: RelayedOptions) {
+  constructor(client: Client, game: Simulation, options: RelayedOptions) {
     const { inputDelay, window } = typeof options.rollback === "object" ? options.rollback : { inputDelay: 0, window: 0 };
     super(client, options, { mode: options.rollback ? abi.MODE_ROLLBACK : abi.MODE_LOCKSTEP, buffer_ms: options.buffer, input_delay: inputDelay, window });
     [this.#game, this.#options] = [game, options];

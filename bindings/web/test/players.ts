@@ -1,10 +1,10 @@
 // Players of the partner's games, which run in a page and in Node.
-import { type Client, type Contact, type Frame, type Game, HostedMatch, RelayedMatch, type State, connect, decode, encode } from "tickwire";
+import { type Client, type Config, type Frame, type Simulation, HostedMatch, RelayedMatch, type State, connect, decode, encode } from "tickwire";
 import { type Header, Verdict } from "tickwire/protocol";
 import { Horn, Paint, type Rover, Stick, Thing, Truth } from "./game.g.js";
 
 export const sleep = (span: number) => new Promise((resolve) => setTimeout(resolve, span));
-export const dial = (contact: Contact) => connect({ isUnpinned: true, version: 1, ...contact });
+export const dial = (contact: Config) => connect({ isUnpinned: true, version: 1, ...contact });
 
 export class Rovers {
   readonly match: HostedMatch<Thing>;
@@ -26,7 +26,7 @@ export class Rovers {
   }
 
   /** It ends once the server's entities are drawn. */
-  static async join(contact: Contact, ...setup: number[]): Promise<Rovers> {
+  static async join(contact: Config, ...setup: number[]): Promise<Rovers> {
     const rovers = new Rovers(await dial(contact));
     await rovers.client.join({ kind: "rovers", setup: Uint8Array.from(setup) });
     await rovers.playUntil(() => rovers.clock > 0);
@@ -70,7 +70,7 @@ export class Rovers {
   }
 }
 
-class Tally implements Game {
+class Tally implements Simulation {
   /** The sum, the ticks that are left, and the ticks so far. */
   readonly numbers = new Uint32Array(3);
 
@@ -89,7 +89,7 @@ class Tally implements Game {
   }
 }
 
-export async function playTally(contact: Contact, seconds: number, rollback: boolean) {
+export async function playTally(contact: Config, seconds: number, rollback: boolean) {
   const [client, tally, desyncs] = [await dial(contact), new Tally(), [] as string[]];
   const match = new RelayedMatch(client, tally, { build: "tally 1", rollback });
   let verdict: Verdict | undefined;

@@ -11,5 +11,5 @@ mod page;
 mod pump;
 
 pub use host::{Host, HostError, Options};
-pub use line::Carrier;
+pub use line::{Carrier, can_dial};
 pub use page::Instant;

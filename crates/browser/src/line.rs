@@ -27,6 +27,11 @@ impl fmt::Display for Carrier {
     }
 }
 
+/// Whether a browser has the carrier of an address that a server has offered.
+pub fn can_dial(address: &str) -> bool {
+    dialable(address).next().is_some()
+}
+
 /// Those of a list that a browser can dial.
 pub(crate) fn dialable(list: &str) -> impl Iterator<Item = (Carrier, &str)> {
     list.split(',').map(str::trim).filter_map(|address| {

@@ -130,10 +130,7 @@ impl Lab {
             Workload::Heavy => (1000, 30),
             Workload::Fill => (1000, 60),
         };
-        (
-            self.size.unwrap_or(size) as usize,
-            self.rate.unwrap_or(TickRate::new(hertz, 1).expect("it is in range")),
-        )
+        (self.size.unwrap_or(size) as usize, self.rate.unwrap_or(TickRate::hertz(hertz)))
     }
 
     /// Sends until each sender has sent its count. Returns the messages sent, and those refused for a full queue.

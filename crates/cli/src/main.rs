@@ -4,6 +4,7 @@ mod args;
 mod bots;
 mod chart;
 mod cluster;
+mod completions;
 mod database;
 mod demo;
 mod echo;
@@ -11,6 +12,7 @@ mod follower;
 mod keygen;
 mod lab;
 mod measure;
+mod new;
 mod operator;
 mod paths;
 mod ping;
@@ -49,6 +51,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    New(new::New),
     Serve(serve::Serve),
     Bots(bots::Bots),
     Cluster(cluster::Cluster),
@@ -75,11 +78,13 @@ enum Command {
     Keygen(keygen::Keygen),
     Token(token::Token),
     Schema(schema::Schema),
+    Completions(completions::Completions),
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     let report = match cli.command {
         Command::Demo(command) => command.run(),
+        Command::New(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Bots(command) => command.run(),
         Command::Cluster(command) => command.run(),
@@ -106,6 +111,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Keygen(command) => command.run(),
         Command::Token(command) => command.run(),
         Command::Schema(command) => command.run(),
+        Command::Completions(command) => command.run(),
     }?;
     writeln!(std::io::stdout(), "{}", if cli.json { report.json.to_string() } else { report.text })?;
     report.failure.map_or(Ok(()), |cause| Err(anyhow::Error::msg(cause)))

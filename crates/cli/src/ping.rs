@@ -82,7 +82,7 @@ impl Ping {
             if number < count {
                 wait = self.rate.duration_of(number as u64).saturating_sub(start.elapsed()).min(GLANCE);
             } else if !is_cut_off
-                && last_news.elapsed() > self.patience(host.stats(peer).unwrap_or_default().rtt)
+                && last_news.elapsed() > self.patience(host.stats(peer).unwrap_or_default().round_trip)
             {
                 break;
             }
@@ -143,7 +143,7 @@ impl Ping {
             ),
             json: json!({
                 "sent": sent, "received": received, "out_of_order": out_of_order, "duplicates": duplicates,
-                "corrupt": corrupt, "interruptions": tally.interruptions, "rtt_ms": rtt.json(),
+                "corrupt": corrupt, "interruptions": tally.interruptions, "round_trip_ms": rtt.json(),
             }),
             failure: failure
                 .or((corrupt > 0)

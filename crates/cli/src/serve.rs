@@ -6,15 +6,13 @@ use tickwire::server::clap::Flags;
 use tickwire::server::{App, Hosted, Settings};
 use tickwire::services::matchmaking::Mode;
 use tickwire::services::{Accounts, Admin, Chat, Matchmaking, Payments, Results, Storage, Tables};
-use tickwire::wire::Wire;
 
 use crate::report::Report;
 
 fn app() -> App {
-    let (mut arena, mut duel) = (Mode::new("arena", 2, 5), Mode::new("rollback", 2, 1));
+    let (mut arena, mut duel) = (Mode::new("arena", 2, 5), Mode::relayed(&duel::header(0)));
     (arena.backfill, arena.least_players) = (true, 1);
-    duel.setup =
-        duel::header(0).to_bytes().expect("it is small").iter().map(|byte| format!("{byte:02x}")).collect();
+    duel.kind = "rollback".into();
     let app = App::new().relays().with(Storage).with(Accounts).with(Payments::new()).with(Results);
     let app = app
         .with(Matchmaking::new().mode("arena", arena).mode("duel", duel))

@@ -24,6 +24,11 @@ macro_rules! codes {
                     _ => "OTHER",
                 }
             }
+
+            /// The one with this [name](Self::name), as HTTP gives it.
+            pub fn named(name: &str) -> Option<Self> {
+                [$(Self::$name),*].into_iter().find(|code| code.name() == name)
+            }
         }
     };
 }
@@ -71,6 +76,13 @@ codes! {
     TOO_POOR = 20,
     /// An operator has closed that for now. The text is theirs.
     SWITCHED_OFF = 21,
+}
+
+impl Code {
+    /// Whether the same call may well succeed a moment later: `BUSY`, `DEADLINE` and `UNAVAILABLE`.
+    pub const fn is_transient(self) -> bool {
+        matches!(self, Self::BUSY | Self::DEADLINE | Self::UNAVAILABLE)
+    }
 }
 
 /// An error that any call can have.

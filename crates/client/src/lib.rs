@@ -7,6 +7,7 @@ mod call;
 mod client;
 mod event;
 mod failure;
+mod frame;
 pub mod protocol;
 mod scout;
 pub mod social;
@@ -14,8 +15,9 @@ mod stay;
 mod voice;
 
 pub use call::{Answer, Call, CallOptions, Untyped};
-pub use client::{Client, Options, Robot};
+pub use client::{Client, Options};
 pub use event::{Event, Push};
 pub use failure::{CallError, Code, Failure};
+pub use frame::{Match, Robot};
 pub use tickwire_wire::Request;
 pub use voice::{JitterBuffer, Sound};

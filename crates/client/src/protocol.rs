@@ -19,6 +19,7 @@ pub const TICKS: Channel = Channel::Unreliable(6);
 pub const MAX_VOICE_LEN: usize = 1000;
 
 /// Play has the channels with numbers from 0 to 7. So a room that answers on its senders' channels stays within the transport's 64.
+#[doc(hidden)]
 pub fn check_channel(channel: Channel) -> Result<(), Failure> {
     match channel.number() {
         ..8 => Ok(()),
@@ -34,6 +35,7 @@ pub fn transport_config() -> Config {
 }
 
 /// The version in which a message is written, where the two sides have agreed on `game`.
+#[doc(hidden)]
 pub const fn version_of(route: Route, game: Version) -> Version {
     if route.parts().0 == 0 { 1 } else { game }
 }

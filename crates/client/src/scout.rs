@@ -11,6 +11,10 @@ use crate::{Code, Failure};
 /// Most interruptions are over sooner.
 const PATIENCE: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// How long the node's answer to a greeting is waited for, once the old session is back or has been replaced.
+const LAST_WORD: Duration = Duration::from_secs(3);
+/// How long it waits at a door that has fallen silent.
+const DOOR_PATIENCE: Duration = Duration::from_secs(5);
 /// Its addresses follow the cluster's changes, and its token the keys'.
 const RENEW_EVERY: Duration = Duration::from_secs(60);
 /// How long it goes on trying, once the session is known to be lost.
@@ -21,6 +25,12 @@ pub(crate) struct Scout {
     renew_at: Time,
     pub(crate) peer: Option<PeerId>,
     pub(crate) is_connected: bool,
+    /// From then on that node may end the old session at any moment.
+    pub(crate) has_greeted: bool,
+    recall_at: Time,
+    /// When it gives up a silent node for the next.
+    leave_at: Time,
+    has_left: bool,
     dial_at: Time,
     tries: usize,
     /// Why the session has ended, and when that is told if no other has begun.
@@ -37,6 +47,10 @@ impl Scout {
             renew_at,
             peer: None,
             is_connected: false,
+            has_greeted: false,
+            recall_at: Time::NEVER,
+            leave_at: Time::NEVER,
+            has_left: false,
             dial_at,
             tries: 0,
             loss: None,
@@ -57,39 +71,68 @@ impl Scout {
 
     pub(crate) fn on_interrupted(&mut self, now: Time) {
         self.dial_at = self.refuge.as_ref().map_or(Time::NEVER, |_| now + PATIENCE);
+        self.recall_at = Time::NEVER;
     }
 
     /// The session may have moved, and the token may have been spent.
-    pub(crate) fn on_restored(&mut self) {
+    pub(crate) fn on_restored(&mut self, now: Time) {
         self.renew_at = self.refuge.as_ref().map_or(Time::NEVER, |_| Time::ZERO);
-        self.recall();
+        match self.has_greeted {
+            true => (self.dial_at, self.recall_at) = (Time::NEVER, now + LAST_WORD),
+            false => self.recall(),
+        }
+    }
+
+    /// Its node may have failed too, and a session would wait long for it. The refuge's last address is the old node's own.
+    pub(crate) fn on_silence(&mut self, now: Time, is_silent: bool) {
+        let has_a_choice =
+            self.refuge.as_ref().is_some_and(|it| self.tries + 1 < it.addresses.split(',').count());
+        self.leave_at = if is_silent && has_a_choice { now + DOOR_PATIENCE } else { Time::NEVER };
+    }
+
+    fn give_up_door(&mut self, now: Time) {
+        (self.peer, self.is_connected, self.has_greeted, self.leave_at) = (None, false, false, Time::NEVER);
+        self.dial_at = if self.recall_at == Time::NEVER { now + RETRY_AFTER } else { Time::NEVER };
     }
 
     pub(crate) fn recall(&mut self) {
-        self.spent.extend(self.peer.take());
-        (self.dial_at, self.is_connected, self.loss) = (Time::NEVER, false, None);
+        self.spent.extend(self.peer);
+        self.give_up_door(Time::NEVER);
+        (self.recall_at, self.loss, self.tries, self.has_left) = (Time::NEVER, None, 0, false);
     }
 
-    pub(crate) fn on_refused(&mut self, now: Time, why: &Failure) {
-        (self.peer, self.is_connected, self.dial_at) = (None, false, now + RETRY_AFTER);
+    /// Returns whether the old session is lost with no word of it, since a node that was given up has ended it.
+    pub(crate) fn on_refused(&mut self, now: Time, why: &Failure) -> bool {
+        self.give_up_door(now);
         if [Code::FORBIDDEN, Code::BANNED].contains(&why.code) {
             (self.refuge, self.dial_at) = (None, Time::NEVER);
             self.loss.iter_mut().for_each(|(_, until)| *until = now);
         }
+        self.refuge.is_none() && self.has_left && self.loss.is_none()
     }
 
     /// Returns whether a session that has ended so is worth a new one.
     pub(crate) fn on_closed(&mut self, now: Time, reason: &Reason) -> bool {
-        let is_failure =
-            *reason == Reason::SessionLost || Failure::from(reason.clone()).code == Code::UNAVAILABLE;
-        match self.refuge.is_some() && is_failure {
-            true => (self.loss, self.dial_at) = (Some((reason.clone(), now + LAST_TRY)), now),
-            false => self.recall(),
+        let code = Failure::from(reason.clone()).code;
+        self.recall_at = Time::NEVER;
+        if self.refuge.is_some() && (*reason == Reason::SessionLost || code == Code::UNAVAILABLE) {
+            (self.loss, self.dial_at) = (Some((reason.clone(), now + LAST_TRY)), now);
+        } else if self.has_greeted && code == Code::REPLACED {
+            self.loss = Some((reason.clone(), now + LAST_WORD));
+        } else {
+            self.recall();
         }
         self.loss.is_some()
     }
 
     pub(crate) fn update(&mut self, now: Time, endpoint: &mut Endpoint) {
+        if now >= self.recall_at {
+            self.recall();
+        } else if now >= self.leave_at {
+            self.spent.extend(self.peer);
+            self.has_left = true;
+            self.give_up_door(now);
+        }
         self.spent.drain(..).for_each(|peer| endpoint.close_now(peer, Reason::Finished));
         if let Some(refuge) = self.refuge.as_ref().filter(|_| now >= self.dial_at && self.peer.is_none()) {
             // A node takes a token once, so each try begins with another.
@@ -104,7 +147,11 @@ impl Scout {
 
     pub(crate) fn deadline(&self) -> Time {
         let dial_at = if self.peer.is_none() { self.dial_at } else { Time::NEVER };
-        let later = dial_at.min(self.renew_at).min(self.loss.as_ref().map_or(Time::NEVER, |loss| loss.1));
+        let later = dial_at
+            .min(self.recall_at)
+            .min(self.leave_at)
+            .min(self.renew_at)
+            .min(self.loss.as_ref().map_or(Time::NEVER, |loss| loss.1));
         if self.spent.is_empty() && !self.is_connected { later } else { Time::ZERO }
     }
 }

@@ -15,6 +15,7 @@ const CALM: u32 = 250;
 
 /// What to play next.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Sound {
     /// A frame, as it was spoken.
     Frame(Bytes),

@@ -570,7 +570,7 @@ TwStatus tw_client_notify(TwHandle client, uint32_t route, struct TwBytes messag
 TwStatus tw_client_join(TwHandle client, const struct TwRoom *room, uint64_t *id);
 
 // Calls `Search`, in the same way. It ends with `TW_EVENT_ENTERED`, or with a push of `Searching` that says why not.
-TwStatus tw_client_search(TwHandle client, struct TwBytes mode, struct TwBytes region, uint64_t *id);
+TwStatus tw_client_find_match(TwHandle client, struct TwBytes mode, struct TwBytes region, uint64_t *id);
 
 // Frees anything. A client or a host tells its peers once, and its thread and sockets are gone when this returns.
 TwStatus tw_close(TwHandle handle);
@@ -842,8 +842,8 @@ TwStatus tw_match_schema(TwHandle client, TwHandle *handle);
 
 // Has each room that a client enters from now on played as a match. A relayed one can also begin in the room that it is in.
 // With a null `config`, their play comes as messages again.
-TwStatus tw_client_play(TwHandle client,
-                        const struct TwMatchConfig *config);
+TwStatus tw_client_set_match(TwHandle client,
+                             const struct TwMatchConfig *config);
 
 // Makes the `Header` of a match with the default rules, which is the set-up of a `lockstep` or a `rollback` room.
 TwStatus tw_match_header(const struct TwMatchConfig *config,

@@ -315,7 +315,7 @@ pub unsafe extern "C" fn tw_client_join(
 
 /// Calls `Search`, in the same way. It ends with `TW_EVENT_ENTERED`, or with a push of `Searching` that says why not.
 #[unsafe(no_mangle)]
-pub extern "C" fn tw_client_search(
+pub extern "C" fn tw_client_find_match(
     client: TwHandle,
     mode: TwBytes,
     region: TwBytes,

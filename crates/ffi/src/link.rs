@@ -251,7 +251,7 @@ pub unsafe extern "C" fn tw_stats(link: TwHandle, peer: u64, stats: *mut TwStats
             out.write(TwStats {
                 size: 0,
                 carrier: carrier as u32,
-                round_trip_us: stats.rtt.as_micros() as u64,
+                round_trip_us: stats.round_trip.as_micros() as u64,
                 jitter_us: stats.jitter.as_micros() as u64,
                 loss: stats.loss.into(),
                 send_rate: stats.send_rate,

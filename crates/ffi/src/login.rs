@@ -1,6 +1,7 @@
 //! What a login says and hears. The HTTP between is the engine's, which knows the system's proxies and certificates.
 
 use serde_json::{Map, Value};
+use tickwire::net::can_dial;
 
 use crate::handles::{TwHandle, object, open, wrong};
 use crate::memory::{TwBuffer, TwBytes, foreign, growing, needed};
@@ -25,15 +26,6 @@ pub struct TwLogin {
 growing!(TwLogin);
 
 struct Account(Value);
-
-fn can_dial(address: &str) -> bool {
-    match address.split_once("://").map_or("udp", |(scheme, _)| scheme) {
-        "ws" if cfg!(feature = "websocket") => true,
-        "wss" if cfg!(feature = "tls") => true,
-        "quic" if cfg!(feature = "quic") => true,
-        scheme => ["udp", "tcp"].contains(&scheme),
-    }
-}
 
 /// Makes the body to POST to a server's `/v1/login`, or with a `refresh_token` to its `/v1/refresh`.
 #[unsafe(no_mangle)]

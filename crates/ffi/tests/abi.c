@@ -168,7 +168,7 @@ static void a_desync_names_its_section_and_is_mended(const char *address) {
     TW_INIT(config);
     config.mode = place == 0 ? TW_MODE_LOCKSTEP : TW_MODE_ROLLBACK;
     config.build = tw_text("adder 1");
-    OK(tw_client_play(adders[place].client, &config));
+    OK(tw_client_set_match(adders[place].client, &config));
     OK(tw_match_header(&config, 30, 3, tw_text(""), &header));
     await_event(adders[place].client, TW_EVENT_CONNECTED, &data);
     join(adders[place].client, "lockstep", tw_filled(&header));
@@ -212,6 +212,28 @@ static void restored_physics_goes_on_as_the_first_did(void) {
   REQUIRE(found(tw_physics_get(second, id, &body)) && llabs(body.place.y - TW_ONE) < TW_ONE / 50);
 }
 
+static void only_so_many_calls_wait(const char *address) {
+  TwHandle client = connect_through(address, "");
+  TwBuffer data = tw_buffer(space, sizeof space);
+  await_event(client, TW_EVENT_CONNECTED, &data);
+  // A call waits until its answer is polled.
+  for (int count = 0; count < 4096; count++) join(client, "nothing", tw_text(""));
+  TwRoom room;
+  TW_INIT(room);
+  room.kind = tw_text("nothing");
+  FAILS(tw_client_join(client, &room, NULL), TW_ERROR_FULL, "4,096 calls");
+  OK(tw_close(client));
+}
+
+static void only_so_many_handles_are_open(void) {
+  TwHandle last, refused;
+  OK(tw_close_all());
+  for (int count = 0; count < 65536; count++) OK(tw_random_open(1, &last));
+  FAILS(tw_random_open(1, &refused), TW_ERROR_FULL, "65,536 handles");
+  OK(tw_close(last));
+  OK(tw_random_open(1, &last));
+}
+
 int main(int count, char **arguments) {
   REQUIRE(count == 2);
   bad_input_is_an_error_that_names_its_cause();
@@ -219,6 +241,8 @@ int main(int count, char **arguments) {
   a_call_ends_with_its_response_its_own_error_or_a_failure(arguments[1]);
   a_desync_names_its_section_and_is_mended(arguments[1]);
   restored_physics_goes_on_as_the_first_did();
+  only_so_many_calls_wait(arguments[1]);
+  only_so_many_handles_are_open();
   puts("the ABI holds");
   return tw_close_all();
 }

@@ -71,7 +71,7 @@ int main(int count, char **arguments) {
   config.build = tw_text("rovers 1");
   OK(game_thing_schema(&config.entities));
   OK(game_stick_schema(&stick_schema));
-  OK(tw_client_play(client, &config));
+  OK(tw_client_set_match(client, &config));
   TwBuffer data = tw_buffer(space, sizeof space), input = tw_buffer(encoded, sizeof encoded);
   await_event(client, TW_EVENT_CONNECTED, &data);
   join(client, "rovers", tw_bytes(&seconds, 1));

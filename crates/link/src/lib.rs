@@ -17,6 +17,8 @@
 
 mod bottleneck;
 mod lane;
+#[cfg(test)]
+mod limits;
 mod pipe;
 mod schedule;
 mod sim;

@@ -22,6 +22,7 @@ const KEYS: &str = "delay, jitter, shuffle, loss, burst, reorder, duplicate, cor
 
 /// How much may wait at a bottleneck before it drops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Queue {
     /// This many bytes.
     Bytes(usize),

@@ -121,6 +121,11 @@ pub fn whole_address(text: &str) -> Result<String, &'static str> {
     Ok(format!("{carrier}{}:{port}{path}", if host.is_empty() { "127.0.0.1" } else { host }))
 }
 
+/// Whether this build has the carrier of an address that a server has offered.
+pub fn can_dial(address: &str) -> bool {
+    Address::parse(address).is_ok_and(|address| address.carrier != Carrier::Kcp)
+}
+
 /// One address, as it was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Address<'a> {

@@ -50,8 +50,11 @@ mod tls;
 mod waiter;
 mod watch;
 
+#[doc(hidden)]
 pub use address::far_end;
-pub use carrier::{AddressError, Carrier, LocalAddress, whole_address};
+#[doc(hidden)]
+pub use carrier::whole_address;
+pub use carrier::{AddressError, Carrier, LocalAddress, can_dial};
 pub use door::{Door, DoorError, DoorEvent, DoorOptions, LineId};
 pub use gateway::{Backend, Gateway, GatewayStats};
 pub use host::{Host, HostError};
@@ -59,6 +62,7 @@ pub use lines::{Ending, LineOptions, LineStats};
 #[cfg(feature = "kcp")]
 pub use lines::{KcpFec, KcpOptions, KcpSeal};
 pub use options::{Driver, Options};
+#[doc(hidden)]
 pub use outlet::Outlet;
 pub use p2p::{Listing, Rendezvous, RendezvousStats};
 pub use proxy::{Proxy, ProxyStats};

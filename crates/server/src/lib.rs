@@ -13,6 +13,19 @@
 //!
 //! Rooms run on *shards*: plain threads, each with the sessions of its rooms' players. Handlers and actors run on tokio, and a
 //! tick never waits for them. The guide is `docs/server.md`.
+//!
+//! ```
+//! use tickwire_server::{App, Settings};
+//!
+//! let mut settings: Settings = "listen = 0".parse()?;
+//! # let folder = std::env::temp_dir().join(format!("tickwire-example-{}", std::process::id()));
+//! # settings.data = folder.clone();
+//! let server = App::new().relays().start(settings)?; // Or `.main()`, for a whole program.
+//! assert!(server.listening()[0].address.ip().is_loopback());
+//! # drop(server);
+//! # std::fs::remove_dir_all(folder)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod actor;
 mod app;

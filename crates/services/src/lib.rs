@@ -13,6 +13,20 @@
 //! | [`Admin`] | the operators' page and commands | [`admin::Command`] | `docs/admin.md` |
 //!
 //! Add them in that order.
+//!
+//! ```
+//! use tickwire_server::{App, Settings};
+//! use tickwire_services::{Accounts, Storage};
+//!
+//! let mut settings: Settings = "listen = 0".parse()?;
+//! # let folder = std::env::temp_dir().join(format!("tickwire-example-{}", std::process::id()));
+//! # settings.data = folder.clone();
+//! let server = App::new().with(Storage).with(Accounts).start(settings)?;
+//! println!("log in at http://{}/v1/login", server.http().ok_or("HTTP is off")?);
+//! # drop(server);
+//! # std::fs::remove_dir_all(folder)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 pub mod accounts;
 pub mod admin;

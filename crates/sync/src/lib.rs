@@ -15,6 +15,39 @@
 //!
 //! Nothing here does I/O or reads a clock. Each part takes messages and the time, and gives back
 //! [`Message`]s for any transport that keeps the promises of their [`CHANNELS`].
+//!
+//! ```
+//! use tickwire_sync::{Build, Game, Header, Inputs, Pacing, Seat, Session, Simulation};
+//! use tickwire_wire::{DecodeError, Tick, TickRate, Time, Wire};
+//!
+//! #[derive(Wire, Clone)]
+//! # #[wire(crate = tickwire_wire)]
+//! struct Odometer(u32);
+//!
+//! impl Simulation for Odometer {
+//!     type Input = u8;
+//!     type Command = ();
+//!     type Effect = ();
+//!
+//!     fn start(_: &Header) -> Result<Self, DecodeError> {
+//!         Ok(Self(0))
+//!     }
+//!
+//!     fn step(&mut self, _: Tick, inputs: &Inputs<u8>, _: &mut Vec<()>) {
+//!         self.0 += u32::from(inputs[Seat(0)]);
+//!     }
+//! }
+//!
+//! // One player, who hosts the match too.
+//! let header = Header::new(Build::new("odometer 1", &[]), 1, TickRate::hertz(60), 1);
+//! let mut game = Game::<Odometer, ()>::new(Session::host(header, Seat(0), Pacing::ROLLBACK)?);
+//! for frame in 0..120 {
+//!     game.set_input(&1)?;
+//!     game.update(|| Time::from_micros(frame * 16_667))?;
+//! }
+//! assert!(game.world().is_some_and(|odometer| odometer.0 > 30));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod audience;
 #[cfg(feature = "authority")]

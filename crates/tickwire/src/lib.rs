@@ -1,10 +1,10 @@
-//! Netcode for real-time multiplayer games that stays playable on a bad network.
+//! Netcode for real-time multiplayer games that stays playable on a bad network. `docs/tutorial.md` builds a first game.
 //!
 //! | module | its job | feature |
 //! |---|---|---|
 //! | `server` | a game server: handlers, actors and rooms | `server` |
 //! | `services` | storage, accounts, payments, matchmaking, tables and an admin page for it | `services` |
-//! | `client` | a player's side of that | `client` (default) |
+//! | `client` | a player's side of that, with its matches | `client` (default), `login` |
 //! | `robots` | load tests of it | `robots` |
 //! | `net` | a UDP server or client of your own, or in a browser a client | `net` (default) |
 //! | [`transport`] | channels, encryption and loss recovery, with no I/O | |

@@ -61,7 +61,9 @@ mod token;
 pub use channel::ChannelOptions;
 pub use cipher::Cipher;
 pub use config::Config;
-pub use endpoint::{Crossing, Endpoint};
+#[doc(hidden)]
+pub use endpoint::Crossing;
+pub use endpoint::Endpoint;
 pub use error::{ConfigError, ConnectError, SendError, TransferError};
 pub use event::{Absence, Event, MessageId, PeerId};
 pub use keys::{KeyError, PublicKey, SecretKey, SigningKey, Trust, VerifyingKey};
@@ -69,6 +71,7 @@ pub use reason::{Destination, Reason};
 pub use repair::Repair;
 #[doc(hidden)]
 pub use repair::gf;
+#[doc(hidden)]
 pub use route::{MAX_ROUTE, route_of};
 pub use stats::{Budget, Dropped, Stats};
 #[doc(inline)]

@@ -7,7 +7,7 @@ use tickwire_wire::Time;
 #[non_exhaustive]
 pub struct Stats {
     /// The smoothed round trip, without the time that either side held a packet.
-    pub rtt: Duration,
+    pub round_trip: Duration,
     /// The mean deviation of the round trip.
     pub jitter: Duration,
     /// The share of recent packets that did not reach the peer, from 0 to 1.

@@ -47,6 +47,24 @@
 //!
 //! Nothing here reads a clock or does I/O. Readers return an error for any input that they cannot
 //! take, and never panic or allocate on the word of a length.
+//!
+//! ```
+//! # #[cfg(feature = "derive")] {
+//! use tickwire_wire::Wire;
+//!
+//! #[derive(Wire, Debug, PartialEq)]
+//! # #[wire(crate = tickwire_wire)]
+//! struct Shot {
+//!     #[wire(range = 0..=100)]
+//!     power: u8,
+//!     is_charged: bool,
+//! }
+//!
+//! let bytes = Shot { power: 70, is_charged: true }.to_bytes()?;
+//! assert_eq!((bytes.len(), Shot::from_bytes(&bytes)?.power), (1, 70));
+//! # }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod bits;
 mod channel;
@@ -56,6 +74,8 @@ mod cursor;
 mod envelope;
 pub mod format;
 mod ids;
+#[cfg(test)]
+mod limits;
 mod message;
 mod node;
 mod precision;
@@ -65,12 +85,18 @@ mod time;
 
 pub use bits::{BitReader, BitWriter};
 pub use channel::Channel;
-pub use columns::{Column, Columns, ColumnsError, Kinds};
-pub use cursor::{Append, DecodeError, Reader, Writer, unzigzag, varint_len, zigzag};
+#[doc(hidden)]
+pub use columns::Kinds;
+pub use columns::{Column, Columns, ColumnsError};
+pub use cursor::DecodeError;
+#[doc(hidden)]
+pub use cursor::{Append, Reader, Writer, unzigzag, varint_len, zigzag};
 pub use envelope::{Body, Compression, Envelope, Huffman, Kind, Packing, UnpackError};
 pub use ids::{EntityId, EntityRef, Tick};
 pub use message::{Decoder, EncodeError, Encoder, NEWEST, Version, Wire};
-pub use node::{IP_UDP_LEN, Lookup, Node, Path, Transmit};
+#[doc(hidden)]
+pub use node::IP_UDP_LEN;
+pub use node::{Lookup, Node, Path, Transmit};
 pub use precision::{Precision, PrecisionError};
 pub use protocol::{AgreeError, Agreement, Message, Protocol, ProtocolError, Request, Route};
 #[cfg(feature = "json")]

@@ -81,6 +81,13 @@ pub struct TickRate {
 pub struct TickRateError;
 
 impl TickRate {
+    /// So many ticks a second. It panics for 0.
+    #[track_caller]
+    pub const fn hertz(ticks: u16) -> Self {
+        assert!(ticks > 0, "a tick rate is over 0");
+        Self { ticks: ticks as u32, seconds: 1 }
+    }
+
     /// `ticks` ticks in every `seconds` seconds: from 0.01 to 100,000 a second.
     pub fn new(ticks: u32, seconds: u32) -> Result<Self, TickRateError> {
         if !(0.01..=100_000.0).contains(&(f64::from(ticks) / f64::from(seconds))) {
@@ -116,6 +123,8 @@ impl FromStr for TickRate {
 
     fn from_str(text: &str) -> Result<Self, TickRateError> {
         let whole = |part: &str| part.trim().parse().map_err(|_| TickRateError);
+        let text = text.trim().to_ascii_lowercase();
+        let text = text.strip_suffix("hz").unwrap_or(&text);
         match text.split_once('/') {
             Some((ticks, seconds)) => Self::new(whole(ticks)?, whole(seconds)?),
             None => {
@@ -149,6 +158,7 @@ mod tests {
     fn rates_parse_as_decimals_and_ratios() {
         assert_eq!("16.7".parse::<TickRate>().unwrap().ratio(), (167, 10));
         assert_eq!("100/6".parse::<TickRate>().unwrap().ratio(), (50, 3));
+        assert_eq!(TickRate::hertz(60).to_string().parse(), Ok(TickRate::hertz(60)));
         for bad in ["0", "-1", "1/0", "0/0", "NaN", "inf", "fast", "", "1e9"] {
             assert_eq!(bad.parse::<TickRate>(), Err(TickRateError), "{bad}");
         }

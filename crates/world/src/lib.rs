@@ -13,6 +13,18 @@
 //!
 //! All but baking and `solid` gives the same bits on every platform, allocates nothing once warm, and is saved and restored by
 //! `Clone` or `Wire`.
+//!
+//! ```
+//! # #[cfg(feature = "grid")] {
+//! use tickwire_world::grid::{Finder, Grid, Query};
+//!
+//! let walled = Grid::new(64, 64, |[x, y]| u8::from(x != 30 || y > 60))?;
+//! let mut finder = Finder::default();
+//! let path = finder.find(&walled, Query::new([2, 2], [60, 2]).smoothed())?;
+//! assert_eq!(path.corners.len(), 4);
+//! # }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #[cfg(feature = "ai")]
 pub mod ai;

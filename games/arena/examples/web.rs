@@ -1,75 +1,36 @@
 //! The arena in a page, as a true client that predicts. `web/main.js` calls it in each frame, and draws what it gives back.
 //!
-//! But for the two exports and the certificates, it is what a native client would be.
+//! But for the two exports, it is what a native client would be.
 
 use std::cell::RefCell;
 use std::error::Error;
 
 use arena::{Arena, view};
 use serde_json::{Value, from_value, json};
-use tickwire::authority::{self, ClientEvent, ClientOptions};
-use tickwire::client::protocol::{Join, transport_config};
-use tickwire::client::{Call, Connection, Event, Options};
-use tickwire::transport::Trust;
+use tickwire::client::{Account, Connection, HostedMatch};
 
 struct Player {
     connection: Connection,
-    joining: Option<Call<Join>>,
-    game: authority::Client<Arena, ()>,
-}
-
-fn new_game() -> authority::Client<Arena, ()> {
-    authority::Client::new((), arena::build(), ClientOptions::default())
+    play: HostedMatch<Arena>,
 }
 
 impl Player {
-    /// `login` is what the package's `logIn` has given.
-    fn new(login: &Value) -> Result<Self, Box<dyn Error>> {
-        let (text, mut network) =
-            (|name| login[name].as_str().unwrap_or_default(), tickwire::net::Options::default());
-        network.transport = transport_config();
-        #[cfg(target_family = "wasm")]
-        network.certificates.push_str(text("certificates"));
-        let connection = Connection::open_with(
-            text("addresses"),
-            Trust::token(text("token").parse()?),
-            Options::default(),
-            network,
-        )?;
-        Ok(Self { connection, joining: None, game: new_game() })
+    /// `account` is what the package's `logIn` has given.
+    fn new(account: &Value) -> Result<Self, Box<dyn Error>> {
+        let mut play = HostedMatch::new(arena::build());
+        play.join("arena");
+        Ok(Self { connection: account.to_string().parse::<Account>()?.connect()?, play })
     }
 
     fn frame(&mut self, keys: &[Value]) -> Result<Value, Box<dyn Error>> {
-        let Self { connection, joining, game } = self;
-        while let Some(event) = connection.poll_event() {
-            match event {
-                // After a reload, the seat is still ours.
-                Event::Welcomed(welcome) => {
-                    *joining =
-                        Some(connection.client.call(&welcome.held.map_or(Join::any("arena"), Join::id)))
-                }
-                Event::Entered(_) => *game = new_game(),
-                Event::Play { data, .. } => game.handle_message(connection.now(), &data),
-                Event::Closed(reason) => return Err(reason.into()),
-                _ => {}
-            }
-        }
-        joining.as_ref().and_then(Call::answer).transpose()?;
+        let Self { connection, play } = self;
         for keys in keys {
             let (stick, aim, held) = from_value(json!([keys["stick"], keys["aim"], keys["buttons"]]))?;
-            game.set_input(&view::pad(stick, aim, held))?;
+            play.game.set_input(&view::pad(stick, aim, held))?;
         }
-        game.update(connection.now());
-        while let Some(message) = game.poll_message() {
-            connection.client.play(message.channel, message.bytes)?;
-        }
-        connection.flush();
-        while let Some(event) = game.poll_event() {
-            if let ClientEvent::Closed(refusal) = event {
-                return Err(refusal.into());
-            }
-        }
+        connection.update(play)?;
 
+        let game = &mut play.game;
         let Some((seat, clock)) = game.seat().zip(game.world().map(|world| world.clock)) else {
             return Ok(json!({}));
         };

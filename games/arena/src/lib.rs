@@ -47,7 +47,7 @@ pub fn build() -> Build {
 
 /// A match at 30 Hz. The one byte of its set-up is the number of minions, up to 20.
 pub fn header(seed: u64) -> Header {
-    let mut header = Header::new(build(), seed, TickRate::new(30, 1).expect("it is in range"), HEROES);
+    let mut header = Header::new(build(), seed, TickRate::hertz(30), HEROES);
     header.seats.iter_mut().for_each(|seat| seat.team = team_of(seat.team.into()) as u8);
     header.setup = vec![MINIONS as u8];
     header

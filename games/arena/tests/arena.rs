@@ -6,7 +6,7 @@ use arena::{Action, Arena, Bot, Effect, HEROES, Pad, Thing};
 use tickwire::authority::{Client, ClientEvent, ServerOptions};
 use tickwire::exact::{Fixed, Random, Vec2};
 use tickwire::sync::{Checker, Outcome, Pacing, Seat};
-use tickwire::testing::{Match, Room};
+use tickwire::testing::{TestAuthority, TestRelay};
 use tickwire::transport::PeerId;
 use tickwire::wire::EntityId;
 
@@ -32,7 +32,7 @@ fn the_step_is_repeatable_and_all_of_the_state_is_saved() {
 #[test]
 fn ten_players_see_the_same_match_in_lockstep_and_with_rollback() {
     for pacing in [Pacing::Adaptive, Pacing::ROLLBACK] {
-        let (mut play, mut bots) = (Match::<Arena>::new(arena::header(1), 1), bots());
+        let (mut play, mut bots) = (TestRelay::<Arena>::new(arena::header(1), 1), bots());
         (0..HEROES as u16).for_each(|seat| _ = play.play(Seat(seat), "4g", pacing));
         play.run(Duration::from_secs(20), |game| {
             let (seat, things) = (game.session.seats()[0], Vec::from_iter(game.world().unwrap().things()));
@@ -46,7 +46,7 @@ fn ten_players_see_the_same_match_in_lockstep_and_with_rollback() {
 fn fight(seconds: u64, max_rewind: Duration) -> (f64, Vec<tickwire::authority::PeerStats>) {
     let mut options = ServerOptions::default();
     options.max_rewind = max_rewind;
-    let (mut room, mut bots) = (Room::<Arena>::new(arena::header(1), options, 1), bots());
+    let (mut room, mut bots) = (TestAuthority::<Arena>::new(arena::header(1), options, 1), bots());
     let players = Vec::from_iter((0..HEROES as u16).map(|seat| room.play(Seat(seat), "4g")));
     let (mut shown, mut cancelled) = (0, 0);
     room.run(Duration::from_secs(seconds), |client| {
@@ -86,7 +86,8 @@ fn without_lag_compensation_many_of_them_miss() {
 fn a_hero_who_touches_nobody_is_corrected_only_after_a_missed_input() {
     let mut header = arena::header(1);
     header.setup = vec![0];
-    let (mut room, mut random) = (Room::<Arena>::new(header, ServerOptions::default(), 1), Random::new(1));
+    let (mut room, mut random) =
+        (TestAuthority::<Arena>::new(header, ServerOptions::default(), 1), Random::new(1));
     let player = room.play(Seat(0), "4g");
     let (mut missed, mut corrections, mut pad) = (Vec::new(), 0, Pad::default());
     for frame in 0..60 * 240 {
@@ -115,10 +116,10 @@ fn a_hero_who_touches_nobody_is_corrected_only_after_a_missed_input() {
 
 #[test]
 fn skills_are_predicted_and_rolled_back_and_each_side_runs_only_its_own_nodes() {
-    let mut room = Room::<Arena>::new(arena::header(1), ServerOptions::default(), 1);
+    let mut room = TestAuthority::<Arena>::new(arena::header(1), ServerOptions::default(), 1);
     let [player, onlooker] = [0, 1].map(|seat| room.play(Seat(seat), "4g"));
     let waits = |arena: &Arena| arena.heroes[0].waits(arena.clock);
-    let hold = |room: &mut Room<Arena>, buttons, ms| {
+    let hold = |room: &mut TestAuthority<Arena>, buttons, ms| {
         let pad = Pad { buttons, ..Pad::default() };
         room.run(Duration::from_millis(ms), |client| client.set_input(&pad).unwrap());
     };
@@ -147,7 +148,7 @@ fn a_minion_finds_its_way_round_the_walls_and_fights_what_it_meets() {
     let mut header = arena::header(1);
     header.setup = vec![1];
     // Behind the middle of a wall, where one that only slid would stay for good.
-    let mut room = Room::<Arena>::new(header, ServerOptions::default(), 1);
+    let mut room = TestAuthority::<Arena>::new(header, ServerOptions::default(), 1);
     room.server.world_mut().minions[0].place = Vec2::new(14.into(), Fixed::ratio(-1, 2));
     room.run(Duration::from_millis(500), |_| {});
     assert!(room.server.world().routes().any(|(_, route)| route.len() > 2));

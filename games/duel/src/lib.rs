@@ -29,7 +29,7 @@ pub fn build() -> Build {
 
 /// A match at 60 Hz, with the default rules.
 pub fn header(seed: u64) -> Header {
-    Header::new(build(), seed, TickRate::new(60, 1).expect("it is in range"), SEATS.len())
+    Header::new(build(), seed, TickRate::hertz(60), SEATS.len())
 }
 
 /// The whole world.

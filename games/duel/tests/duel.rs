@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use duel::{Bot, Command, Duel, Effect, Pad};
 use tickwire::sync::{Checker, Outcome, Pacing, Replay, Seat, Simulation};
-use tickwire::testing::{Match, seeds};
+use tickwire::testing::{TestRelay, seeds};
 
 #[test]
 fn the_step_is_repeatable_and_all_of_the_state_is_saved() {
@@ -19,7 +19,7 @@ fn the_step_is_repeatable_and_all_of_the_state_is_saved() {
 #[test]
 fn both_players_see_the_same_match_on_a_bad_link() {
     for (seed, pacing) in seeds(4).zip([Pacing::ROLLBACK, Pacing::Adaptive].into_iter().cycle()) {
-        let mut duel = Match::<Duel>::new(duel::header(seed), seed);
+        let mut duel = TestRelay::<Duel>::new(duel::header(seed), seed);
         let players = [0, 1].map(|seat| duel.play(Seat(seat), "4g", pacing));
         let (mut bots, mut knock_outs) = ([1, 2].map(Bot::new), [0, 0]);
         duel.run(Duration::from_secs(2), |_| {});

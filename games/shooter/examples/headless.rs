@@ -5,10 +5,10 @@ use std::time::Duration;
 use shooter::{Bot, Shooter};
 use tickwire::authority::ServerOptions;
 use tickwire::sync::{Outcome, Seat};
-use tickwire::testing::Room;
+use tickwire::testing::TestAuthority;
 
 fn main() {
-    let mut room = Room::<Shooter>::new(shooter::header(10), ServerOptions::default(), 1);
+    let mut room = TestAuthority::<Shooter>::new(shooter::header(10), ServerOptions::default(), 1);
     room.frames_per_second = 144;
     let players = Vec::from_iter((0..10).map(|seat| room.play(Seat(seat), "4g")));
     let (mut bots, mut hits) = (Vec::from_iter((0..10).map(Bot::new)), [[0; 2]; 10]);

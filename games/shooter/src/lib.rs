@@ -19,7 +19,7 @@ pub use self::bot::Bot;
 pub use self::components::{Controls, Look, Motion, Part, Vitals};
 pub use self::soldier::Soldier;
 
-const HERTZ: u32 = 128;
+const HERTZ: u16 = 128;
 const MAX_PLAYERS: usize = 128;
 
 static LEVEL: LazyLock<Solid> =
@@ -32,7 +32,7 @@ pub fn build() -> Build {
 
 /// A match of each against all.
 pub fn header(players: usize) -> Header {
-    Header::new(build(), 0, TickRate::new(HERTZ, 1).expect("it is in range"), players)
+    Header::new(build(), 0, TickRate::hertz(HERTZ), players)
 }
 
 /// The whole world.

@@ -5,11 +5,11 @@ use std::time::Duration;
 use shooter::{Bot, Controls, Motion, Part, Shooter};
 use tickwire::authority::ServerOptions;
 use tickwire::sync::{Outcome, Seat};
-use tickwire::testing::Room;
+use tickwire::testing::TestAuthority;
 
 #[test]
 fn at_128_hz_on_4g_what_hits_a_hitbox_on_the_screen_hits_it_on_the_server() {
-    let mut room = Room::<Shooter>::new(shooter::header(10), ServerOptions::default(), 1);
+    let mut room = TestAuthority::<Shooter>::new(shooter::header(10), ServerOptions::default(), 1);
     room.frames_per_second = 144;
     let players = Vec::from_iter((0..10).map(|seat| room.play(Seat(seat), "4g")));
     let (mut bots, mut shown, mut cancelled) = (Vec::from_iter((0..10).map(Bot::new)), Vec::new(), 0);
@@ -32,7 +32,7 @@ fn at_128_hz_on_4g_what_hits_a_hitbox_on_the_screen_hits_it_on_the_server() {
 
 #[test]
 fn floats_that_differ_within_their_tolerance_are_not_corrected() {
-    let mut room = Room::<Shooter>::new(shooter::header(1), ServerOptions::default(), 1);
+    let mut room = TestAuthority::<Shooter>::new(shooter::header(1), ServerOptions::default(), 1);
     let player = room.play(Seat(0), "fiber");
     let corrections = [0.0, 0.004, 0.004, 0.0].map(|nudge| {
         room.server
@@ -51,7 +51,7 @@ fn floats_that_differ_within_their_tolerance_are_not_corrected() {
 fn a_wall_stops_shots_and_soldiers_and_stairs_lead_onto_the_deck() {
     // The first looks toward -z and holds these keys. Gives its place and the health of the second, after a second.
     let play = |places: [[f32; 3]; 2], keys| {
-        let mut room = Room::<Shooter>::new(shooter::header(2), ServerOptions::default(), 1);
+        let mut room = TestAuthority::<Shooter>::new(shooter::header(2), ServerOptions::default(), 1);
         let player = room.play(Seat(0), "fiber");
         for (seat, motion) in room.server.world_mut().world.query_mut::<(&Seat, &mut Motion)>() {
             motion.position = places[seat.index()].into();

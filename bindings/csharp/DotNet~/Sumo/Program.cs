@@ -37,7 +37,7 @@ namespace SumoSample
 
         static int Play(Sumo sumo, string url, string link)
         {
-            var account = Account.GuestAsync(url, Guid.NewGuid().ToString()).GetAwaiter().GetResult();
+            var account = Account.LogInAsync(url, Guid.NewGuid().ToString()).GetAwaiter().GetResult();
             account.Contact.Link = link;
             using var client = new Client(account.Contact);
             using var match = new RelayedMatch(client, sumo, new MatchOptions(Sumo.Build));
@@ -45,7 +45,7 @@ namespace SumoSample
             client.On<Verdict>(word => verdict = word);
             client.Closed += why => ending = why;
             match.Desync += Console.Error.WriteLine;
-            Console.Error.WriteLine($"waiting in room {client.Wait(match.JoinAnyAsync(Sumo.NewHeader(60))).Code}");
+            Console.Error.WriteLine($"waiting in room {client.Wait(match.JoinAsync(Sumo.NewHeader(60))).Code}");
 
             for (; verdict == null; Thread.Sleep(5))
             {

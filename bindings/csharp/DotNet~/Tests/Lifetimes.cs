@@ -68,7 +68,7 @@ namespace Tests
         {
             var thread = new System.Threading.Thread(() =>
             {
-                var (host, client) = (Host.Listen(new LinkOptions { Addresses = $"127.0.0.1:{Port}" }), Connect());
+                var (host, client) = (Host.Listen(new Config { Addresses = $"127.0.0.1:{Port}" }), Connect());
                 Port = int.Parse(host.Contact.Addresses.Split(':').Last());
                 Equal(client.Wait(client.AddAsync(new Add { Item0 = 1, Item1 = 2 })), 3);
                 Require(Directory.GetDirectories("/proc/self/task").Count(IsOurs) >= 2, "its threads can be seen");

@@ -9,7 +9,7 @@ using static Tests.Program;
 namespace Tests
 {
     /// <summary>A game that keeps each command, and has each kind of section.</summary>
-    sealed class Matches : IGame
+    sealed class Matches : ISimulation
     {
         readonly List<int> units = new();
         readonly long[] gold = new long[2];
@@ -22,8 +22,8 @@ namespace Tests
             var matches = clients.Select((client, place) => new RelayedMatch(client, games[place], options)).ToArray();
             var (desyncs, notes, header) = (new List<string>(), new List<Note>(), options.NewHeader(60, 2));
             header.Rules.MayPause = Who.OfOnly(1);
-            var room = clients[0].Wait(matches[0].JoinAnyAsync(header));
-            clients[1].Wait(matches[1].JoinAnyAsync(header));
+            var room = clients[0].Wait(matches[0].JoinAsync(header));
+            clients[1].Wait(matches[1].JoinAsync(header));
             foreach (var match in matches) match.Desync += desyncs.Add;
             matches[0].Denied += desyncs.Add;
             matches[0].Noted += (_, note) => notes.Add(note);

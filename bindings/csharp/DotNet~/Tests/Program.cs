@@ -12,7 +12,7 @@ namespace Tests
     {
         public static string Setting(string name) => Environment.GetEnvironmentVariable(name) ?? throw new InvalidOperationException($"{name} is not set");
 
-        public static Client Connect(string link = null) => new(new LinkOptions { Addresses = Setting("PARTNER"), IsUnpinned = true, Link = link });
+        public static Client Connect(string link = null) => new(new Config { Addresses = Setting("PARTNER"), IsUnpinned = true, Link = link });
 
         public static void Require(bool truth, object detail = null)
         {

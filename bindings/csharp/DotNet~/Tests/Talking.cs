@@ -89,7 +89,7 @@ namespace Tests
         {
             foreach (var (scheme, carrier) in new[] { ("", Carrier.Udp), ("tcp://", Carrier.Tcp) })
             {
-                using var server = Host.Listen(new LinkOptions { Addresses = $"{scheme}127.0.0.1:0", Repair = "fast" });
+                using var server = Host.Listen(new Config { Addresses = $"{scheme}127.0.0.1:0", Repair = "fast" });
                 using var client = Host.Dial(server.Contact, out var peer);
                 var (large, seen) = (Enumerable.Range(0, 50_000).Select(place => (byte)place).ToArray(), new List<HostEventKind>());
                 Until(() =>
@@ -115,16 +115,16 @@ namespace Tests
         public static void AGuestComesBackAndARefusalNamesItsCause()
         {
             var (url, device) = (Setting("URL"), $"\"quoted\" \\ {Guid.NewGuid()}");
-            var first = Done(Account.GuestAsync(url, device));
+            var first = Done(Account.LogInAsync(url, device));
             Equal(Done(Account.RefreshAsync(url, first.RefreshToken)).Player, first.Player);
-            using var client = new Client(Done(Account.GuestAsync(url, device)).Contact);
+            using var client = new Client(Done(Account.LogInAsync(url, device)).Contact);
             Equal(client.Wait(client.Connected).Player, first.Player);
-            Throws<TickwireException>(() => Done(Account.PasswordAsync(url, "nobody@game.example", "a wrong password")), "NOT_LOGGED_IN");
-            Throws<TickwireException>(() => Done(Account.GuestAsync("nonsense", device)), "cannot log in");
+            Throws<TickwireException>(() => Done(Account.LogInAsync(url, "nobody@game.example", "a wrong password")), "NOT_LOGGED_IN");
+            Throws<TickwireException>(() => Done(Account.LogInAsync("nonsense", device)), "cannot log in");
             Equal(Throws<CallException>(() => client.Wait(client.FindMatchAsync(new Search { Mode = "chess" }))).Code, Code.NotFound);
 
-            using var other = Host.Listen(new LinkOptions { Addresses = "127.0.0.1:0" });
-            using var deceived = new Client(new LinkOptions { Addresses = Setting("PARTNER"), Key = other.Contact.Key });
+            using var other = Host.Listen(new Config { Addresses = "127.0.0.1:0" });
+            using var deceived = new Client(new Config { Addresses = Setting("PARTNER"), Key = other.Contact.Key });
             Throws<CallException>(() => deceived.Wait(deceived.PingAsync()), "key");
         }
     }

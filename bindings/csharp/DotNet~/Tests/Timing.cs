@@ -11,7 +11,7 @@ namespace Tests
     {
         public static void PerMessage()
         {
-            using var server = Host.Listen(new LinkOptions { Addresses = "127.0.0.1:0", IsPolled = true });
+            using var server = Host.Listen(new Config { Addresses = "127.0.0.1:0", IsPolled = true });
             var contact = server.Contact;
             contact.IsPolled = true;
             using var client = Host.Dial(contact, out var peer);

@@ -328,8 +328,8 @@ namespace Tickwire
         /// <summary>
         ///  Calls `Search`, in the same way. It ends with `TW_EVENT_ENTERED`, or with a push of `Searching` that says why not.
         /// </summary>
-        [DllImport(__DllName, EntryPoint = "tw_client_search", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
-        internal static extern int tw_client_search(uint client, TwBytes mode, TwBytes region, ulong* id);
+        [DllImport(__DllName, EntryPoint = "tw_client_find_match", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern int tw_client_find_match(uint client, TwBytes mode, TwBytes region, ulong* id);
 
         /// <summary>
         ///  Frees anything. A client or a host tells its peers once, and its thread and sockets are gone when this returns.
@@ -809,8 +809,8 @@ namespace Tickwire
         ///  Has each room that a client enters from now on played as a match. A relayed one can also begin in the room that it is in.
         ///  With a null `config`, their play comes as messages again.
         /// </summary>
-        [DllImport(__DllName, EntryPoint = "tw_client_play", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
-        internal static extern int tw_client_play(uint client, TwMatchConfig* config);
+        [DllImport(__DllName, EntryPoint = "tw_client_set_match", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern int tw_client_set_match(uint client, TwMatchConfig* config);
 
         /// <summary>
         ///  Makes the `Header` of a match with the default rules, which is the set-up of a `lockstep` or a `rollback` room.

@@ -35,7 +35,7 @@ namespace Tickwire.Unity
                 PlayerPrefs.SetString(DeviceKey, Convert.ToBase64String(secret));
                 PlayerPrefs.Save();
             }
-            return await ConnectAsync(await Account.GuestAsync(url, PlayerPrefs.GetString(DeviceKey)));
+            return await ConnectAsync(await Account.LogInAsync(url, PlayerPrefs.GetString(DeviceKey)));
         }
 
         /// <summary>The same for a player who has logged in another way.</summary>

@@ -14,7 +14,7 @@ namespace SumoSample
     }
 
     /// <summary>Two discs among crates push each other out of a ring. It is the whole game, and knows nothing of Unity or the network.</summary>
-    public sealed class Sumo : IGame, IDisposable
+    public sealed class Sumo : ISimulation, IDisposable
     {
         /// <summary>Change the number whenever the step changes, so that old clients and replays are told apart.</summary>
         public const string Build = "sumo 1";

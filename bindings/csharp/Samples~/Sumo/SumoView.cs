@@ -26,7 +26,7 @@ namespace SumoSample
             client.On<Verdict>(verdict => status = $"The match has ended {verdict.Result}");
             match = new RelayedMatch(client, sumo, new MatchOptions(Sumo.Build) { Rollback = true });
             match.Desync += Debug.LogError;
-            await match.JoinAnyAsync(Sumo.NewHeader(60));
+            await match.JoinAsync(Sumo.NewHeader(60));
             status = $"You are player {client.Seat + 1}";
         }
 

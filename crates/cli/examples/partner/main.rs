@@ -11,32 +11,24 @@ mod tally;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::bail;
-use tickwire::client::protocol::{Join, Recipe, transport_config};
-use tickwire::client::{Connection, Event, Options};
+use tickwire::client::{Connection, Match, Options};
 use tickwire::server::App;
 use tickwire::transport::Trust;
 
-/// Joins through a bad link, and runs frames until one is the last.
-fn play(
+/// Plays through a bad link, and runs frames until one is the last.
+fn play<M: Match>(
     address: &str,
-    recipe: Recipe,
-    mut frame: impl FnMut(&mut Connection, Vec<Event>) -> anyhow::Result<bool>,
+    mut game: M,
+    mut frame: impl FnMut(&mut M, &mut Connection) -> anyhow::Result<bool>,
 ) -> anyhow::Result<()> {
     let mut network = tickwire::net::Options::default();
-    (network.transport, network.link) = (transport_config(), Some("4g".parse()?));
+    network.link = Some("4g".parse()?);
     let mut connection = Connection::open_with(address, Trust::unpinned(), Options::default(), network)?;
-    connection.call(&Join::any(recipe))?;
-    loop {
-        let events = std::iter::from_fn(|| connection.poll_event()).collect();
-        if frame(&mut connection, events)? {
-            return Ok(());
-        } else if let Some(reason) = connection.client.closed() {
-            bail!("{reason}");
-        }
-        connection.flush();
+    while !frame(&mut game, &mut connection)? {
         std::thread::sleep(Duration::from_millis(8));
+        connection.update(&mut game)?;
     }
+    Ok(())
 }
 
 fn main() -> anyhow::Result<ExitCode> {

@@ -1,9 +1,9 @@
 //! A game that the server runs, small enough to predict in three languages.
 
 use anyhow::{Context, ensure};
-use tickwire::authority::{Client, ClientOptions, Entities, Listing, Replicated, ServerOptions};
+use tickwire::authority::{Entities, Listing, Replicated, ServerOptions};
 use tickwire::client::protocol::Recipe;
-use tickwire::client::{Event, Request};
+use tickwire::client::{HostedMatch, Request};
 use tickwire::server::{App, Hosted};
 use tickwire::sync::{Build, Header, Inputs, Seat, Simulation};
 use tickwire::wire::{DecodeError, EntityId, Tick, TickRate, Wire};
@@ -133,7 +133,7 @@ pub(crate) fn add_to(app: App) -> App {
     app.call_in_room(|room: &mut Hosted<Rovers>, _, _, Truth| Ok(room.server.world().things())).room(
         "rovers",
         |setup| {
-            let mut header = Header::new(build(), 0, TickRate::new(30, 1).expect("it is in range"), SEATS);
+            let mut header = Header::new(build(), 0, TickRate::hertz(30), SEATS);
             header.setup = setup.bytes.into();
             Ok(Hosted::<Rovers>::new(header, ServerOptions::default())?.plan())
         },
@@ -142,20 +142,11 @@ pub(crate) fn add_to(app: App) -> App {
 
 /// Fails unless what it draws at the end is the server's state, in which every seat has been played.
 pub(crate) fn play(address: &str, seconds: u8) -> anyhow::Result<()> {
-    let mut game = Client::<Rovers, ()>::new((), build(), ClientOptions::default());
-    let mut is_playing = false;
-    crate::play(address, Recipe { setup: vec![seconds], .."rovers".into() }, |connection, events| {
-        let (now, tick) = (connection.now(), game.stats().tick.0);
-        for event in events {
-            if let Event::Play { data, .. } = event {
-                game.handle_message(now, &data);
-            }
-        }
+    let (mut play, mut is_playing) = (HostedMatch::<Rovers>::new(build()), false);
+    play.join(Recipe { setup: vec![seconds], .."rovers".into() });
+    crate::play(address, play, |HostedMatch { game, .. }, connection| {
+        let tick = game.stats().tick.0;
         game.set_input(&Stick { way: [(tick / 20 % 17) as i8 - 8, 1], horn: tick % 60 < 5 })?;
-        game.update(now);
-        while let Some(message) = game.poll_message() {
-            connection.client.play(message.channel, message.bytes)?;
-        }
         let drawn = Vec::from_iter(game.scene().iter().map(|it| it.entity));
         if !drawn.is_empty() && !std::mem::replace(&mut is_playing, true) {
             let carrier = connection.host.carrier(connection.client.peer()).context("it has no carrier")?;

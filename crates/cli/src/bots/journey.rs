@@ -8,10 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 use tickwire::client::protocol::Verdict;
-use tickwire::client::social::{Search, Searching};
 use tickwire::client::{Client, Event, Robot};
 use tickwire::net::generate_key;
-use tickwire::sync::Seat;
 use tickwire::transport::Token;
 use tickwire::wire::Time;
 
@@ -165,47 +163,24 @@ pub(super) struct Traveller {
 
 impl Traveller {
     pub(super) fn new(seed: u64, seen: &Rc<RefCell<Seen>>, tally: &Tally) -> Self {
-        Self { fighter: Fighter::new(seed, DUEL_TICKS), seen: seen.clone(), tally: tally.clone() }
-    }
-
-    fn travel(
-        &mut self,
-        now: Time,
-        events: &[Event],
-        client: &mut Client,
-    ) -> Result<(), Box<dyn std::error::Error>> {
-        let mut seen = self.seen.borrow_mut();
-        for event in events {
-            match event {
-                Event::Welcomed(_) => _ = client.call(&Search::from("duel")),
-                Event::Answered { name, failure: Some(code), .. } => {
-                    return Err(format!("{name}: {}", code.name()).into());
-                }
-                Event::Entered(entered) => seen.seat = entered.seat,
-                Event::Play { data, .. } => self.fighter.take(now, data)?,
-                Event::Push(push) => match (push.read(), push.read()) {
-                    (Some(verdict), _) => seen.verdict = Some(verdict?),
-                    (_, Some(Ok(Searching::Ended(why)))) => return Err(why.into()),
-                    _ => {}
-                },
-                Event::Closed(reason) => return Err(reason.to_string().into()),
-                _ => {}
-            }
-        }
-        let has_played =
-            client.seat().map_or(Ok(false), |seat| self.fighter.frame(now, Seat(seat), client))?;
-        self.tally.frames.update(|frames| frames + u64::from(has_played));
-        Ok(())
+        let mut fighter = Fighter::new(seed, DUEL_TICKS);
+        fighter.play.find_match("duel");
+        Self { fighter, seen: seen.clone(), tally: tally.clone() }
     }
 }
 
 impl Robot for Traveller {
     fn frame(&mut self, now: Time, events: &[Event], client: &mut Client) {
-        if !self.seen.borrow().is_over {
-            let fault = self.travel(now, events, client).err().map(|fault| fault.to_string());
-            let mut seen = self.seen.borrow_mut();
-            (seen.is_over, seen.fault) = (fault.is_some() || seen.verdict.is_some(), fault);
-            seen.is_over.then(|| client.close());
+        let mut seen = self.seen.borrow_mut();
+        if seen.is_over {
+            return;
         }
+        match self.fighter.frame(now, events, client) {
+            Ok(has_played) => self.tally.frames.update(|frames| frames + u64::from(has_played)),
+            Err(fault) => seen.fault = Some(fault.to_string()),
+        }
+        (seen.seat, seen.verdict) = (client.seat().or(seen.seat), self.fighter.play.verdict().cloned());
+        seen.is_over = seen.fault.is_some() || seen.verdict.is_some();
+        seen.is_over.then(|| client.close());
     }
 }

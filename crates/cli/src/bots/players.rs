@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use arena::Arena;
 use duel::Duel;
-use tickwire::authority::{self, ClientEvent, ClientOptions, LightClient};
-use tickwire::client::protocol::{Join, Leave, Ping, Recipe, Report, TICKS};
-use tickwire::client::{Call, Client, Event, Robot};
-use tickwire::sync::{self, Game, Pacing, Seat, Session};
-use tickwire::wire::{Time, Wire};
+use tickwire::authority::LightClient;
+use tickwire::client::protocol::{Join, Leave, Ping, Recipe, TICKS};
+use tickwire::client::{Call, Client, Event, HostedMatch, Match, RelayedMatch, Robot};
+use tickwire::sync::{self, Pacing, Seat};
+use tickwire::wire::{Tick, Time, Wire};
 
 const PING_EVERY: Duration = Duration::from_secs(2);
 const JOIN_EVERY: Duration = Duration::from_secs(1);
@@ -28,17 +28,12 @@ pub(super) struct Tally {
     pub(super) faults: Rc<RefCell<BTreeMap<String, u64>>>,
 }
 
-/// A robot's part in one match.
-pub(super) trait Part: Sized {
+/// A robot's part in its matches.
+pub(super) trait Part {
     fn recipe() -> Option<Recipe>;
 
-    /// For the next match.
-    fn renew(&mut self);
-
-    fn take(&mut self, now: Time, message: &[u8]) -> Result<(), Fault>;
-
     /// Returns whether it has played.
-    fn frame(&mut self, now: Time, seat: Seat, client: &mut Client) -> Result<bool, Fault>;
+    fn frame(&mut self, now: Time, events: &[Event], client: &mut Client) -> Result<bool, Fault>;
 }
 
 /// Logs in, pings, and plays one match after another.
@@ -54,17 +49,6 @@ impl<P: Part> Player<P> {
     pub(super) fn new(part: P, seed: u64, tally: &Tally) -> Self {
         let next_ping = Time::ZERO + PING_EVERY.mul_f64(fastrand::Rng::with_seed(seed).f64());
         Self { part, tally: tally.clone(), joining: None, next_join: Time::ZERO, next_ping }
-    }
-
-    fn play(&mut self, now: Time, events: &[Event], client: &mut Client) -> Result<bool, Fault> {
-        for event in events {
-            match event {
-                Event::Entered(_) => self.part.renew(),
-                Event::Play { data, .. } => self.part.take(now, data)?,
-                _ => {}
-            }
-        }
-        client.seat().map_or(Ok(false), |seat| self.part.frame(now, Seat(seat), client))
     }
 }
 
@@ -84,12 +68,11 @@ impl<P: Part> Robot for Player<P> {
             (self.joining, self.next_join) =
                 (P::recipe().map(|recipe| client.call(&Join::any(recipe))), now + JOIN_EVERY);
         }
-        match self.play(now, events, client) {
+        match self.part.frame(now, events, client) {
             Ok(has_played) => self.tally.frames.update(|frames| frames + u64::from(has_played)),
             Err(fault) => {
                 *self.tally.faults.borrow_mut().entry(format!("in its match: {fault}")).or_default() += 1;
-                self.part.renew();
-                client.call(&Leave);
+                client.room().is_some().then(|| client.call(&Leave));
             }
         }
     }
@@ -100,28 +83,19 @@ impl Part for () {
         None
     }
 
-    fn renew(&mut self) {}
-
-    fn take(&mut self, _: Time, _: &[u8]) -> Result<(), Fault> {
-        Ok(())
-    }
-
-    fn frame(&mut self, _: Time, _: Seat, _: &mut Client) -> Result<bool, Fault> {
+    fn frame(&mut self, _: Time, _: &[Event], _: &mut Client) -> Result<bool, Fault> {
         Ok(false)
     }
 }
 
 pub(super) struct Hero {
-    game: authority::Client<Arena, ()>,
+    play: HostedMatch<Arena>,
     bot: arena::Bot,
 }
 
 impl Hero {
     pub(super) fn new(seed: u64) -> Self {
-        Self {
-            game: authority::Client::new((), arena::build(), ClientOptions::default()),
-            bot: arena::Bot::new(seed),
-        }
+        Self { play: HostedMatch::new(arena::build()), bot: arena::Bot::new(seed) }
     }
 }
 
@@ -130,31 +104,13 @@ impl Part for Hero {
         Some("arena".into())
     }
 
-    fn renew(&mut self) {
-        self.game = Self::new(0).game;
-    }
-
-    fn take(&mut self, now: Time, message: &[u8]) -> Result<(), Fault> {
-        self.game.handle_message(now, message);
-        Ok(())
-    }
-
-    fn frame(&mut self, now: Time, seat: Seat, client: &mut Client) -> Result<bool, Fault> {
-        self.game.update(now);
-        while let Some(message) = self.game.poll_message() {
-            client.play(message.channel, message.bytes)?;
-        }
-        while let Some(event) = self.game.poll_event() {
-            if let ClientEvent::Closed(refusal) = event {
-                return Err(refusal.into());
-            }
-        }
-        let pad = self
-            .game
-            .world()
-            .is_some()
-            .then(|| crate::demo::hosted::play(&mut self.game, &mut self.bot, seat));
-        Ok(pad.map(|pad| self.game.set_input(&pad)).transpose()?.is_some())
+    fn frame(&mut self, now: Time, events: &[Event], client: &mut Client) -> Result<bool, Fault> {
+        self.play.update(&|| now, events, client)?;
+        let game = &mut self.play.game;
+        let Some(seat) = game.world().and(client.seat()) else { return Ok(false) };
+        let pad = crate::demo::hosted::play(game, &mut self.bot, Seat(seat));
+        game.set_input(&pad)?;
+        Ok(true)
     }
 }
 
@@ -194,15 +150,17 @@ impl Part for Light {
         Hero::recipe()
     }
 
-    fn renew(&mut self) {
-        self.game = LightClient::default();
-    }
-
-    fn take(&mut self, now: Time, message: &[u8]) -> Result<(), Fault> {
-        Ok(self.game.handle_message(now, message)?)
-    }
-
-    fn frame(&mut self, now: Time, _: Seat, client: &mut Client) -> Result<bool, Fault> {
+    fn frame(&mut self, now: Time, events: &[Event], client: &mut Client) -> Result<bool, Fault> {
+        for event in events {
+            match event {
+                Event::Entered(_) => self.game = LightClient::default(),
+                Event::Play { data, .. } => self.game.handle_message(now, data)?,
+                _ => {}
+            }
+        }
+        if client.seat().is_none() {
+            return Ok(false);
+        }
         self.place = (self.place + 1) % self.script.len();
         self.game.set_input(&self.script[self.place])?;
         Ok(self.game.update(now).map(|message| client.play(TICKS, message)).transpose()?.is_some())
@@ -210,19 +168,17 @@ impl Part for Light {
 }
 
 pub(super) struct Fighter {
-    game: Game<Duel, ()>,
+    pub(super) play: RelayedMatch<Duel>,
     bot: duel::Bot,
-    ticks: u64,
-    has_reported: bool,
+    last_tick: Tick,
 }
 
 impl Fighter {
     pub(super) fn new(seed: u64, ticks: u64) -> Self {
         Self {
-            game: Game::new(Session::join((), duel::build(), Pacing::ROLLBACK)),
+            play: RelayedMatch::new(duel::build(), Pacing::ROLLBACK),
             bot: duel::Bot::new(seed),
-            ticks,
-            has_reported: false,
+            last_tick: Tick(ticks),
         }
     }
 }
@@ -233,40 +189,18 @@ impl Part for Fighter {
         Some(Recipe { kind: "rollback".into(), label: duel::build().name().into(), setup })
     }
 
-    fn renew(&mut self) {
-        (self.game, self.has_reported) = (Self::new(0, 0).game, false);
-    }
-
-    fn take(&mut self, now: Time, message: &[u8]) -> Result<(), Fault> {
-        self.game.session.handle_message(now, (), message);
-        Ok(())
-    }
-
-    fn frame(&mut self, now: Time, seat: Seat, client: &mut Client) -> Result<bool, Fault> {
-        let pad = self.game.world().map(|duel| self.bot.play(duel, seat));
-        pad.map(|pad| self.game.set_input(&pad)).transpose()?;
-        self.game.update(|| now)?;
-        while let Some(message) = self.game.session.poll_message() {
-            client.play(message.channel, message.bytes)?;
+    fn frame(&mut self, now: Time, events: &[Event], client: &mut Client) -> Result<bool, Fault> {
+        let Self { play, bot, last_tick } = self;
+        let pad = play.game.world().zip(client.seat()).map(|(duel, seat)| bot.play(duel, Seat(seat)));
+        pad.map(|pad| play.game.set_input(&pad)).transpose()?;
+        play.update(&|| now, events, client)?;
+        if play.events().iter().any(|event| matches!(event, sync::Event::Desync(_))) {
+            return Err("a desync".into());
         }
-        while let Some(event) = self.game.session.poll_event() {
-            match event {
-                sync::Event::Closed(refusal) => return Err(refusal.into()),
-                sync::Event::Desync(_) => return Err("a desync".into()),
-                _ => {}
-            }
+        // Both see the same checksum, so it serves as a coin.
+        if let Some(checksum) = play.game.session.checksum_of(*last_tick) {
+            play.report(*last_tick, ["0 by a toss", "1 by a toss"][checksum as usize % 2]);
         }
-        if let Some(checksum) =
-            self.game.session.checksum_of(tickwire::wire::Tick(self.ticks)).filter(|_| !self.has_reported)
-        {
-            // Both see the same checksum, so it serves as a coin.
-            client.call(&Report {
-                tick: self.ticks,
-                checksum,
-                result: format!("{} by a toss", checksum % 2),
-            });
-            self.has_reported = true;
-        }
-        Ok(self.game.session.stats().tick.0 > 0)
+        Ok(client.seat().is_some() && play.game.session.stats().tick.0 > 0)
     }
 }

@@ -5,7 +5,7 @@ use arena::{Arena, Effect, HEROES};
 use serde_json::json;
 use tickwire::authority::{Client, PeerStats, ServerOptions};
 use tickwire::sync::{Outcome, Seat};
-use tickwire::testing::{Player, Room};
+use tickwire::testing::{Player, TestAuthority};
 
 use super::Demo;
 use super::games::{Bundled, Script};
@@ -18,7 +18,10 @@ pub(crate) fn play<P: Copy>(client: &mut Client<Arena, P>, bot: &mut arena::Bot,
 }
 
 /// Each player's figures so far: the server's, their corrections, and the bytes that have come down their link.
-fn figures(room: &mut Room<Arena>, players: &[Player]) -> anyhow::Result<Vec<(PeerStats, u64, u64)>> {
+fn figures(
+    room: &mut TestAuthority<Arena>,
+    players: &[Player],
+) -> anyhow::Result<Vec<(PeerStats, u64, u64)>> {
     let of = |(seat, player): (usize, &Player)| {
         let stats = room.server.stats(player.id).with_context(|| format!("player {seat} dropped out"))?;
         Ok((stats, room.client(*player).stats().corrections, room.network.traffic(*player)[1].bytes))
@@ -29,7 +32,7 @@ fn figures(room: &mut Room<Arena>, players: &[Player]) -> anyhow::Result<Vec<(Pe
 pub(super) fn run(demo: &Demo, script: Option<&Script>) -> anyhow::Result<Report> {
     let header = Arena::header(demo.seed);
     let (rate, ticks) = (header.rate, demo.ticks(header.rate, script));
-    let mut room = Room::<Arena>::new(header, ServerOptions::default(), demo.seed);
+    let mut room = TestAuthority::<Arena>::new(header, ServerOptions::default(), demo.seed);
     let players: Result<Vec<_>, _> =
         (0..HEROES as u16).map(|seat| room.try_join(Some(Seat(seat)), &demo.link)).collect();
     let players = players.map_err(super::cannot_connect)?;

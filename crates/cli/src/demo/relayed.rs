@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use serde_json::json;
 use tickwire::sync::{Event, Note, Occupant, RelayEvent, Sealing, Seat, Stats};
-use tickwire::testing::Match;
+use tickwire::testing::TestRelay;
 use tickwire::wire::Tick;
 
 use super::games::{Bundled, Script};
@@ -20,7 +20,7 @@ use crate::terminal::{interrupted, progress};
 const PLAN_AHEAD: u64 = 600;
 
 /// When a seat was left, unless it has been taken again.
-fn left_at<G: Bundled>(play: &Match<G>, seat: usize) -> Option<Tick> {
+fn left_at<G: Bundled>(play: &TestRelay<G>, seat: usize) -> Option<Tick> {
     let last = play.events.iter().rev().find_map(|event| match event {
         RelayEvent::Note(tick, Note::Seat(it, occupant)) if it.index() == seat => Some((*tick, *occupant)),
         _ => None,
@@ -37,7 +37,7 @@ pub(super) fn run<G: Bundled>(demo: &Demo, mode: Mode, script: Option<&Script>) 
     let (rate, seats, ticks) = (header.rate, header.seats.len(), demo.ticks(header.rate, script));
     let pacing = mode.pacing();
 
-    let mut play = Match::<G>::new(header, demo.seed);
+    let mut play = TestRelay::<G>::new(header, demo.seed);
     play.relay.finish_at(Tick(ticks - 1));
     let join = |seat| play.try_join(Some(Seat(seat)), &demo.link, pacing);
     let players: Result<Vec<_>, _> = (0..seats as u16).map(join).collect();

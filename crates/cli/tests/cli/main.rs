@@ -4,9 +4,11 @@ mod carriers;
 #[cfg(unix)]
 mod cluster;
 mod demo;
+mod formats;
 mod kcp;
 mod lab;
 mod measure;
+mod new;
 mod paths;
 mod ping;
 mod process;

@@ -13,7 +13,7 @@ fn every_class_is_echoed_and_the_reliable_ones_lose_nothing() {
             (&result["sent"], &result["duplicates"], &result["corrupt"]),
             (&60.into(), &0.into(), &0.into())
         );
-        assert!(result["rtt_ms"]["p50"].as_f64().unwrap() >= 10.0);
+        assert!(result["round_trip_ms"]["p50"].as_f64().unwrap() >= 10.0);
         assert!(result["received"] == 60 || !["ordered", "reliable"].contains(&class), "{class}: {result}");
         assert!(result["out_of_order"] == 0 || !["ordered", "latest"].contains(&class), "{class}: {result}");
     }

@@ -12,8 +12,9 @@ fn a_ping_feels_the_link_that_is_given_scheduled_or_typed() {
 
     std::fs::write(&schedule, "time;link\r\n0.2;up.delay=50ms\r\n").unwrap();
     let mut proxy = Listener::start(words, &paths);
-    let median =
-        |proxy: &Listener| json("ping {} --count 10", &[&proxy.address])["rtt_ms"]["p50"].as_f64().unwrap();
+    let median = |proxy: &Listener| {
+        json("ping {} --count 10", &[&proxy.address])["round_trip_ms"]["p50"].as_f64().unwrap()
+    };
     assert_eq!([proxy.says("link"), proxy.says("link")], ["link delay=10ms", "link up.delay=50ms"]);
     assert!(median(&proxy) >= 49.9);
     assert!(proxy.says(" clients").starts_with("1 clients | up "));

@@ -75,7 +75,7 @@ impl Web {
     }
 
     #[track_caller]
-    fn ok(&self, login: &Value, line: &str, body: Value) -> Value {
+    pub(crate) fn ok(&self, login: &Value, line: &str, body: Value) -> Value {
         let (status, body) = self.send(login, line, body).unwrap();
         assert_eq!(status, 200, "{line}: {body}");
         body

@@ -53,18 +53,6 @@ impl Default for Options {
     }
 }
 
-/// A player that a program plays, in a load test or on a simulated network.
-pub trait Robot {
-    /// Runs one frame: takes the client's events, and makes its calls and its play.
-    fn frame(&mut self, now: Time, events: &[Event], client: &mut Client);
-}
-
-impl<F: FnMut(Time, &[Event], &mut Client)> Robot for F {
-    fn frame(&mut self, now: Time, events: &[Event], client: &mut Client) {
-        self(now, events, client);
-    }
-}
-
 /// Appends a message in a version.
 trait Encode: FnOnce(Version, &mut Vec<u8>) -> Result<(), EncodeError> {}
 
@@ -110,7 +98,7 @@ pub struct Client {
     move_is_late_at: Time,
     scout: Scout,
     /// The way back into its room, after its node has failed.
-    returning: Option<Call<Join>>,
+    returning: Option<(Call<Join>, u8)>,
 }
 
 impl Client {
@@ -318,7 +306,7 @@ impl Client {
                 }
             }
             transport::Event::Restored { .. } => {
-                self.scout.on_restored();
+                self.scout.on_restored(now);
                 let was_told = std::mem::replace(&mut self.move_is_late_at, Time::NEVER) == Time::NEVER;
                 self.events.extend(was_told.then_some(Event::Restored));
             }
@@ -334,8 +322,7 @@ impl Client {
                 self.events.extend(self.stay.take(channel, data))
             }
             transport::Event::Closed { reason, .. } => {
-                let goes_on =
-                    self.closing.is_none() && self.ended.is_none() && self.scout.on_closed(now, &reason);
+                let goes_on = !self.is_leaving() && self.scout.on_closed(now, &reason);
                 if !goes_on {
                     self.end(reason);
                 }

@@ -6,14 +6,24 @@ use tickwire_wire::{Envelope, Kind, Time, Wire};
 use super::{Client, HELLO};
 use crate::protocol::{CALLS, Join, Left, WantRefuge, Welcome};
 use crate::stay::Stay;
-use crate::{Call, Code, Event, Failure};
+use crate::{Code, Event, Failure};
+
+const MOST_ATTEMPTS: u8 = 4;
 
 impl Client {
     pub(super) fn hear_scout(&mut self, event: transport::Event) {
         match event {
             transport::Event::Connected { .. } => self.scout.is_connected = true,
-            transport::Event::Closed { reason, .. } => self.scout.on_refused(self.now, &reason.into()),
-            transport::Event::Message { channel: CALLS, data, .. } => {
+            transport::Event::Interrupted { .. } => self.scout.on_silence(self.now, true),
+            transport::Event::Restored { .. } => self.scout.on_silence(self.now, false),
+            transport::Event::Closed { reason, .. } => {
+                let is_lost = self.scout.on_refused(self.now, &reason.into());
+                if is_lost {
+                    self.ended = Some(Reason::SessionLost);
+                    self.scout.spent.push(self.peer);
+                }
+            }
+            transport::Event::Message { channel: CALLS, data, .. } if !self.is_leaving() => {
                 let welcome = match self.packing.unpack(&data) {
                     Ok(Envelope { kind: Kind::Response(HELLO), body, .. }) => Welcome::decode(1, &body).ok(),
                     _ => None,
@@ -24,6 +34,10 @@ impl Client {
         }
     }
 
+    pub(super) const fn is_leaving(&self) -> bool {
+        self.closing.is_some() || self.ended.is_some()
+    }
+
     fn rejoin(&mut self, welcome: Welcome) {
         let old = std::mem::replace(&mut self.peer, self.scout.peer.take().expect("it has just spoken"));
         self.scout.spent.push(old);
@@ -32,10 +46,14 @@ impl Client {
         self.fail_calls(&Reason::SessionLost);
         (self.stay, self.unsent, self.bytes) = (Stay::default(), Vec::new(), Vec::new());
         self.take_welcome(welcome, Event::Rejoined);
-        // The room stays its own meanwhile, so that the game does not look for another.
+        self.ask_for_seat(1);
+    }
+
+    /// The room stays its own meanwhile, so that the game does not look for another.
+    fn ask_for_seat(&mut self, attempt: u8) {
         let join =
             self.room.as_ref().map(|(room, seat)| Join { watches: seat.is_none(), ..Join::id(room.id) });
-        self.returning = join.map(|join| self.call(&join));
+        self.returning = join.map(|join| (self.call(&join), attempt));
     }
 
     pub(super) fn tend_scout(&mut self, endpoint: &mut Endpoint) {
@@ -44,16 +62,23 @@ impl Client {
         {
             self.end(reason);
         }
+        if self.is_leaving() {
+            self.scout.recall();
+        }
         self.scout.update(self.now, endpoint);
         if let Some(peer) = self.scout.peer.filter(|_| std::mem::take(&mut self.scout.is_connected)) {
             _ = self.hello().map(|hello| endpoint.send(peer, CALLS, &hello));
+            self.scout.has_greeted = true;
         }
         if self.scout.take_renewal(self.now) {
             _ = self.notify(&WantRefuge);
         }
-        if let Some(Err(cause)) =
-            self.returning.take_if(|call| call.is_answered()).as_ref().and_then(Call::answer)
+        if let Some((call, attempt)) = self.returning.take_if(|(call, _)| call.is_answered())
+            && let Some(Err(cause)) = call.answer()
         {
+            if attempt < MOST_ATTEMPTS && cause.code().is_some_and(Code::is_transient) {
+                return self.ask_for_seat(attempt + 1);
+            }
             let why = Failure::new(Code::UNAVAILABLE, format!("the room's server has failed, and {cause}"));
             self.room = None;
             self.events.push_back(Event::Left(Left::Failed(why)));

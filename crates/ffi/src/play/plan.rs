@@ -113,7 +113,7 @@ impl Plan {
 /// Has each room that a client enters from now on played as a match. A relayed one can also begin in the room that it is in.
 /// With a null `config`, their play comes as messages again.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tw_client_play(client: TwHandle, config: *const TwMatchConfig) -> TwStatus {
+pub unsafe extern "C" fn tw_client_set_match(client: TwHandle, config: *const TwMatchConfig) -> TwStatus {
     run(|| {
         let config: Option<TwMatchConfig> =
             (!config.is_null()).then(|| foreign!(config)?.read()).transpose()?;

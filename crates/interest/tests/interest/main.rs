@@ -1,5 +1,7 @@
 //! Every index against a search of all pairs.
 
+mod limits;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;

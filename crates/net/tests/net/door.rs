@@ -14,14 +14,14 @@ use super::carriers::ROUGH;
 const EVERY_CARRIER: &str =
     "tcp://127.0.0.1:0,ws://127.0.0.1:0,wss://127.0.0.1:0,quic://127.0.0.1:0,kcp://127.0.0.1:0";
 
-fn pair(mut options: DoorOptions) -> (Door, Door) {
+pub(super) fn pair(mut options: DoorOptions) -> (Door, Door) {
     let server = Door::open(EVERY_CARRIER, options.clone()).unwrap();
     options.lines.tls = tickwire_net::Tls::default().pin(options.lines.tls.hashes());
     (server, Door::new(options).unwrap())
 }
 
 /// The next event of `door`, while `other` is kept going and keeps its events.
-fn next(door: &mut Door, other: &mut Door, kept: &mut Vec<DoorEvent>) -> DoorEvent {
+pub(super) fn next(door: &mut Door, other: &mut Door, kept: &mut Vec<DoorEvent>) -> DoorEvent {
     let start = Instant::now();
     loop {
         kept.extend(std::iter::from_fn(|| other.poll_event()));
@@ -84,7 +84,7 @@ fn kcp_works_in_each_mode_and_framing() {
     }
 }
 
-fn opened((server, client): &mut (Door, Door), listener: usize) -> [LineId; 2] {
+pub(super) fn opened((server, client): &mut (Door, Door), listener: usize) -> [LineId; 2] {
     let dialled = client.dial(server.listening()[listener]).unwrap();
     client.send(dialled, b"hello").unwrap();
     let [DoorEvent::Opened { line, .. }, _] = [(); 2].map(|()| next(server, client, &mut Vec::new())) else {

@@ -4,6 +4,7 @@ mod carriers;
 mod certificates;
 mod door;
 mod gateway;
+mod limits;
 mod p2p;
 mod phones;
 mod proxy;
@@ -102,7 +103,7 @@ fn the_background_thread_sends_and_resends_with_no_call_from_the_game() {
             matches!(server.wait_event(PATIENCE), Some(Event::Message { data, .. }) if data[0] == number)
         );
     }
-    assert!(client.stats(peer).unwrap().rtt >= Duration::from_millis(4));
+    assert!(client.stats(peer).unwrap().round_trip >= Duration::from_millis(4));
 }
 
 #[cfg(target_os = "linux")]

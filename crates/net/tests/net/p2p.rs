@@ -13,7 +13,7 @@ use super::carriers::{ROUGH, check_promises, play_until};
 use super::{PATIENCE, join, options};
 
 /// It runs for as long as its statistics are held.
-fn rendezvous(address: &str, relay_rate: u32) -> (SocketAddr, Arc<Mutex<RendezvousStats>>) {
+pub(super) fn rendezvous(address: &str, relay_rate: u32) -> (SocketAddr, Arc<Mutex<RendezvousStats>>) {
     let mut rendezvous = Rendezvous::new(address, generate_key(), Options::default()).unwrap();
     rendezvous.set_relay_rate(relay_rate);
     let (address, stats) = (rendezvous.listening()[0].address, Arc::default());
@@ -41,7 +41,7 @@ fn is_listed(host: &Host) -> Option<()> {
     matches!(host.listings()[..], [Listing::Listed(_)]).then_some(())
 }
 
-fn listed(address: &str, options: Options) -> Host {
+pub(super) fn listed(address: &str, options: Options) -> Host {
     let mut host = Host::server(address, generate_key(), options).unwrap();
     until(&mut host, is_listed);
     host

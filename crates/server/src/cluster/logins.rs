@@ -1,5 +1,6 @@
 //! One session for each player among all nodes, and the way back in when theirs fails.
 
+use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -9,7 +10,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use tickwire_client::protocol::{Left, Refuge, RoomId, WantRefuge};
 use tickwire_client::{Code, Failure};
-use tickwire_cluster::{Errand, Shelf};
+use tickwire_cluster::{Errand, Role, Shelf};
 use tickwire_transport::Claims;
 use tickwire_wire::{Message, Version};
 use tokio::sync::mpsc;
@@ -185,10 +186,10 @@ impl Hub {
                 return Err(if why.code == ELSEWHERE { still_playing() } else { why });
             }
         };
-        match refuge {
-            Some(_) => admit().await.map(|()| (turn, None)),
-            None => Ok((turn, if claims.is_some() { self.seat_of(&id).await } else { None })),
+        if refuge.is_some() {
+            admit().await?;
         }
+        Ok((turn, if claims.is_some() { self.seat_of(&id).await } else { None }))
     }
 
     async fn try_login(&self, cluster: &Membership, id: &str, replaces: bool) -> Result<Turn, Failure> {
@@ -210,6 +211,28 @@ impl Hub {
             };
         }
         Ok(turn)
+    }
+
+    /// Gives all players new refuges whenever a quarter of the game nodes have come or gone, and the old ones may lead nowhere.
+    pub(super) async fn keep_refuges_fresh(self) {
+        let Some(cluster) = self.membership() else { return };
+        let serving = || {
+            BTreeSet::from_iter(
+                self.nodes().iter().filter(|it| it.serves(Role::Game)).map(|it| it.id.clone()),
+            )
+        };
+        let (mut changes, mut known) = (cluster.lease.changes(), serving());
+        while changes.changed().await.is_ok() {
+            let nodes = serving();
+            if 4 * known.symmetric_difference(&nodes).count() >= nodes.len().max(1) {
+                known = nodes;
+                // Each takes a signature.
+                for players in self.players().chunks(100) {
+                    players.iter().for_each(|player| _ = self.offer_refuge(player));
+                    sleep(Duration::from_millis(10)).await;
+                }
+            }
+        }
     }
 
     fn offer_refuge(&self, player: &Player) -> Result<(), Failure> {

@@ -231,6 +231,7 @@ impl Hub {
             }
             hub.close_rooms().await;
         });
+        self.spawn(self.clone().keep_refuges_fresh());
         cluster.lease.appoint(Arc::new(Steward(self.clone())));
         // If this fails, the next renewal says the same.
         _ = cluster.lease.renew().await;

@@ -17,7 +17,7 @@ type AfterTick<G> = Box<dyn FnMut(&mut Server<G, MemberId>, &mut Context) + Send
 pub struct Hosted<G: Replicated> {
     /// For its world and its statistics.
     pub server: Server<G, MemberId>,
-    after_tick: AfterTick<G>,
+    after_tick: Vec<AfterTick<G>>,
     save: fn(&mut Server<G, MemberId>) -> Option<Vec<u8>>,
     has_warned: bool,
 }
@@ -32,7 +32,7 @@ where
     }
 
     fn of(server: Server<G, MemberId>) -> Self {
-        Self { server, after_tick: Box::new(|_, _| ()), save: |_| None, has_warned: false }
+        Self { server, after_tick: Vec::new(), save: |_| None, has_warned: false }
     }
 
     /// One that can move between a cluster's nodes, and have [checkpoints](Plan::checkpoint). If the set-up has a saved one, it goes on with that.
@@ -50,13 +50,22 @@ where
         Ok(Self { save, ..Self::of(server.map_err(malformed)?) })
     }
 
-    /// Runs this after each tick: to push the score and [close](Context::close) the room once the match is won, say.
+    /// Runs this after each tick, and after any that was given before: to push the score, say.
     #[must_use]
     pub fn after_tick(
-        self,
+        mut self,
         hook: impl FnMut(&mut Server<G, MemberId>, &mut Context) + Send + 'static,
     ) -> Self {
-        Self { after_tick: Box::new(hook), ..self }
+        self.after_tick.push(Box::new(hook));
+        self
+    }
+
+    /// [Finishes](Context::finish) the match once its world has a result.
+    #[must_use]
+    pub fn until(self, result: impl Fn(&G) -> Option<String> + Send + 'static) -> Self {
+        self.after_tick(move |server, context| {
+            result(server.world()).into_iter().for_each(|it| context.finish(&it))
+        })
     }
 
     /// With the header's seats, teams and rate.
@@ -110,7 +119,7 @@ where
             }
         }
         context.tick_at(self.server.poll_deadline());
-        (self.after_tick)(&mut self.server, context);
+        self.after_tick.iter_mut().for_each(|hook| hook(&mut self.server, context));
     }
 }
 

@@ -33,7 +33,10 @@ enum Wish {
 async fn grant(hub: Hub, (room, wish): (u64, Wish)) -> Result<(), Failure> {
     let (room, mut directory) = (RoomId(room), hub.0.directory.lock());
     match wish {
-        Wish::Reserve(player, team) => directory.reserve(room, &player, hub.now() + PATIENCE, None, team)?,
+        Wish::Reserve(player, team) => {
+            directory.reserve(room, &player, hub.now() + PATIENCE, None, team)?;
+            hub.hint_at_seat(&player, room);
+        }
         Wish::GiveUp(player) => directory.give_up_held(&player),
         Wish::Close => directory.handle(room)?.mailbox.insist(Letter::Close),
     }

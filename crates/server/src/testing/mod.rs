@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tickwire_client::protocol::transport_config;
-use tickwire_client::{Answer, Call, Client, Event, Options, Request, Robot};
+use tickwire_client::{Answer, Call, Client, Event, Failure, Match, Options, Request, Robot};
 use tickwire_cluster::memory::Broker;
 use tickwire_link::{LinkSpec, NodeId, Sim};
 use tickwire_transport::{Endpoint, Reason, Token, Trust};
@@ -37,6 +37,7 @@ struct Visit {
     events: Vec<Event>,
     robot: Option<Box<dyn Robot>>,
     reads: bool,
+    asleep_until: Option<Time>,
     link: LinkSpec,
 }
 
@@ -156,6 +157,7 @@ impl TestServer {
             events: Vec::new(),
             robot: None,
             reads: true,
+            asleep_until: None,
             link: LinkSpec::default(),
         });
         self.set_link(Guest(number), link);
@@ -183,6 +185,12 @@ impl TestServer {
     /// Has a robot play a client from now on, and take its events, about 60 times a second.
     pub fn automate(&mut self, guest: Guest, robot: impl Robot + 'static) {
         self.visits[guest.0].robot = Some(Box::new(robot));
+    }
+
+    /// Runs one frame of a client's match, as `Connection::update` does, and gives the frame's events. No time passes.
+    pub fn update(&mut self, guest: Guest, game: &mut impl Match) -> Result<Vec<Event>, Failure> {
+        let (now, events) = (self.now(), self.events(guest));
+        game.update(&|| now, &events, self.client_mut(guest)).map(|()| events)
     }
 
     /// A client.
@@ -297,6 +305,13 @@ impl TestServer {
         self.sim.change_address(self.visits[guest.0].node);
     }
 
+    /// Stops all of a client for so long, as a phone's system does, and gives it a new address. With `Duration::MAX`, it is killed.
+    pub fn sleep(&mut self, guest: Guest, span: Duration) {
+        self.visits[guest.0].asleep_until = Some(self.now() + span);
+        self.sim.sleep(self.visits[guest.0].node);
+        self.change_address(guest);
+    }
+
     /// Has a client's game stop reading, while its connection lives on.
     pub fn stop_reading(&mut self, guest: Guest) {
         self.visits[guest.0].reads = false;
@@ -340,7 +355,13 @@ impl TestServer {
 
     fn step(&mut self) {
         let now = self.now();
-        for (number, Visit { node, client, events, robot, reads, .. }) in self.visits.iter_mut().enumerate() {
+        for (number, Visit { node, client, events, robot, reads, asleep_until, .. }) in
+            self.visits.iter_mut().enumerate()
+        {
+            if asleep_until.is_some_and(|until| now < until) {
+                continue;
+            }
+            asleep_until.take().inspect(|_| self.sim.wake(*node, true));
             let endpoint = &mut self.sim[*node].0[0].0;
             while let Some(event) = reads.then(|| endpoint.poll_event()).flatten() {
                 client.handle_event(now, event);

@@ -36,6 +36,8 @@ pub(super) struct Sought {
 pub(super) struct Mark {
     pub(super) party: Option<(u64, Wired<Party>)>,
     pub(super) search: Option<(u64, Sought)>,
+    /// The last that has ended, with a seat or without.
+    last_search: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,12 +73,20 @@ impl Mark {
                 self.party = (!party.0.members.is_empty()).then(|| (*term, party.clone()))
             }
             News::Begun(term, sought) => self.search = Some((*term, sought.clone())),
+            // A session with no search may follow one that crashed while its match was being made.
+            News::Seat(number, _)
+                if self.number().map_or(self.last_search != Some(*number), |own| own == *number) =>
+            {
+                (self.search, self.last_search) = (None, Some(*number))
+            }
             News::Status(number, _) | News::Seat(number, _) | News::Check(Some(number))
                 if self.number() != Some(*number) =>
             {
                 return false;
             }
-            News::Status(_, Wired(Searching::Ended(_))) | News::Seat(..) => self.search = None,
+            News::Status(number, Wired(Searching::Ended(_))) => {
+                (self.search, self.last_search) = (None, Some(*number))
+            }
             _ => {}
         }
         true

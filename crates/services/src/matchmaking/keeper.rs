@@ -167,7 +167,7 @@ async fn serve(hub: Hub, Asking { player, version, search, ask }: Asking) -> Res
 async fn recall(hub: Hub, players: Vec<(String, Version, Mark)>) -> Result<u64, Failure> {
     let shared = shared(&hub)?;
     let (mut lobby, modes) = (shared.lobby()?, shared.modes());
-    for (player, version, Mark { party, search }) in players {
+    for (player, version, Mark { party, search, .. }) in players {
         party.into_iter().for_each(|(_, Wired(party))| lobby.restore(&player, version, &party));
         match search.map(|(_, sought)| sought) {
             Some(sought) if !modes.contains_key(&sought.pool.mode) => lobby.queue.tell_end(

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tickwire_sync::Header;
+use tickwire_wire::Wire;
 
 /// A search looks at so many neighbours for each seat, which keeps a pass near to linear.
 const LOOKS_FOR_SEAT: usize = 4;
@@ -278,6 +280,16 @@ impl Mode {
     /// With so many teams of so many players, in a kind of room.
     pub fn new(kind: &str, teams: u8, team_size: u8) -> Self {
         Self { kind: kind.into(), teams, team_size, ..Self::default() }
+    }
+
+    /// For lockstep or rollback through [`App::relays`](tickwire_server::App::relays), with this header and its teams. They must be of one
+    /// size, and numbered from 0. It panics for a header that is too large to send.
+    #[track_caller]
+    pub fn relayed(header: &Header) -> Self {
+        let teams = header.seats.iter().map(|seat| seat.team.saturating_add(1)).max().unwrap_or(1);
+        let team_size = u8::try_from(header.seats.len() / usize::from(teams)).unwrap_or(u8::MAX);
+        let setup = hex::encode(header.to_bytes().expect("the header is within its limits"));
+        Self { setup, ..Self::new("lockstep", teams, team_size) }
     }
 
     fn seats(&self) -> usize {

@@ -81,10 +81,7 @@ impl Shared {
     fn tell_seat(&self, player: String, seat: News) {
         let (hub, mut sent) = (self.hub.clone(), send(&self.hub, &player, seat.clone()));
         self.hub.spawn(async move {
-            while sent
-                .await
-                .is_err_and(|why| [Code::DEADLINE, Code::UNAVAILABLE, Code::BUSY].contains(&why.code))
-            {
+            while sent.await.is_err_and(|why| why.code.is_transient()) {
                 tokio::time::sleep(super::PASS_EVERY).await;
                 sent = send(&hub, &player, seat.clone());
             }

@@ -210,10 +210,7 @@ impl Queue {
                         .extend(lineup.players.into_iter().map(|(player, ..)| player));
                 }
             }
-            Err(why)
-                if lineup.room.is_some()
-                    || [Code::BUSY, Code::FULL, Code::DEADLINE, Code::UNAVAILABLE].contains(&why.code) =>
-            {
+            Err(why) if lineup.room.is_some() || why.code == Code::FULL || why.code.is_transient() => {
                 self.put_back(&lineup)
             }
             Err(why) => lineup.searches.iter().for_each(|number| self.end(*number, &why)),

@@ -31,12 +31,15 @@ pub(super) struct Behind {
 
 impl Behind {
     pub(super) fn add(&mut self, player: &str, row: Row) -> Result<(), Failure> {
-        if self.bytes >= MAX_BYTES || self.players.get(player).is_some_and(|it| it.rows.len() >= MAX_EACH) {
+        let is_same = |old: &Row| (old.kind, &old.name) == (row.kind, &row.name);
+        let is_full = |Waiting { rows, sealed }: &Waiting| {
+            rows.len() >= MAX_EACH && !rows.range(*sealed..).any(|(_, old)| is_same(old))
+        };
+        if self.bytes >= MAX_BYTES || self.players.get(player).is_some_and(is_full) {
             return Err(Failure::new(Code::BUSY, "too much is waiting to be written"));
         }
         let Waiting { rows, sealed } = self.players.entry(player.into()).or_default();
-        let replaced =
-            rows.extract_if(*sealed.., |_, old| (old.kind, &old.name) == (row.kind, &row.name)).next();
+        let replaced = rows.extract_if(*sealed.., |_, old| is_same(old)).next();
         self.bytes = self.bytes + ROW_BYTES + row.json.len()
             - replaced.map_or(0, |(_, old)| ROW_BYTES + old.json.len());
         self.last_place += 1;

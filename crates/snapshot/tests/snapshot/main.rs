@@ -7,6 +7,7 @@ use tickwire_wire as wire;
 mod chaos;
 mod client;
 mod entities;
+mod limits;
 mod priority;
 mod recording;
 mod recovery;

@@ -47,7 +47,11 @@ pub trait Replicated: Simulation<Effect: Wire> {
 
     /// The parts of an input that are pressed and let go, with a bit for each. Every change of these is given to at least one
     /// tick, however short the tap, if it comes within a second of its own. The step finds a press by comparing with the last tick's.
-    fn buttons(input: &Self::Input) -> u64;
+    /// By default there are none.
+    fn buttons(input: &Self::Input) -> u64 {
+        _ = input;
+        0
+    }
 
     /// The entity that an effect is about. It is sent only to those who see that; with none, to everyone.
     /// An entity that comes and goes between two snapshots is seen by nobody, so for a projectile's effect name its shooter.

@@ -114,9 +114,9 @@ impl<P> Player<P> {
         Ok(self.read > start)
     }
 
-    /// Puts its inputs into the frame that is being sealed, and its commands that are due, however late.
+    /// Puts its inputs into the frame that is being sealed.
     #[inline]
-    pub(super) fn fill(&mut self, now: Time, frame: &mut Frame, quota: &mut Quota) {
+    pub(super) fn fill(&self, frame: &mut Frame) {
         let tick = frame.tick().0;
         for place in 0..self.lanes.len() {
             let (seat, lane) = &self.lanes[place];
@@ -124,7 +124,12 @@ impl<P> Player<P> {
                 frame.places[seat.index()].held = *held;
             }
         }
-        let is_present = self.is_present;
+    }
+
+    /// The same for its commands that are due, however late. Says whether any still wait.
+    #[inline]
+    pub(super) fn add_commands(&mut self, now: Time, frame: &mut Frame, quota: &mut Quota) -> bool {
+        let (tick, is_present) = (frame.tick().0, self.is_present);
         while let Some((due, seat, bytes)) = self
             .commands
             .pop_front_if(|(due, _, bytes)| is_present && *due <= tick && quota.spend(now, bytes))
@@ -137,6 +142,7 @@ impl<P> Player<P> {
                 write_command(seat, &bytes, &mut frame.extras);
             }
         }
+        is_present && !self.commands.is_empty()
     }
 
     pub(super) fn bots<'a>(&'a self, frame: &'a Frame) -> impl Iterator<Item = Seat> {

@@ -117,8 +117,10 @@ impl Sealer {
                 false => left.saturating_add(elapsed / 10).min(patience),
             };
             let lag = self.position - player.known.max(self.first_tick) as f64 - f64::from(rules.turn_ticks);
+            // With a short window, rollback's inputs trail by a round trip.
+            let near = NEAR.max((NEAR + player.round_trip()).min(rules.away_after));
             let is_present =
-                player.known > 0 && lag <= ticks(NEAR) || player.is_present && lag <= ticks(rules.away_after);
+                player.known > 0 && lag <= ticks(near) || player.is_present && lag <= ticks(rules.away_after);
             let is_awaited = is_present
                 && match rules.sealing {
                     Sealing::Timed { .. } => lag <= ticks(NEAR),
@@ -157,8 +159,16 @@ impl Sealer {
             frame.add_note(Note::Ended);
         }
         frame.places.iter_mut().for_each(|place| place.held = Held::BLANK);
+        // One who has left comes before the next holder of their seat, whose commands wait for theirs.
+        let mut busy_seat = None;
         for player in players {
-            player.fill(now, frame, &mut self.allowances[player.seats[0].index()].1);
+            let seat = player.seats[0];
+            player.fill(frame);
+            if busy_seat != Some(seat)
+                && player.add_commands(now, frame, &mut self.allowances[seat.index()].1)
+            {
+                busy_seat = Some(seat);
+            }
             player.lanes.iter_mut().for_each(|(_, lane)| lane.forget_before(log.ticks()));
         }
         self.body.clear();

@@ -30,7 +30,7 @@ fn pauses_rates_and_speeds_take_effect_everywhere_and_replays_keep_them() {
     for (mut header, pacing) in modes(&header(2)) {
         (header.rules.may_set_pace, header.rules.turn_ticks) = (Who::Only(Seat(1)), 2);
         let mut table = Table::new(header, "wifi", with(pacing, |it| it.records = true), 1);
-        let rate = TickRate::new(20, 1).unwrap();
+        let rate = TickRate::hertz(20);
         table.run(1.0);
         for (change, ticks) in [
             (Change::Pause, 0),

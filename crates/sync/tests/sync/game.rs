@@ -19,7 +19,7 @@ pub(crate) fn build() -> Build {
 }
 
 pub(crate) fn header(players: usize) -> Header {
-    Header::new(build(), 7, TickRate::new(60, 1).unwrap(), players)
+    Header::new(build(), 7, TickRate::hertz(60), players)
 }
 
 #[derive(Wire, Clone, Debug, PartialEq)]

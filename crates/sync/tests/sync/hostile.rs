@@ -7,7 +7,7 @@ use crate::game::*;
 use crate::table::*;
 
 /// Plays a while with player 1 silent, sends these records as its first, and gives what it was refused for.
-fn refusal_of(records: &[u8]) -> Option<Refusal> {
+pub(crate) fn refusal_of(records: &[u8]) -> Option<Refusal> {
     let mut table = Table::new(timed(header(2), 0), "perfect", Pacing::Immediate, 1);
     table.run_until(1.0, |table| table.relay_events.contains(&RelayEvent::Started));
     table.machine(1).is_frozen = true;
@@ -36,7 +36,7 @@ fn refusal_of(records: &[u8]) -> Option<Refusal> {
     refusal
 }
 
-fn record(advance: u64, body: &[u8]) -> Vec<u8> {
+pub(crate) fn record(advance: u64, body: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
     bytes.varint((body.len() as u64) << 1 | 1);
     bytes.varint(advance);
@@ -54,7 +54,7 @@ fn input(seat: u32) -> Vec<u8> {
     body
 }
 
-fn command(seat: u64, len: usize) -> Vec<u8> {
+pub(crate) fn command(seat: u64, len: usize) -> Vec<u8> {
     let mut body = vec![0];
     body.varint(seat + 1);
     body.blob(&vec![0xff; len]);

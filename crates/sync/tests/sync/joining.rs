@@ -59,7 +59,7 @@ fn a_header_that_cannot_work_says_why() {
     assert!(error(|header| header.seats.clear()).contains("1 to 256 seats"));
     assert!(error(|it| *it = header(usize::MAX)).contains("1 to 256 seats"));
     assert!(error(|header| header.rules.turn_ticks = 0).contains("turn_ticks"));
-    assert!(error(|header| header.rate = TickRate::new(2000, 1).unwrap()).contains("1000 Hz"));
+    assert!(error(|header| header.rate = TickRate::hertz(2000)).contains("1000 Hz"));
     assert!(error(|header| header.setup = vec![0; 70_000]).contains("setup"));
     assert!(Relay::new(header(2)).unwrap().admit_player(0, &[Seat(2)]).is_err());
     assert!(Session::<Id>::host(header(2), Seat(2), Pacing::Adaptive).is_err());

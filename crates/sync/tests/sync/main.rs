@@ -8,6 +8,7 @@ mod effects;
 mod game;
 mod hostile;
 mod joining;
+mod limits;
 mod lockstep;
 mod peers;
 mod replay;

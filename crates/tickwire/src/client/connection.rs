@@ -1,12 +1,12 @@
 #[cfg(not(target_family = "wasm"))]
 use std::time::Instant;
 
-use super::protocol::transport_config;
-use super::{Client, Event, Options};
+use super::protocol::TICKS;
+use super::{Client, Event, Failure, Match, Options};
 #[cfg(target_family = "wasm")]
 use crate::net::Instant;
 use crate::net::{self, Host, HostError};
-use crate::transport::Trust;
+use crate::transport::{Repair, Trust};
 use crate::wire::Time;
 
 /// A [`Client`] on real sockets, or on a page's lines. A game [polls](Self::poll_event) it in each frame, and a native tool can wait for a `call`.
@@ -22,18 +22,17 @@ pub struct Connection {
 impl Connection {
     /// Starts to connect to one or more addresses, which [race](Host::connect), and to log in.
     pub fn open(addresses: impl ToString, trust: Trust, options: Options) -> Result<Self, HostError> {
-        let mut network = net::Options::default();
-        network.transport = transport_config();
-        Self::open_with(addresses, trust, options, network)
+        Self::open_with(addresses, trust, options, net::Options::default())
     }
 
-    /// The same with the network's settings. Start theirs for the transport from [`transport_config`].
+    /// The same with the network's settings.
     pub fn open_with(
         addresses: impl ToString,
         trust: Trust,
         options: Options,
-        network: net::Options,
+        mut network: net::Options,
     ) -> Result<Self, HostError> {
+        network.transport.channel(TICKS).repair = Repair::Off;
         let (host, peer) = Host::client(addresses, trust, network)?;
         Ok(Self { client: Client::new(peer, options), origin: host.origin(), host })
     }
@@ -48,6 +47,14 @@ impl Connection {
         let now = self.now();
         self.host.with_endpoint(|endpoint| self.client.update(now, endpoint));
         self.host.flush();
+    }
+
+    /// Runs one frame of a match: takes all that has come, runs the ticks that are due, and sends. It gives the frame's events.
+    pub fn update(&mut self, game: &mut impl Match) -> Result<Vec<Event>, Failure> {
+        let (events, origin) = (Vec::from_iter(std::iter::from_fn(|| self.poll_event())), self.origin);
+        let updated = game.update(&|| Time::ZERO + origin.elapsed(), &events, &mut self.client);
+        self.flush();
+        updated.map(|()| events)
     }
 
     /// The next event, if there is one. Call it until it returns `None`, at least once a frame.

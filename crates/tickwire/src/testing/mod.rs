@@ -18,20 +18,20 @@
 //! }
 //! ```
 
-#[cfg(feature = "sync")]
-mod play;
 #[cfg(feature = "authority")]
-mod room;
+mod authority;
+#[cfg(feature = "sync")]
+mod relay;
 
 use std::time::Duration;
 
 #[cfg(feature = "server-testing")]
 pub use tickwire_server::testing::{Guest, TestServer};
 
-#[cfg(feature = "sync")]
-pub use self::play::Match;
 #[cfg(feature = "authority")]
-pub use self::room::Room;
+pub use self::authority::TestAuthority;
+#[cfg(feature = "sync")]
+pub use self::relay::TestRelay;
 use crate::link::{LinkSpec, NodeId, PipeStats, Sim};
 use crate::transport::{Config, Endpoint, Event, PeerId, Reason, SecretKey, Trust};
 use crate::wire::Time;

@@ -373,3 +373,19 @@ fn two_values_are_told_apart_field_by_field_even_after_their_shapes_part() {
     assert_eq!(Army::schema(1).mismatches([&first, &first], 9), Ok(vec![]));
     assert!(Army::schema(1).mismatches([&first, &first[..3]], 9).is_err());
 }
+
+#[test]
+fn a_tuple_is_sent_as_a_struct_of_its_parts() {
+    #[derive(Wire)]
+    struct Parts(bool, Option<u16>, f32);
+    type Tuple = (bool, Option<u16>, f32);
+
+    let bytes = Parts(true, Some(7), 0.5).to_bytes().unwrap();
+    assert_eq!((true, Some(7_u16), 0.5_f32).to_bytes().unwrap(), bytes);
+    assert_eq!(Tuple::from_bytes(&bytes), Ok((true, Some(7), 0.5)));
+    assert_eq!((Tuple::schema(1), Tuple::DEPTH), (Parts::schema(1), Parts::DEPTH));
+
+    #[derive(Wire)]
+    struct Holder((bool, bool));
+    assert!(matches!(Holder::schema(1), Schema::Struct(fields) if fields[0].type_name.is_none()));
+}

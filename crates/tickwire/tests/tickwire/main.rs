@@ -6,6 +6,7 @@ mod derive;
 mod envelope;
 mod evolution;
 mod flat;
+mod formats;
 mod play;
 mod server;
 mod services;

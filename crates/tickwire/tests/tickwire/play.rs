@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tickwire::exact::Random;
 use tickwire::sync::*;
-use tickwire::testing::Match;
+use tickwire::testing::TestRelay;
 use tickwire::wire::{DecodeError, Tick, TickRate, Wire};
 
 #[derive(Wire, Clone, PartialEq)]
@@ -29,7 +29,7 @@ impl Simulation for Terrain {
 }
 
 fn header(players: usize, state_len: u32) -> Header {
-    let mut header = Header::new(Build::new("terrain", &[]), 1, TickRate::new(60, 1).unwrap(), players);
+    let mut header = Header::new(Build::new("terrain", &[]), 1, TickRate::hertz(60), players);
     (header.setup, header.rules.checksum_ticks) = (state_len.to_bytes().unwrap(), 60);
     header
 }
@@ -39,7 +39,7 @@ fn in_minute_twenty_a_player_restarts_and_a_spectator_arrives_and_nobody_waits()
     const LINK: &str = "4g,rate=5mbit";
     let mut header = header(4, 200_000);
     header.rules.sealing = Sealing::Timed { wait: Duration::ZERO };
-    let (mut play, mut rng) = (Match::<Terrain>::new(header, 1), fastrand::Rng::with_seed(1));
+    let (mut play, mut rng) = (TestRelay::<Terrain>::new(header, 1), fastrand::Rng::with_seed(1));
     let players = [0, 1, 2, 3].map(|seat| play.play(Seat(seat), LINK, Pacing::Adaptive));
     play.run(Duration::from_secs(20 * 60), |game| game.set_input(&rng.u16(..)).unwrap());
     play.crash(players[3]);
@@ -72,7 +72,7 @@ fn in_minute_twenty_a_player_restarts_and_a_spectator_arrives_and_nobody_waits()
 fn a_state_larger_than_any_queue_of_the_transport_reaches_a_latecomer() {
     let mut header = header(1, 6 << 20);
     header.rules.checksum_ticks = 240;
-    let mut play = Match::<Terrain>::new(header, 2);
+    let mut play = TestRelay::<Terrain>::new(header, 2);
     play.play(Seat(0), "fiber", Pacing::Adaptive);
     play.run(Duration::from_secs(13), |_| {});
     let mut options = Options::default();
@@ -87,7 +87,7 @@ fn a_state_larger_than_any_queue_of_the_transport_reaches_a_latecomer() {
 #[test]
 #[should_panic = "does every seat have its player?"]
 fn a_test_that_forgets_a_player_fails() {
-    let mut play = Match::<Terrain>::new(header(2, 8000), 1);
+    let mut play = TestRelay::<Terrain>::new(header(2, 8000), 1);
     play.play(Seat(0), "fiber", Pacing::Adaptive);
     play.run(Duration::from_secs(5), |_| {});
     play.finish();

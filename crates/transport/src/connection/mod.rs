@@ -378,7 +378,7 @@ impl Connection {
 
     pub(crate) fn stats(&self) -> Stats {
         Stats {
-            rtt: Duration::from_micros(self.flight.rtt.smoothed_us),
+            round_trip: Duration::from_micros(self.flight.rtt.smoothed_us),
             jitter: Duration::from_micros(self.flight.rtt.deviation_us),
             loss: self.flight.loss.measured(),
             burst: Duration::from_micros(self.flight.loss.burst_us),

@@ -151,7 +151,10 @@ fn statistics_describe_the_link() {
         pair.run(ms(20));
     }
     let stats = pair.stats(CLIENT);
-    assert!((ms(90)..ms(115)).contains(&stats.rtt) && (ms(2)..ms(15)).contains(&stats.jitter), "{stats:?}");
+    assert!(
+        (ms(90)..ms(115)).contains(&stats.round_trip) && (ms(2)..ms(15)).contains(&stats.jitter),
+        "{stats:?}"
+    );
     assert!((0.085..0.115).contains(&loss) && (260..350).contains(&stats.packets_lost), "{stats:?}");
     assert!((6000..6600).contains(&stats.send_rate) && pair.stats(SERVER).loss == 0.0, "{stats:?}");
 }
@@ -166,7 +169,7 @@ fn a_slow_game_loop_is_not_read_as_a_slow_network() {
         let late = now + ms(150);
         drain(&mut server, late).iter_mut().for_each(|sent| client.handle_datagram(late + ms(5), HERE, sent));
     }
-    assert_eq!(client.stats(peer).unwrap().rtt.as_millis(), 10);
+    assert_eq!(client.stats(peer).unwrap().round_trip.as_millis(), 10);
 }
 
 #[test]

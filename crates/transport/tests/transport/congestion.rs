@@ -112,7 +112,7 @@ fn the_budget_follows_the_path_and_shrinks_by_what_is_sent() {
         }
         let used = sent[250..].iter().sum::<usize>() as f64 * 8.0 / 5.0 / f64::from(kbit);
         assert!(
-            (0.85..1.0).contains(&used) && pair.stats(CLIENT).rtt < ms(70 + 120_000 / kbit as u64),
+            (0.85..1.0).contains(&used) && pair.stats(CLIENT).round_trip < ms(70 + 120_000 / kbit as u64),
             "{kbit}: {used} {:?}",
             pair.stats(CLIENT)
         );

@@ -11,6 +11,7 @@ mod harness;
 mod hostile;
 mod interruption;
 mod journeys;
+mod limits;
 mod memory;
 mod migration;
 mod mtu;

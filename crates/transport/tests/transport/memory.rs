@@ -9,7 +9,7 @@ use crate::harness::*;
 use crate::stranger::{Stranger, varint};
 
 /// Keeps the connection alive, and gives the second at which the server closes it, with its reason.
-fn outlast(stranger: &mut Stranger) -> Option<(u64, Reason)> {
+pub(crate) fn outlast(stranger: &mut Stranger) -> Option<(u64, Reason)> {
     (0..2000).find_map(|tenth| {
         stranger.now += ms(100);
         stranger.keep_up();
@@ -20,7 +20,7 @@ fn outlast(stranger: &mut Stranger) -> Option<(u64, Reason)> {
     })
 }
 
-fn fragment(first_byte: u8, sequence: u64, len: usize) -> Vec<u8> {
+pub(crate) fn fragment(first_byte: u8, sequence: u64, len: usize) -> Vec<u8> {
     [vec![first_byte], varint(sequence), varint(65_000), vec![0], varint(len as u64), vec![0; len]].concat()
 }
 

@@ -89,7 +89,7 @@ fn what_was_known_of_the_old_path_is_forgotten_at_both_ends() {
     pair.change_address(CLIENT);
     pair.play(UNRELIABLE, 60, ms(500));
     for stats in [CLIENT, SERVER].map(|side| pair.stats(side)) {
-        assert!(stats.rtt < ms(11) && stats.loss == 0.0, "{stats:?}");
+        assert!(stats.round_trip < ms(11) && stats.loss == 0.0, "{stats:?}");
     }
     assert!(pair.stats(SERVER).bytes_sent > sent);
 }

@@ -134,6 +134,10 @@ impl Stranger {
         self.sent += packets;
     }
 
+    pub(crate) fn go_back(&mut self, packets: u64) {
+        self.sent -= packets;
+    }
+
     /// The frames of each packet that the server has to send.
     pub(crate) fn receive(&mut self) -> Vec<Vec<u8>> {
         let packets = drain(&mut self.server, self.now);

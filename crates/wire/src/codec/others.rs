@@ -22,6 +22,40 @@ impl Wire for () {
     }
 }
 
+/// Sends a tuple as a struct whose fields have no attributes.
+macro_rules! tuple {
+    ($($place:tt: $ty:ident),*) => {
+        impl<$($ty: Wire),*> Wire for ($($ty,)*) {
+            const DEPTH: usize = {
+                let mut deepest = 0;
+                $(deepest = if $ty::DEPTH > deepest { $ty::DEPTH } else { deepest };)*
+                1 + deepest
+            };
+
+            fn write(&self, encoder: &mut Encoder<'_>) -> Result<(), EncodeError> {
+                $(self.$place.write(encoder).map_err(|error| error.within($place))?;)*
+                Ok(())
+            }
+
+            fn read(decoder: &mut Decoder<'_>) -> Result<Self, DecodeError> {
+                Ok(($($ty::read(decoder)?,)*))
+            }
+
+            fn schema(version: Version) -> Schema {
+                Schema::Struct(vec![$(Field::new(stringify!($place), $ty::schema(version))),*])
+            }
+
+            fn blend(&mut self, from: &Self, to: &Self, share: f64) {
+                $(self.$place.blend(&from.$place, &to.$place, share);)*
+            }
+        }
+    };
+}
+
+tuple!(0: A, 1: B);
+tuple!(0: A, 1: B, 2: C);
+tuple!(0: A, 1: B, 2: C, 3: D);
+
 /// Sends a type as two named whole numbers.
 macro_rules! pair {
     ($ty:ty, $first:ident: $first_ty:ty, $second:ident: $second_ty:ty, $split:expr, $join:expr) => {

@@ -9,6 +9,8 @@ use crate::{DecodeError, Decoder, EncodeError, Encoder, NEWEST, Reader, Wire};
 pub(super) const WORD: usize = 8;
 /// One bit of a message may become many words.
 const MAX_LEN: usize = 256 << 20;
+/// And no word at all may become any number of bits, by arrays of nothing.
+const MAX_EMPTY_BITS: usize = 8 << 20;
 
 /// A value of any [`Schema`], as little-endian words of 8 bytes in the order of its fields. `docs/c.md` has the layout.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -70,7 +72,12 @@ impl Schema {
     fn write_words(&self, flat: &mut Reader<'_>, encoder: &mut Encoder<'_>) -> Result<(), EncodeError> {
         let elements = |element: &Self, len: usize, flat: &mut Reader<'_>, encoder: &mut Encoder<'_>| {
             (0..len).try_for_each(|place| {
-                write_element(place, encoder, |encoder| element.write_words(flat, encoder))
+                let left = flat.remaining().len();
+                write_element(place, encoder, |encoder| element.write_words(flat, encoder))?;
+                match flat.remaining().len() == left && encoder.bits.bit_len() > MAX_EMPTY_BITS {
+                    true => Err(EncodeError::new("it is over 1 MiB, with elements that hold nothing")),
+                    false => Ok(()),
+                }
             })
         };
         let fields = |fields: &[Field], flat: &mut Reader<'_>, encoder: &mut Encoder<'_>| {

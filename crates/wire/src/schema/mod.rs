@@ -132,7 +132,10 @@ impl Field {
         {
             inner = element;
         }
-        Self { type_name: matches!(inner, Schema::Struct(_) | Schema::Enum(_)).then(|| name.into()), ..self }
+        // A tuple has none.
+        let is_name = !name.is_empty() && !name.contains(['(', ')']);
+        let is_named = is_name && matches!(inner, Schema::Struct(_) | Schema::Enum(_));
+        Self { type_name: is_named.then(|| name.into()), ..self }
     }
 
     /// The same field with these marks.

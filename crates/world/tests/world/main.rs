@@ -2,6 +2,7 @@
 
 mod collision;
 mod grids;
+mod limits;
 mod machines;
 mod navmeshes;
 mod physics;

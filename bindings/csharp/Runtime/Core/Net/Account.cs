@@ -17,7 +17,7 @@ namespace Tickwire
         {
             using var answer = new Login(json);
             (Player, AccessToken, RefreshToken) = (answer["player"], answer["access_token"], answer["refresh_token"]);
-            Contact = new LinkOptions { Addresses = answer["addresses"], Token = answer["connect_token"] };
+            Contact = new Config { Addresses = answer["addresses"], Token = answer["connect_token"] };
             HeldRoom = ulong.TryParse(answer["room"], out var room) ? room : null;
         }
 
@@ -29,19 +29,19 @@ namespace Tickwire
         public string RefreshToken { get; }
 
         /// <summary>What one <see cref="Client"/> connects with, within two minutes.</summary>
-        public LinkOptions Contact { get; }
+        public Config Contact { get; }
 
         /// <summary>The room that still holds a seat for the player, if their app was killed.</summary>
         public ulong? HeldRoom { get; }
 
         /// <summary><paramref name="device"/> is a secret: make it at random, and keep it. A new one gets a new account.</summary>
-        public static Task<Account> GuestAsync(string url, string device) => LogIn(url, pins => new TwLogin { device = pins.Of(device) });
+        public static Task<Account> LogInAsync(string url, string device) => LogIn(url, pins => new TwLogin { device = pins.Of(device) });
 
-        public static Task<Account> PasswordAsync(string url, string email, string password) =>
+        public static Task<Account> LogInAsync(string url, string email, string password) =>
             LogIn(url, pins => new TwLogin { email = pins.Of(email), password = pins.Of(password) });
 
         /// <summary>By the token of an outside identity.</summary>
-        public static Task<Account> IdentityAsync(string url, string issuer, string token) =>
+        public static Task<Account> LogInByIdentityAsync(string url, string issuer, string token) =>
             LogIn(url, pins => new TwLogin { issuer = pins.Of(issuer), token = pins.Of(token) });
 
         public static Task<Account> RefreshAsync(string url, string refreshToken) =>

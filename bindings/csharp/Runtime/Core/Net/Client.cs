@@ -22,7 +22,7 @@ namespace Tickwire
         bool isUpdating, hasEnded;
 
         /// <summary>Starts to connect. Calls can be made at once, and wait for that.</summary>
-        public unsafe Client(LinkOptions options)
+        public unsafe Client(Config options)
         {
             using var pins = new Pins();
             var (config, id) = ((options ?? throw new ArgumentNullException(nameof(options))).Pin(pins), 0u);

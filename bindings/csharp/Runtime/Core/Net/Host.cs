@@ -48,7 +48,7 @@ namespace Tickwire
         Host() { }
 
         /// <summary>What a host that listens is dialled with: its addresses and its public key.</summary>
-        public LinkOptions Contact
+        public Config Contact
         {
             get
             {
@@ -56,12 +56,12 @@ namespace Tickwire
                 int status;
                 do status = Native.tw_host_contact(Id, addresses.Buffer, key.Buffer); while (addresses.Grew(status));
                 Check(status);
-                return new LinkOptions { Addresses = Scratch.ToText(addresses.Span), Key = Scratch.ToText(key.Span) };
+                return new Config { Addresses = Scratch.ToText(addresses.Span), Key = Scratch.ToText(key.Span) };
             }
         }
 
         /// <summary>Accepts peers. Port 0 takes any free one.</summary>
-        public static Host Listen(LinkOptions options)
+        public static Host Listen(Config options)
         {
             using var pins = new Pins();
             var (host, config, id) = (new Host(), (options ?? throw new ArgumentNullException(nameof(options))).Pin(pins), 0u);
@@ -70,7 +70,7 @@ namespace Tickwire
         }
 
         /// <summary>Starts to connect to one that does.</summary>
-        public static Host Dial(LinkOptions options, out ulong server)
+        public static Host Dial(Config options, out ulong server)
         {
             using var pins = new Pins();
             var (host, config, id) = (new Host(), (options ?? throw new ArgumentNullException(nameof(options))).Pin(pins), 0u);

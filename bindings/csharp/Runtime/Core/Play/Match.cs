@@ -45,7 +45,7 @@ namespace Tickwire
             Client = client ?? throw new ArgumentNullException(nameof(client));
             using var pins = new Pins();
             var config = (options ?? throw new ArgumentNullException(nameof(options))).Pin(pins, mode, entities);
-            client.Check(Native.tw_client_play(client.Id, &config));
+            client.Check(Native.tw_client_set_match(client.Id, &config));
             client.Match = this;
         }
 
@@ -67,7 +67,7 @@ namespace Tickwire
             GC.SuppressFinalize(this);
             if (Client.Match != this) return;
             Client.Match = null;
-            _ = Native.tw_client_play(Client.Id, null); // A client that is closed has no match to end.
+            _ = Native.tw_client_set_match(Client.Id, null); // A client that is closed has no match to end.
         }
 
         internal static bool Next(Handle match, Scratch data, out TwRequest request)

@@ -8,11 +8,11 @@ namespace Tickwire
     /// <summary>Lockstep or rollback, through a server that knows nothing of the game.</summary>
     public sealed class RelayedMatch : Match
     {
-        readonly IGame game;
+        readonly ISimulation game;
         readonly long budget;
         bool hasReported;
 
-        public RelayedMatch(Client client, IGame game, MatchOptions options)
+        public RelayedMatch(Client client, ISimulation game, MatchOptions options)
             : base(game == null ? throw new ArgumentNullException(nameof(game)) : client, options, options?.Rollback == true ? Native.TW_MODE_ROLLBACK : Native.TW_MODE_LOCKSTEP, null)
         {
             this.game = game;
@@ -32,7 +32,7 @@ namespace Tickwire
         public event Action Finished;
 
         /// <summary>Takes a seat beside others who have the same header, in a room that is made if there is none.</summary>
-        public Task<RoomInfo> JoinAnyAsync(in Header header)
+        public Task<RoomInfo> JoinAsync(in Header header)
         {
             var recipe = new Recipe { Kind = "lockstep", Label = header.Build.Name, Setup = Schema.Encode(header).ToArray() };
             return Client.JoinAsync(new Join { Room = Target.OfAny(recipe) });
@@ -63,7 +63,7 @@ namespace Tickwire
 
         void TellDenied(string why) => Denied?.Invoke(why);
 
-        internal static void Serve(IGame game, Handle match, in TwRequest request, Span<byte> data)
+        internal static void Serve(ISimulation game, Handle match, in TwRequest request, Span<byte> data)
         {
             if (request.kind == Native.TW_START) game.Start(Schema.Decode<Header>(data));
             else if (request.kind == Native.TW_ADVANCE) game.Step(new Frame(request, data));

@@ -5,10 +5,10 @@ namespace Tickwire
     /// <summary>Runs a game through the file of a relayed match: to watch it, or as the server's verifier.</summary>
     public sealed unsafe class Replay : Handle
     {
-        readonly IGame game;
+        readonly ISimulation game;
         readonly Scratch data = new();
 
-        public Replay(ReadOnlySpan<byte> file, IGame game, MatchOptions options)
+        public Replay(ReadOnlySpan<byte> file, ISimulation game, MatchOptions options)
         {
             this.game = game ?? throw new ArgumentNullException(nameof(game));
             using var pins = new Pins();

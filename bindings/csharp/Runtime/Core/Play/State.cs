@@ -5,7 +5,7 @@ using System.Runtime.InteropServices;
 namespace Tickwire
 {
     /// <summary>A game for lockstep and rollback. Its step may depend on nothing but its world and the frame: no floats, clocks or hash sets.</summary>
-    public interface IGame
+    public interface ISimulation
     {
         /// <summary>Makes the world as it is before tick 0.</summary>
         void Start(in Protocol.Header header);

@@ -143,7 +143,7 @@ impl Stage {
         let (host, server, _) = &self.clients[0];
         let link = host.stats(*server).unwrap_or_default();
         frame["link"] = json!({
-            "roundTrip": link.rtt.as_secs_f64() * 1000.0, "sent": link.packets_sent, "lost": link.packets_lost, "kbit": crate::report::kbit(link.receive_rate as f64, 1.0),
+            "roundTrip": link.round_trip.as_secs_f64() * 1000.0, "sent": link.packets_sent, "lost": link.packets_lost, "kbit": crate::report::kbit(link.receive_rate as f64, 1.0),
         });
         Ok(frame)
     }

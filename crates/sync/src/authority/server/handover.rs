@@ -13,6 +13,12 @@ const FORMAT: u8 = 1;
 /// A seat that was being played, with the commands that were waiting for their ticks.
 pub(super) struct Carried<G: Replicated>(VecDeque<(u64, G::Command)>);
 
+impl<G: Replicated> Carried<G> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 impl<G: Replicated + Wire, P: Copy + Ord> Server<G, P> {
     /// The header, the world, the tick, and what the players hold and have commanded.
     pub fn save(&mut self) -> Result<Vec<u8>, EncodeError> {

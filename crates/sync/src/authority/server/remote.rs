@@ -93,7 +93,8 @@ impl<G: Replicated> Remote<G> {
     ) -> Result<bool, Refusal> {
         let (seconds, cost) = (now.as_micros() as f64 * 1e-6, 1.0 / (4.0 * pace.hertz + SPARE_RATE));
         (self.quiet_at, self.heard_at) = (self.quiet_at.max(seconds) + cost, now);
-        if self.quiet_at - seconds > BURST * cost {
+        // The half is for what rounding adds.
+        if self.quiet_at - seconds > (BURST + 0.5) * cost {
             return Err(Refusal::Flood);
         }
         let (mut reader, latest) =

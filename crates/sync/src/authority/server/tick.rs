@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tickwire_wire::{Append, EntityId, NEWEST, Tick, Time, Wire};
 
+use super::handover::Carried;
 use super::stage::Stage;
 use super::{Server, ServerError, ServerEvent};
 use crate::authority::messages::LOAN;
@@ -112,7 +113,8 @@ impl<G: Replicated, P: Copy + Ord> Server<G, P> {
             remote.stats.ticks += u64::from(is_playing);
             remote.stats.starved_inputs +=
                 u64::from(is_playing && remote.buffer.last_tick.is_some_and(|last| last != tick));
-            while let Some((_, command)) = remote.commands.pop_front_if(|(due, _)| *due <= tick) {
+            let is_next = self.carried.get(&seat).is_none_or(Carried::is_empty);
+            while let Some((_, command)) = remote.commands.pop_front_if(|(due, _)| is_next && *due <= tick) {
                 self.table.command(seat, command);
             }
             while let Some(report) = remote.take_report(tick) {

@@ -4,7 +4,7 @@ use super::game::{RUN, SPEED, drawn};
 use super::*;
 
 /// How far an entity is drawn to move in each frame.
-fn strides(room: &mut Room<Field>, player: Player, id: u32, span: Duration) -> Vec<f64> {
+fn strides(room: &mut TestAuthority<Field>, player: Player, id: u32, span: Duration) -> Vec<f64> {
     let mut places = vec![drawn(room.client(player), id).unwrap().x];
     room.run(span, |client| places.push(drawn(client, id).unwrap().x));
     places.windows(2).map(|pair| pair[1] - pair[0]).collect()
@@ -78,7 +78,7 @@ fn a_stick_that_came_with_the_last_place_carries_a_mover_the_new_way() {
         header.setup = setup.into();
         let mut options = ServerOptions::default();
         options.send_rate = "10".parse().ok();
-        let mut room = Room::<Field>::new(header, options, 1);
+        let mut room = TestAuthority::<Field>::new(header, options, 1);
         let player = room.play(Seat(0), "delay=1ms");
         room.server.world_mut().thing(1).run = 1;
         while room.server.tick().0 < 300 {

@@ -3,7 +3,7 @@ use tickwire::authority::{ServerEvent, Source};
 use super::game::{PET, drawn};
 use super::*;
 
-fn lend(link: &str, run: i8) -> (Room<Field>, Player) {
+fn lend(link: &str, run: i8) -> (TestAuthority<Field>, Player) {
     let (mut room, player) = room("60", link);
     let world = room.server.world_mut();
     (world.thing(PET.0).run, world.pet_is_lent) = (run, true);
@@ -74,8 +74,9 @@ fn entities_take_turns_when_their_reports_are_too_many_for_a_tick() {
     herd.clone().for_each(|id| world.thing(id).run = 1);
     world.herd = herd.clone();
     room.run(SECOND, |_| {});
-    let places =
-        |room: &mut Room<Field>| Vec::from_iter(herd.clone().map(|id| room.server.world_mut().thing(id).x));
+    let places = |room: &mut TestAuthority<Field>| {
+        Vec::from_iter(herd.clone().map(|id| room.server.world_mut().thing(id).x))
+    };
     let before = places(&mut room);
     room.run(SECOND, |_| {});
     let after = places(&mut room);

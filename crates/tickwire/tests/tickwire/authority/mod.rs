@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use tickwire::authority::{Client, ClientEvent, ServerOptions};
 use tickwire::sync::{Build, Header, Seat};
-use tickwire::testing::{Player, Room};
+use tickwire::testing::{Player, TestAuthority};
 use tickwire::transport::PeerId;
 
 use self::game::Field;
@@ -25,19 +25,19 @@ fn header(rate: &str, seats: usize) -> Header {
 }
 
 /// Two seats, and a player who has settled in the first.
-fn room_with(rate: &str, link: &str, options: ServerOptions) -> (Room<Field>, Player) {
-    let mut room = Room::new(header(rate, 2), options, 1);
+fn room_with(rate: &str, link: &str, options: ServerOptions) -> (TestAuthority<Field>, Player) {
+    let mut room = TestAuthority::new(header(rate, 2), options, 1);
     let player = room.play(Seat(0), link);
     room.run(SECOND * 8, |_| {});
     (room, player)
 }
 
-fn room(rate: &str, link: &str) -> (Room<Field>, Player) {
+fn room(rate: &str, link: &str) -> (TestAuthority<Field>, Player) {
     room_with(rate, link, ServerOptions::default())
 }
 
 /// How many ticks the client has run that the server has not.
-fn lead(room: &mut Room<Field>, player: Player) -> i64 {
+fn lead(room: &mut TestAuthority<Field>, player: Player) -> i64 {
     room.client(player).stats().tick.0 as i64 - room.server.tick().0 as i64
 }
 

@@ -197,7 +197,7 @@ fn an_own_entity_that_is_not_in_every_snapshot_is_still_corrected() {
 #[test]
 fn a_tap_outlives_lost_packets_and_a_hitch_but_not_a_long_stall() {
     let (mut room, player) = room("60", CLEAN);
-    let tap = |room: &mut Room<Field>| {
+    let tap = |room: &mut TestAuthority<Field>| {
         [PRESS, Stick::default()].iter().for_each(|stick| room.client(player).set_input(stick).unwrap());
         room.run(SECOND / 30, |_| {});
     };

@@ -8,7 +8,7 @@ use tickwire::wire::EntityId;
 use super::game::{DARTS, RUN, Sound, Stick, Thing, drawn};
 use super::*;
 
-fn sighted(link: &str, radius: f32) -> (Room<Field>, Player) {
+fn sighted(link: &str, radius: f32) -> (TestAuthority<Field>, Player) {
     let mut options = ServerOptions::default();
     options.sight =
         Some(Sight::new(&[(radius / 4.0, Priority::default()), (radius, Priority::new(25).every(3))]));
@@ -94,7 +94,7 @@ fn in_a_crowd_the_budget_holds_nothing_starves_and_prediction_stays_right() {
 fn a_player_with_no_eye_sees_only_their_own_and_an_effect_about_nothing_is_named() {
     let mut options = ServerOptions::default();
     options.sight = Some(Sight::new(&[(100.0, Priority::default())]));
-    let mut room = Room::<Field>::new(header("60", 2), options, 1);
+    let mut room = TestAuthority::<Field>::new(header("60", 2), options, 1);
     room.server.world_mut().is_blind = true;
     let player = room.play(Seat(0), CLEAN);
     room.server.world_mut().bells.push(Some(EntityId(77)));

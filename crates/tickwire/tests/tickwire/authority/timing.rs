@@ -5,7 +5,7 @@ use super::*;
 
 #[test]
 fn with_16_ms_ticks_and_a_128_ms_round_trip_the_answer_to_tick_100_comes_at_109() {
-    let mut room = Room::<Field>::new(header("62.5", 1), ServerOptions::default(), 1);
+    let mut room = TestAuthority::<Field>::new(header("62.5", 1), ServerOptions::default(), 1);
     room.frames_per_second = 1000;
     let player = room.play(Seat(0), "delay=64ms");
     // Counted from a tick at which the buffer has narrowed to this clean link.
@@ -118,7 +118,7 @@ fn an_old_clock_and_a_large_tick_change_nothing() {
     let play = |(age, first_tick): (Duration, u64)| {
         let mut options = ServerOptions::default();
         options.first_tick = Tick(first_tick);
-        let mut room = Room::<Field>::new(header("60", 2), options, 1);
+        let mut room = TestAuthority::<Field>::new(header("60", 2), options, 1);
         room.network.run(age);
         let player = room.play(Seat(0), CLEAN);
         room.server.world_mut().thing(1).run = 1;

@@ -6,13 +6,13 @@ use super::*;
 static VAULT: Mutex<BTreeMap<String, u32>> = Mutex::new(BTreeMap::new());
 
 /// It takes 500 ms to save.
-struct Guild {
+pub(super) struct Guild {
     gold: u32,
 }
 
 #[derive(Wire)]
 #[wire(id = 0x04_00_0001)]
-enum Order {
+pub(super) enum Order {
     /// It takes 10 ms between reading the gold and writing it.
     Donate(u32),
     DonateIn {
@@ -76,7 +76,7 @@ impl Handles<Order> for Guild {
 }
 
 /// Each player's calls go to the guild of their own name.
-fn guilds() -> TestServer {
+pub(super) fn guilds() -> TestServer {
     let app = App::new().actor::<Guild, Order>();
     TestServer::new(
         app.call(async |Caller { player, hub, .. }, order: Order| {

@@ -9,11 +9,12 @@ use tickwire::wire::format::{Format, MessagePack};
 
 use super::*;
 
-struct Line(Door, LineId);
+pub(super) struct Line(pub(super) Door, pub(super) LineId);
 
 impl Line {
-    fn dial(server: &Server, which: usize) -> Self {
+    pub(super) fn dial(server: &Server, which: usize) -> Self {
         let mut options = DoorOptions::default();
+        options.max_message_len = 2 << 20;
         if let Some(http) = server.http() {
             let about: Value = serde_json::from_str(&running::get(http, "/v1/server", "").2).unwrap();
             let hex = about["certificates"][0].as_str().unwrap();
@@ -26,14 +27,14 @@ impl Line {
     }
 
     /// Its kind, its id and its body. All numbers here take one byte.
-    fn next(&mut self) -> (u8, [u8; 3], Vec<u8>) {
+    pub(super) fn next(&mut self) -> (u8, [u8; 3], Vec<u8>) {
         let Some(DoorEvent::Message { data, .. }) = self.0.wait_event(ms(20_000)) else {
             panic!("no message")
         };
         (data[0], [data[1], data[2], data[3]], data[if data[0] < 3 { 5 } else { 4 }..].into())
     }
 
-    fn call(&mut self, id: [u8; 3], body: &[u8]) -> (u8, Vec<u8>) {
+    pub(super) fn call(&mut self, id: [u8; 3], body: &[u8]) -> (u8, Vec<u8>) {
         self.0.send(self.1, &[&[0], &id[..], &[9], body].concat()).unwrap();
         std::iter::repeat_with(|| self.next())
             .find(|(kind, ..)| *kind < 3)

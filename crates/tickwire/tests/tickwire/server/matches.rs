@@ -12,7 +12,7 @@ use super::*;
 use crate::authority::game::{Field, RUN};
 
 pub(super) fn header(players: usize) -> Header {
-    Header::new(Build::new("test", &[]), 1, TickRate::new(60, 1).unwrap(), players)
+    Header::new(Build::new("test", &[]), 1, TickRate::hertz(60), players)
 }
 
 #[test]
@@ -94,7 +94,7 @@ impl Simulation for Sum {
 const QUITS: &str = "";
 
 /// Each plays 200 ticks and then makes its claim, if it has one. Gives the verdict that the first hears, and the files.
-fn relayed(
+pub(super) fn relayed(
     kind: &str,
     pacing: Pacing,
     claims: &[Option<&'static str>],

@@ -27,7 +27,7 @@ pub(super) struct Desk {
 }
 
 impl Desk {
-    fn new(more: &str) -> Self {
+    pub(super) fn new(more: &str) -> Self {
         let home = Home::new();
         super::tables::write(home.folder.path(), "Stick");
         let settings = format!(

@@ -5,6 +5,8 @@ mod accounts;
 mod admin;
 mod chat;
 mod cluster;
+mod limits;
+mod login;
 mod matchmaking;
 mod mocks;
 mod payments;

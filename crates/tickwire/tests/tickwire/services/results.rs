@@ -101,7 +101,7 @@ fn a_disputed_match_moves_nothing_and_a_report_keeps_its_replay_for_the_verifier
     use tickwire::wire::{TickRate, Wire};
 
     let (home, build) = (Home::new(), Build::new("game", &[]));
-    let setup = Header::new(build.clone(), 0, TickRate::new(30, 1).unwrap(), 2).to_bytes().unwrap();
+    let setup = Header::new(build.clone(), 0, TickRate::hertz(30), 2).to_bytes().unwrap();
     let settings = "replay_days = 1\nverifier = ['sh', '-c', 'test -s \"$0\" && echo 0 by the book']\n[matchmaking.modes.duel]\nkind = 'lockstep'";
     let mut game = home.serve(live_app(), settings);
     let [(ann, as_ann), (bob, as_bob), (_, as_eve)] =

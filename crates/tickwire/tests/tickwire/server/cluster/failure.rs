@@ -146,7 +146,8 @@ fn players_whose_node_dies_while_the_broker_is_away_rejoin_when_it_is_back_thoug
     let mut test = nodes_of(app, &[""], 1);
     let all = counters(&mut test, 1, 4, "wifi");
     test.add_node(app(), settings(""));
-    test.run(ms(61_000));
+    // That is enough for them to be told of the new node.
+    test.run(ms(2000));
     *is_closed.lock().unwrap() = true;
     test.at(0).stall(Duration::MAX);
     test.at(1).cut_off(true);
@@ -182,4 +183,19 @@ fn checkpoints_wait_while_no_game_node_runs() {
     test.add_node(node_app(), settings(""));
     test.run(ms(12_000));
     assert_eq!(host_of(&mut test, 3, room), 2);
+}
+
+#[test]
+fn a_client_that_closes_while_its_node_is_dead_does_not_rejoin() {
+    let mut test = nodes(2, 1);
+    let ann = test.at(0).join("ann", "wifi");
+    test.run(ms(1000));
+    test.stall(Duration::MAX);
+    test.client_mut(ann).call(&tickwire::client::protocol::Ping);
+    test.run(ms(3500));
+    test.client_mut(ann).close();
+    test.run(ms(20_000));
+    let events = test.events(ann);
+    assert!(!events.iter().any(|event| matches!(event, Event::Rejoined(_))), "{events:?}");
+    assert!(matches!(events.last(), Some(Event::Closed(_))), "{events:?}");
 }

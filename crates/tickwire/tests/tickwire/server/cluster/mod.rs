@@ -50,7 +50,7 @@ fn node_app() -> App {
 }
 
 /// Each node has one of these settings.
-fn nodes_of(app: impl Fn() -> App, all: &[&str], seed: u64) -> TestServer {
+pub(super) fn nodes_of(app: impl Fn() -> App, all: &[&str], seed: u64) -> TestServer {
     let mut test = TestServer::with_settings(app(), settings(&format!("nats = 'any'\n{}", all[0])), seed);
     all[1..].iter().for_each(|text| _ = test.add_node(app(), settings(text)));
     test

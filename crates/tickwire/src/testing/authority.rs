@@ -14,7 +14,7 @@ use crate::wire::Time;
 ///
 /// It panics where a test should fail: at a header, an option or a link that is not valid, and at a
 /// [`ServerError`](crate::authority::ServerError).
-pub struct Room<G: Replicated> {
+pub struct TestAuthority<G: Replicated> {
     /// For changing links and reading traffic.
     pub network: Network,
     /// For its world and its statistics.
@@ -32,13 +32,13 @@ pub struct Room<G: Replicated> {
     clients: BTreeMap<PeerId, (Player, Client<G, PeerId>, Time)>,
 }
 
-impl<G: Replicated> std::fmt::Debug for Room<G> {
+impl<G: Replicated> std::fmt::Debug for TestAuthority<G> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Room").field("clients", &self.clients).finish_non_exhaustive()
+        f.debug_struct("TestAuthority").field("clients", &self.clients).finish_non_exhaustive()
     }
 }
 
-impl<G: Replicated> Room<G> {
+impl<G: Replicated> TestAuthority<G> {
     /// A server with no clients yet. `seed` is the network's.
     #[track_caller]
     pub fn new(header: Header, options: ServerOptions, seed: u64) -> Self {

@@ -1,7 +1,7 @@
 namespace Tickwire
 {
     /// <summary>The settings of a <see cref="Client"/> or a <see cref="Host"/>. What is left out has its default.</summary>
-    public sealed class LinkOptions
+    public sealed class Config
     {
         /// <summary>To dial or to listen on, with commas between, such as <c>example.com:7777,tcp://example.com:7777</c>.</summary>
         public string Addresses { get; set; }

@@ -9,14 +9,14 @@ use crate::sync::{Game, Header, Options, Relay, RelayEvent, Seat, Session, Simul
 use crate::transport::{Event, PeerId, Reason};
 use crate::wire::Wire;
 
-/// How long [`Match::finish`] waits for the last machine.
+/// How long [`TestRelay::finish`] waits for the last machine.
 const FINISH_TIME: Duration = Duration::from_secs(120);
 
 /// A relay and your game on several machines, over the real transport on a [`Network`].
 ///
 /// Each machine draws 60 frames a second, and the relay answers at once. It panics where a test should fail: at a header
 /// or a link that is not valid, and at a [`GameError`](crate::sync::GameError).
-pub struct Match<G: Simulation> {
+pub struct TestRelay<G: Simulation> {
     /// For changing links and reading traffic.
     pub network: Network,
     /// For its events, its replay, and changes to the match.
@@ -26,13 +26,13 @@ pub struct Match<G: Simulation> {
     games: BTreeMap<PeerId, (Player, Game<G, PeerId>)>,
 }
 
-impl<G: Simulation> std::fmt::Debug for Match<G> {
+impl<G: Simulation> std::fmt::Debug for TestRelay<G> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Match").field("games", &self.games).finish_non_exhaustive()
+        f.debug_struct("TestRelay").field("games", &self.games).finish_non_exhaustive()
     }
 }
 
-impl<G: Simulation + Wire + Clone> Match<G> {
+impl<G: Simulation + Wire + Clone> TestRelay<G> {
     /// A relay with no players yet. `seed` is the network's.
     #[track_caller]
     pub fn new(header: Header, seed: u64) -> Self {

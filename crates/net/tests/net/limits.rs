@@ -1,0 +1,112 @@
+//! The figures of `docs/limits.md`, each at its edge and one past it.
+
+use std::io::Write;
+use std::net::{TcpStream, UdpSocket};
+use std::sync::{Arc, RwLock};
+
+use tickwire_net::{Door, DoorError, DoorEvent, DoorOptions, Ending, NameService};
+
+use super::*;
+
+#[test]
+fn the_defaults_are_as_stated() {
+    let door = DoorOptions::default();
+    assert_eq!((door.max_lines, door.max_message_len, door.backlog), (10_000, 256 << 10, 4 << 20));
+    assert_eq!(
+        [door.idle, door.lines.user_timeout, door.kcp.dead_after],
+        [60, 15, 10].map(Duration::from_secs)
+    );
+    assert_eq!((Options::default().socket_buffer, tickwire_net::Rendezvous::RELAY_RATE), (4 << 20, 250_000));
+}
+
+#[test]
+fn a_doors_message_may_be_set_to_16_mebibytes() {
+    let outcomes = [16 << 20, (16 << 20) + 1].map(|len| {
+        let mut options = DoorOptions::default();
+        options.max_message_len = len;
+        Door::new(options).is_ok()
+    });
+    assert_eq!(outcomes, [true, false]);
+}
+
+#[test]
+fn a_doors_longest_message_arrives_over_every_carrier() {
+    for (listener, limit) in [262_144, 262_144, 262_144, 262_144, 174_752].into_iter().enumerate() {
+        let mut doors = door::pair(DoorOptions::default());
+        let [_, dialled] = door::opened(&mut doors, listener);
+        let (server, client) = &mut doors;
+        let outcomes = [limit, limit + 1].map(|len| client.send(dialled, &vec![7; len]));
+        assert_eq!(outcomes, [Ok(()), Err(DoorError::TooLong(limit))]);
+        let event = door::next(server, client, &mut Vec::new());
+        assert!(matches!(event, DoorEvent::Message { data, .. } if data.len() == limit), "{listener}");
+    }
+}
+
+#[test]
+fn a_door_is_closed_on_one_byte_more_than_its_longest_message() {
+    for listener in 0..5 {
+        let mut options = DoorOptions::default();
+        options.max_message_len = 5000;
+        let server = door::pair(options.clone()).0;
+        options.max_message_len = 5001;
+        let mut doors = (server, door::pair(options).1);
+        let [_, dialled] = door::opened(&mut doors, listener);
+        let (server, client) = &mut doors;
+        let events = [5000, 5001].map(|len| {
+            client.send(dialled, &vec![7; len]).unwrap();
+            door::next(server, client, &mut Vec::new())
+        });
+        assert!(matches!(
+            events,
+            [DoorEvent::Message { .. }, DoorEvent::Closed { why: Ending::Oversized, .. }]
+        ));
+    }
+}
+
+#[test]
+fn a_packet_on_a_stream_has_1472_bytes() {
+    let oversized = [1472u16, 1473].map(|len| {
+        let server = Host::server("tcp://127.0.0.1:0", generate_key(), Options::default()).unwrap();
+        let frame = [&len.to_be_bytes()[..], &vec![0x80; len.into()]].concat();
+        TcpStream::connect(server.listening()[0].address).unwrap().write_all(&frame).unwrap();
+        strangers::until(&server, |lines| lines.ended + lines.oversized > 0).oversized
+    });
+    assert_eq!(oversized, [0, 1]);
+}
+
+#[test]
+fn a_name_at_a_rendezvous_has_128_bytes() {
+    let (rendezvous, _stats) = p2p::rendezvous("127.0.0.1:0", 250_000);
+    let [longest, past] = [128, 129].map(|len| format!("p2p://{rendezvous}/{}", "a".repeat(len)));
+    join(&mut p2p::listed(&longest, Options::default()), longest, Options::default());
+    let error = Host::server(past, generate_key(), Options::default()).unwrap_err();
+    assert!(error.to_string().contains("1 to 128 bytes"), "{error}");
+}
+
+#[test]
+fn stun_answers_20_bytes_with_44() {
+    let mut options = Options::default();
+    options.answers_stun = true;
+    let server = Host::server("[::1]:0", generate_key(), options).unwrap();
+    let socket = UdpSocket::bind("[::1]:0").unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.send_to(b"\0\x01\0\0\x21\x12\xa4\x42transaction!", server.local_addr()).unwrap();
+    assert_eq!(socket.recv(&mut [0; 100]).unwrap(), 44);
+}
+
+#[test]
+fn a_host_resolves_64_names_at_once() {
+    let (gate, mut options) = (Arc::new(RwLock::new(())), options(Driver::Polled));
+    let (_shut, waiting) = (gate.write().unwrap(), gate.clone());
+    options.names = NameService::new(move |_| {
+        drop(waiting.read());
+        Ok(Vec::new())
+    });
+    let mut host = Host::unconnected(options).unwrap();
+    let peers =
+        Vec::from_iter((0..65).map(|nth| host.connect(format!("{nth}.test:1"), Trust::unpinned()).unwrap()));
+    let event = host.wait_event(PATIENCE);
+    assert!(
+        matches!(event, Some(Event::Closed { peer, reason: Reason::Unreachable(_), .. }) if peer == peers[64])
+    );
+}

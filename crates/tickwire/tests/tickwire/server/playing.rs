@@ -1,0 +1,98 @@
+//! `HostedMatch` and `RelayedMatch`. The example `simulate` takes them through faults.
+
+use tickwire::authority::ServerOptions;
+use tickwire::client::protocol::{Join, Recipe};
+use tickwire::client::{HostedMatch, Match, RelayedMatch};
+use tickwire::sync::{Build, Pacing};
+use tickwire::wire::Tick;
+
+use super::matches::header;
+use super::*;
+use crate::authority::game::{Field, RUN};
+
+fn server() -> TestServer {
+    let app = App::new().relays().room("field", |_| {
+        let result =
+            |field: &Field| field.things.values().any(|thing| thing.x > 30.0).then(|| "0 has run".into());
+        Ok(Hosted::<Field>::new(header(2), ServerOptions::default())?.until(result).plan())
+    });
+    TestServer::new(app, 1)
+}
+
+fn frames<M: Match>(
+    test: &mut TestServer,
+    guest: Guest,
+    play: &mut M,
+    mut each: impl FnMut(&mut M),
+) -> Result<(), Failure> {
+    (0..100).try_for_each(|_| {
+        each(play);
+        test.run(ms(16));
+        test.update(guest, play).map(drop)
+    })
+}
+
+#[test]
+fn a_hosted_match_joins_once_it_may_has_its_seat_again_after_a_crash_and_hears_its_result() {
+    let mut test = server();
+    let other = test.join("other", "wifi");
+    test.call(other, &Join::any("field")).unwrap();
+    let [(_, before, _), (guest, after, mut play)] = [(); 2].map(|()| {
+        let (guest, mut play) =
+            (test.connect(Some("ann"), "4g", Options::default()), HostedMatch::<Field>::new(header(2).build));
+        play.join("field");
+        frames(&mut test, guest, &mut play, |_| {}).unwrap();
+        (guest, (test.client(guest).room().map(|room| room.id), play.game.seat()), play)
+    });
+    assert!(before == after && after.1.is_some());
+    test.until(|test| {
+        frames(test, guest, &mut play, |play| play.game.set_input(&RUN).unwrap()).unwrap();
+        play.verdict().map(|verdict| assert_eq!(verdict.result.as_deref(), Some("0 has run")))
+    });
+}
+
+#[test]
+fn a_match_fails_with_the_cause_where_there_is_no_way_in() {
+    let mut test = server();
+    let guest = test.join("ann", "4g");
+    let mut play = HostedMatch::<Field>::new(Build::new("another", &[]));
+    let mut failure = |seek: fn(&mut HostedMatch<Field>)| {
+        seek(&mut play);
+        frames(&mut test, guest, &mut play, |_| {}).unwrap_err()
+    };
+    assert!(failure(|play| play.join("no such kind")).text.contains("no such kind"));
+    assert_eq!(failure(|play| play.find_match("duel")).code, Code::UNKNOWN_ROUTE);
+    assert!(failure(|play| play.join("field")).text.contains("is played with the build"));
+}
+
+#[test]
+fn a_relayed_match_passes_over_a_lobby_and_a_seat_that_is_held_elsewhere() {
+    let mut test = server();
+    let first = test.join("ann", "4g");
+    test.call(first, &Join::any("field")).unwrap();
+    let (guest, mut play) =
+        (test.join("ann", "4g"), RelayedMatch::<duel::Duel>::new(duel::build(), Pacing::ROLLBACK));
+    let mut alone = duel::header(0);
+    alone.seats[1].occupant = tickwire::sync::Occupant::Empty;
+    play.join(&alone).unwrap();
+    (0..5).for_each(|_| frames(&mut test, guest, &mut play, |play| play.report(Tick(30), "draw")).unwrap());
+    assert_eq!(play.verdict().and_then(|verdict| verdict.result.as_deref()), Some("draw"));
+
+    play.room_kind = Some("lockstep".into());
+    test.client_mut(guest).call(&Join::any(Recipe::from("field")));
+    frames(&mut test, guest, &mut play, |_| {}).unwrap();
+    assert!(test.client(guest).room().is_some() && play.game.session.is_finished());
+}
+
+#[test]
+fn a_match_whose_room_closes_with_no_result_fails_after_90_s() {
+    let mut test = server();
+    let (guest, mut play) = (test.join("ann", "4g"), HostedMatch::<Field>::new(header(2).build));
+    play.join("field");
+    frames(&mut test, guest, &mut play, |_| {}).unwrap();
+    let room = test.client(guest).room().unwrap().id;
+    test.on_server(async move |hub| hub.close_room(room).await).unwrap();
+    let start = test.now();
+    let failure = test.until(|test| test.update(guest, &mut play).err());
+    assert_eq!((failure.code, (test.now() - start).as_secs()), (Code::DEADLINE, 90));
+}
