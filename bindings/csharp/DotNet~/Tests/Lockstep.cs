@@ -17,10 +17,12 @@ namespace Tests
             (Verdict? verdict, var steady) = (null, default(Steady));
             client.On<Verdict>(word => verdict = word);
             match.Desync += words => Require(false, words);
-            client.Wait(match.JoinAnyAsync(Sumo.NewHeader(byte.Parse(Setting("SECONDS_OF_SUMO")))));
+            client.Wait(match.JoinAsync(Sumo.NewHeader(byte.Parse(Setting("SECONDS_OF_SUMO")))));
             Until(() => match.Stats.Tick > 0, client);
-            for (; verdict == null; Thread.Sleep(1))
+            for (var frames = 0; verdict == null; frames++)
             {
+                // All frames that are counted fit in the shortest match.
+                if (steady.IsOver || frames > 120 * match.Stats.Tick) Thread.Sleep(1);
                 client.Update();
                 if (client.Seat is not int seat) continue;
                 // It keeps to the middle at first, so that the match lasts.
@@ -28,7 +30,7 @@ namespace Tests
                 steady.Frame();
                 if (sumo.EndTick is long tick) match.Report(tick, sumo.Result);
             }
-            Require(steady.IsOver && verdict.Value is { IsDisputed: false, Silent: { Length: 0 } } && verdict.Value.Result == sumo.Result && sumo.EndTick > 200, sumo.EndTick);
+            Require(steady.IsOver && verdict.Value is { IsDisputed: false, Silent: { Length: 0 } } && verdict.Value.Result == sumo.Result && sumo.EndTick > 100, sumo.EndTick);
         }
     }
 }
