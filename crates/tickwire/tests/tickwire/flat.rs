@@ -123,3 +123,25 @@ fn a_damaged_flat_value_is_an_error_that_names_its_field() {
         words.clone().blend_as(&schema, &Flat(sound.clone()), &words, 0.5);
     }
 }
+
+#[test]
+fn a_flat_value_is_only_so_long() {
+    let is_read = |len: u32| {
+        // Each bit becomes a word.
+        let bits = Schema::Array { len, element: Schema::Bool.into() };
+        let mut flat = Vec::with_capacity(256 << 20);
+        bits.unpack(&vec![0; len.div_ceil(8) as usize], &mut flat).map(|()| flat.len()).ok()
+    };
+    assert_eq!([32 << 20, (32 << 20) + 1].map(is_read), [Some(256 << 20), None]);
+}
+
+#[test]
+fn elements_that_hold_nothing_make_only_so_long_a_message() {
+    let packed = |len: u32| {
+        // Each takes a bit.
+        let (nothings, mut bytes) =
+            (Schema::Array { len, element: Schema::Struct(Vec::new()).into() }, Vec::new());
+        nothings.pack(&[], &mut bytes).map(|()| bytes.len()).ok()
+    };
+    assert_eq!([8 << 20, (8 << 20) + 1].map(packed), [Some(1 << 20), None]);
+}

@@ -108,3 +108,13 @@ fn what_it_is_lent_moves_on_the_server_as_it_does_there() {
     let (here, there) = (place(&table.own[&PET]), table.server.world_mut().thing(PET.0).x);
     assert!(there > 15.0 && (here - there).abs() < 1.0, "{here} and {there}");
 }
+
+#[test]
+fn a_prediction_saves_only_so_many_entities() {
+    let mut table = Table::new();
+    table.run(3);
+    table.session.update(table.now.plus_micros(20_000));
+    while !matches!(table.session.poll_request().unwrap(), Request::Save) {}
+    let mut save = |id| table.session.save(EntityId(id), Flat::default());
+    assert_eq!((0..=65_536).find_map(|id| Some((id, save(id).err()?))), Some((65_536, InputError::Full)));
+}

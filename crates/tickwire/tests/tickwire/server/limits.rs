@@ -2,7 +2,9 @@
 
 use std::task::{Poll, Waker};
 
-use tickwire::client::protocol::{CALLS, Create, Join, Leave, Ping, Recipe, RoomId, VOICE};
+use tickwire::client::protocol::{
+    CALLS, Create, Join, Leave, Ping, Recipe, Refuge, RoomId, VOICE, WantRefuge,
+};
 use tickwire::sync::Pacing;
 use tickwire::transport;
 use tickwire::wire::{Compression, Kind, Packing, Protocol};
@@ -56,7 +58,7 @@ fn takes_bursts(per_second: usize, at_once: usize, attempt: fn([usize; 2]) -> Op
 }
 
 /// What something that waits once it is queued has failed with before that.
-fn refusal_at_once(work: impl Future<Output = Result<(), Failure>>) -> Option<Code> {
+pub(crate) fn refusal_at_once(work: impl Future<Output = Result<(), Failure>>) -> Option<Code> {
     match std::pin::pin!(work).poll(&mut std::task::Context::from_waker(Waker::noop())) {
         Poll::Ready(result) => refusal(result),
         Poll::Pending => None,
@@ -342,6 +344,28 @@ fn a_room_whose_mailbox_is_full_refuses_asks() {
 }
 
 #[test]
+fn a_sender_of_reliable_play_to_a_full_mailbox_is_closed_with_the_seat_held() {
+    takes_size(4 << 20, Code::BUSY, &mut |waiting| {
+        let mut test = TestServer::with_settings(app(&Diary::default()), settings("shards = 1"), 1);
+        let ann = test.join("ann", NEAR);
+        let room = test.call(ann, &Join::any("parlour")).unwrap().id;
+        test.run(ms(100));
+        test.freeze(ms(100));
+        test.on_server(async move |hub| {
+            (0..3854).for_each(|_| assert_eq!(refusal_at_once(hub.ask(room, |_: &mut Parlour, _| ())), None))
+        });
+        // An ask counts as 1,088 bytes, and play as 65 more than its own.
+        for len in [waiting - 3854 * 1088 - 65, 0] {
+            test.client_mut(ann).play(PLAY, &vec![0; len]).unwrap();
+        }
+        test.run(ms(300));
+        let (why, again) = (ended(&test, ann), test.join("ann", NEAR));
+        assert_eq!(test.client(again).welcome().unwrap().held, Some(room));
+        why
+    });
+}
+
+#[test]
 fn voice_that_is_too_long_or_too_fast_is_dropped_and_counted() {
     let (mut test, ann, _) = seated("parlour");
     let dropped = |test: &mut TestServer| {
@@ -385,6 +409,21 @@ fn a_verifiers_result_is_only_so_long_or_the_players_word_stands() {
         relayed("rollback", Pacing::ROLLBACK, &[Some("red"); 2], &verifier).0.result
     });
     assert_eq!(results, [Some("0".repeat(1024)), Some("red".into())]);
+}
+
+#[test]
+fn only_so_many_matches_wait_for_a_verifier() {
+    let (server, _folder) = listen(App::new(), "");
+    // None is polled twice, so each that has waited keeps its place.
+    let mut waiting = Vec::new();
+    for mut next in (0..100_000).map(|_| Box::pin(server.hub().verify(RoomId(1)))) {
+        match next.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop())) {
+            Poll::Pending => waiting.push(next),
+            Poll::Ready(Err(Failure { code: Code::BUSY, .. })) => break,
+            Poll::Ready(_) => {}
+        }
+    }
+    assert_eq!(waiting.len(), 2 + 254);
 }
 
 #[test]
@@ -481,6 +520,90 @@ fn a_checkpoint_is_only_so_long_and_is_made_at_most_ten_times_a_second() {
     // The room's recipe, seats and notes count too.
     let cases = [((900 << 10) - 256, 1000), (900 << 10, 1000), (0, 1), (0, 100), (0, 110)];
     assert_eq!(cases.map(written), [1.0, 0.0, 10.0, 10.0, 9.0]);
+}
+
+#[test]
+fn a_client_whose_session_is_lost_tries_to_rejoin_for_thirty_seconds() {
+    let mut test = nodes_of(App::new, &[""], 1);
+    let ann = test.join("ann", "delay=20ms");
+    test.run(ms(1000));
+    // The node is gone before her first try reaches it.
+    test.hub().player("ann").unwrap().kick(Failure::new(Code::UNAVAILABLE, "the node is out"));
+    test.run(ms(10));
+    test.stall(Duration::MAX);
+    let outcomes = [29_900, 200].map(|wait| {
+        test.run(ms(wait));
+        ended(&test, ann)
+    });
+    assert_eq!(outcomes, [None, Some(Code::UNAVAILABLE)]);
+}
+
+#[test]
+fn a_node_keeps_a_client_that_rejoins_waiting_for_two_minutes() {
+    let mut test = nodes_of(App::new, &["shards = 1"], 1);
+    let ann = test.join("ann", NEAR);
+    test.stop_reading(ann);
+    test.client_mut(ann).notify(&WantRefuge).unwrap();
+    let refuge = test.until(|test| {
+        let transport::Event::Message { data, .. } = test.endpoint(ann).poll_event()? else { return None };
+        let envelope = Packing::default().unpack(&data).ok().filter(|it| it.route == Refuge::ROUTE)?;
+        Refuge::from_bytes(&envelope.body).ok()
+    });
+    // Her first session lives on, so the second is never let in.
+    let second = test.connect_with(Some(refuge.token.parse().unwrap()), NEAR, Options::default());
+    // The node looks once a second.
+    let outcomes = [119_900, 1200].map(|wait| {
+        test.run(ms(wait));
+        ended(&test, second)
+    });
+    assert_eq!(outcomes, [None, Some(Code::CONFLICT)]);
+}
+
+#[test]
+fn a_logout_that_cannot_be_stored_keeps_its_player_from_other_nodes_for_ten_minutes() {
+    let app = || App::new().on_move(async |_| Err(Failure::new(Code::UNAVAILABLE, "the database is away")));
+    let mut test = nodes_of(app, &["lease_seconds = 600"; 2], 1);
+    let ann = test.at(0).join("ann", NEAR);
+    test.client_mut(ann).close();
+    // Time costs little while the nodes stand still. They wake to renew their leases.
+    for _ in 0..4 {
+        test.run(ms(1000));
+        (0..2).for_each(|node| test.at(node).stall(ms(147_500)));
+        test.run(ms(147_500));
+    }
+    test.run(ms(1000));
+    let ann = test.at(1).connect(Some("ann"), NEAR, Options::default());
+    let is_in = [4900, 1600].map(|wait| {
+        test.run(ms(wait));
+        test.client(ann).welcome().is_some()
+    });
+    assert_eq!(is_in, [false, true]);
+}
+
+#[test]
+fn a_version_of_the_shared_settings_has_only_so_many_bytes() {
+    let (mut test, tables) = (nodes_of(App::new, &[""], 1), tempfile::tempdir().unwrap());
+    // One file too many is found once all are read, so a version that is small enough is not copied to the broker.
+    let create = |number: usize| std::fs::File::create(tables.path().join(format!("t{number}.csv"))).unwrap();
+    (1..=1000).for_each(|number| drop(create(number)));
+    for (len, words) in [(256 << 20, "1 to 1,000 files"), ((256 << 20) + 1, "up to 256 MiB")] {
+        create(0).set_len(len).unwrap();
+        let folder = tables.path().to_owned();
+        let pushed =
+            test.on_server(async move |hub| hub.cluster().unwrap().push_config(None, Some(&folder)).await);
+        let cause = pushed.unwrap_err().text;
+        assert!(cause.contains(words), "{cause}");
+    }
+}
+
+#[test]
+fn a_node_has_only_so_high_a_route_and_so_many_connections() {
+    let is_taken = |(route, max_peers)| {
+        let mut config = transport::Config::default();
+        (config.route, config.max_peers) = (route, max_peers);
+        transport::Endpoint::server(config, transport::SecretKey::from_bytes([1; 32]), [0; 32]).is_ok()
+    };
+    assert_eq!([(4095, 1_048_576), (4096, 1), (1, 1_048_577)].map(is_taken), [true, false, false]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The figures in `docs/limits.md`, at each limit and one past it.
 
+use std::sync::mpsc;
+
 use serde::{Deserialize, Serialize};
 use tickwire::client::protocol::{Granted, Join, Seen};
 use tickwire::client::social::{Audience, JoinParty, LeaveParty, MakeParty, Say, Search};
@@ -9,7 +11,7 @@ use tickwire::services::matchmaking::{Mode, Ticket};
 use super::admin::Desk;
 use super::mocks::{Signer, Web, smtp};
 use super::*;
-use crate::server::limits::{NEAR, refusal, takes_calls, takes_count, takes_size};
+use crate::server::limits::{NEAR, refusal, refusal_at_once, takes_calls, takes_count, takes_size};
 
 /// Its database is in memory, so thousands of commits wait for no disk.
 fn in_memory(app: App, settings: &str) -> Game {
@@ -132,6 +134,23 @@ fn a_query_gives_only_so_many_rows() {
             "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up LIMIT ?) SELECT n FROM up";
         takes_size(1_000_000, Code::FULL, &mut |rows| refusal(tx.query::<(u64,)>(sql, rows)));
     });
+}
+
+#[test]
+fn only_so_many_transactions_wait_for_a_connection() {
+    let home = Home::embedded();
+    let server = App::new().with(Storage).start(home.settings("")).unwrap();
+    let store = Store::of(server.hub()).unwrap();
+    let ((begin, begun), (end, ended)) = (mpsc::channel(), mpsc::channel::<()>());
+    // The first holds the connection until all others have asked.
+    let _first = store.run("", move |_| {
+        _ = (begin.send(()), ended.recv());
+        Ok(())
+    });
+    begun.recv().unwrap();
+    let refused = (0..=8192).find_map(|done| Some((done, refusal_at_once(store.run("", |_| Ok(())))?)));
+    drop(end);
+    assert_eq!(refused, Some((8192, Code::BUSY)));
 }
 
 #[test]
@@ -272,6 +291,18 @@ fn another_services_answer_is_only_so_long() {
         let token = key.sign(&json!({ "iss": "acme", "aud": "web", "sub": "42", "exp": game.date() + 60 }));
         failed(game.http("POST /v1/login", &[], &json!({ "issuer": "acme", "token": token }).to_string()))
     });
+}
+
+#[test]
+fn a_logins_answer_is_only_so_long() {
+    let web = Web::new();
+    let codes = [1 << 20, (1 << 20) + 1].map(|len: usize| {
+        let mut answer = json!({ "code": "BANNED", "text": "", "padding": "" });
+        answer["padding"] = "x".repeat(len - answer.to_string().len()).into();
+        web.answer("POST /v1/login", 403, answer);
+        log_in(&web.url, &Proof::device("a-secret-that-this-device-keeps")).unwrap_err().code
+    });
+    assert_eq!(codes, [Code::BANNED, Code::UNAVAILABLE]);
 }
 
 #[test]
