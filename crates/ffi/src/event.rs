@@ -106,3 +106,18 @@ pub(crate) fn tell_closed(peer: u64, reason: Reason, events: &mut Events) {
     let Failure { code, text, .. } = reason.into();
     events.push(TwEvent { peer, code: code.0.into(), ..event(TW_EVENT_CLOSED) }, text);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_events_wait_and_then_the_oldest_is_lost() {
+        let oldest = [262_144, 262_145].map(|count| {
+            let mut events = Events::default();
+            (0..count).for_each(|id| events.push(TwEvent { id, ..event(TW_EVENT_EFFECT) }, ""));
+            (events.0[0].0.id, events.0.len())
+        });
+        assert_eq!(oldest, [(0, 262_144), (1, 262_144)]);
+    }
+}

@@ -93,9 +93,22 @@ pub extern "C" fn tw_close_all() -> TwStatus {
 mod tests {
     use super::*;
 
+    /// All tests have one table.
+    static TURN: Mutex<()> = Mutex::new(());
+
+    #[test]
+    fn the_last_handle_is_given_out_once() {
+        let (_turn, mut handle) = (TURN.lock(), 0);
+        let last = std::mem::replace(&mut table().1, 4_294_967_294);
+        let mut open_and_close = || [run(|| open(Some(&mut handle), || Ok(()))), tw_close(handle)];
+        let statuses = [open_and_close(), open_and_close()];
+        table().1 = last;
+        assert_eq!(statuses, [[TW_OK, TW_OK], [TW_ERROR_FULL, TW_ERROR_STALE_HANDLE]]);
+    }
+
     #[test]
     fn a_panic_is_an_error_and_leaves_a_handle_that_can_only_be_closed() {
-        let mut handle = 0;
+        let (_turn, mut handle) = (TURN.lock(), 0);
         open(Some(&mut handle), || Ok(Mutex::new(0_u8))).unwrap();
         assert_eq!(run(|| with(handle, "", |byte: &mut u8| panic!("byte {byte}"))), TW_ERROR_PANIC);
         // SAFETY: it is a C string that lasts until the next error.

@@ -37,6 +37,8 @@ mod drain;
 mod hub;
 mod keys;
 mod kinds;
+#[cfg(all(test, feature = "testing"))]
+mod limits;
 mod mailbox;
 mod metrics;
 mod module;

@@ -170,3 +170,33 @@ impl<T> Mailbox<T> {
         self.state.lock().items.len()
     }
 }
+
+#[cfg(all(test, feature = "testing"))]
+mod tests {
+    use std::time::Duration;
+
+    use tickwire_client::protocol::{Create, Join, Ping};
+
+    use crate::App;
+    use crate::testing::TestServer;
+
+    #[test]
+    fn packets_for_a_shard_at_which_too_many_wait_are_dropped_and_counted() {
+        let has_dropped = |waiting: usize| {
+            let mut test = TestServer::new(App::new().relays(), 1);
+            // Their rooms take them to both shards.
+            let guests = ["a", "b", "c", "d"].map(|name| test.join(name, "fiber"));
+            for guest in guests {
+                let room = test.call(guest, &Create { recipe: "messages".into(), is_private: true }).unwrap();
+                test.call(guest, &Join::id(room.id)).unwrap();
+            }
+            for guest in guests.repeat(50) {
+                test.hub().0.posts.iter().for_each(|post| post.tray.lock().crossing_bytes = waiting);
+                test.client_mut(guest).call(&Ping);
+                test.run(Duration::from_millis(1));
+            }
+            test.metrics().get("dropped_total", &[("cause", "between_shards")]) > 0.0
+        };
+        assert_eq!([16 << 20, (16 << 20) + 1].map(has_dropped), [false, true]);
+    }
+}

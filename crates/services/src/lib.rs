@@ -40,6 +40,8 @@ pub mod results;
 mod secret;
 mod store;
 pub mod tables;
+#[cfg(test)]
+mod testing;
 mod web;
 
 pub use accounts::Accounts;

@@ -116,3 +116,20 @@ pub(crate) fn pages<T>(
     }
     Err(Failure::new(Code::UNAVAILABLE, "a provider's list has over 10,000 pages"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_has_only_so_many_pages() {
+        let read = |count: usize| {
+            let all = pages(|mark| {
+                let number = mark.map_or(1, |last| last.parse::<usize>().unwrap() + 1);
+                Ok((vec![number], (number < count).then(|| number.to_string())))
+            });
+            all.map(|all| all.len()).map_err(|failure| failure.code)
+        };
+        assert_eq!([10_000, 10_001].map(read), [Ok(10_000), Err(Code::UNAVAILABLE)]);
+    }
+}

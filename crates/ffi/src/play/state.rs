@@ -174,3 +174,35 @@ impl State {
             .map_err(|error| invalid(format_args!("a saved state cannot be read, so it is forged, or the game has changed and its build has not: {error}")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::status::TW_ERROR_INVALID;
+
+    fn save(state: &mut State, name: &str, bytes: &[u8]) -> Outcome {
+        let mut section = Section { schema: None, flat: Vec::new() };
+        section.set(bytes);
+        state.visit(name, || Box::new(section), |_, _| Ok(Some(())))
+    }
+
+    #[test]
+    fn a_world_has_only_so_many_sections() {
+        let mut state = State::default();
+        state.begin(SCRATCH, true);
+        (0..1024).for_each(|number| save(&mut state, &number.to_string(), &[]).unwrap());
+        assert_eq!(save(&mut state, "one more", &[]).unwrap_err().0, TW_ERROR_INVALID);
+        assert!(state.end().unwrap().is_some());
+    }
+
+    #[test]
+    fn a_section_of_plain_bytes_is_only_so_long() {
+        let failures = [16 << 20, (16 << 20) + 1].map(|len| {
+            let mut state = State::default();
+            state.begin(SCRATCH, true);
+            save(&mut state, "map", &vec![0; len]).unwrap();
+            state.export(SCRATCH, &mut Vec::new()).err().map(|fault| fault.0)
+        });
+        assert_eq!(failures, [None, Some(TW_ERROR_INVALID)]);
+    }
+}

@@ -184,3 +184,34 @@ impl<A> fmt::Debug for Address<A> {
         write!(f, "{} {:?}", short_name::<A>(), self.name)
     }
 }
+
+#[cfg(all(test, feature = "testing"))]
+mod tests {
+    use super::*;
+    use crate::ActorContext;
+    use crate::testing::TestServer;
+
+    struct Idler;
+
+    impl Actor for Idler {
+        async fn start(_: &mut ActorContext<Self>) -> Result<Self, Failure> {
+            Ok(Self)
+        }
+    }
+
+    #[test]
+    fn a_server_has_only_so_many_actors() {
+        let test = TestServer::new(App::new(), 1);
+        // These stand for actors of another type, and have no tasks.
+        let (inbox, _mail) = mpsc::channel::<Option<Letter<Idler>>>(1);
+        for number in 0..1_048_575 {
+            let key = (TypeId::of::<()>(), number.to_string().into());
+            test.hub().0.actors.lock().inboxes.insert(key, Box::new(inbox.clone()));
+        }
+        let refusal = |name| {
+            let nothing: Letter<Idler> = Box::new(|_, _| Box::pin(async {}));
+            test.hub().actor::<Idler>(name).send(nothing, None).err().map(|why| why.code)
+        };
+        assert_eq!(["a", "b", "a"].map(refusal), [None, Some(Code::FULL), None]);
+    }
+}

@@ -257,3 +257,6 @@ impl Room for Relayed {
         }
     }
 }
+
+#[cfg(all(test, feature = "testing"))]
+mod tests;

@@ -173,3 +173,22 @@ pub(super) fn start(
     });
     Ok(awaited(outcome))
 }
+
+#[cfg(all(test, feature = "testing"))]
+mod tests {
+    use super::*;
+    use crate::App;
+    use crate::testing::TestServer;
+
+    #[test]
+    fn all_players_together_have_only_so_many_keys() {
+        let mut test = TestServer::new(App::new(), 1);
+        test.join("ann", "wifi");
+        let caller = Caller::new(test.hub(), &test.hub().player("ann").unwrap());
+        let handler: Handler = Box::new(|_, _| Ok(std::future::pending().boxed()));
+        caller.hub.0.ledger.lock().len = 1_048_575;
+        let refusal = |key: u8| start(&caller, Route(0), &[key; 16], &handler).err().map(|why| why.code);
+        // The last is a retry.
+        assert_eq!([1, 2, 1].map(refusal), [None, Some(Code::BUSY), None]);
+    }
+}

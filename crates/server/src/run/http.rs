@@ -187,3 +187,6 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, from: IpAddr, rou
     talk.as_mut().graceful_shutdown();
     timeout(LAST_REQUEST, talk).await.ok()?.ok()
 }
+
+#[cfg(all(test, feature = "testing"))]
+mod tests;

@@ -203,3 +203,6 @@ fn start(hub: &Hub) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     every(hub, SWEEP_EVERY, "deleting lapsed guests", move || privacy::sweep(swept.clone()));
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

@@ -195,3 +195,23 @@ impl fmt::Debug for Payments {
         f.debug_tuple("Payments").field(&self.providers.keys()).finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{places, with_server};
+
+    #[test]
+    fn only_so_many_calls_to_a_provider_are_under_way() {
+        with_server("provider", "payments.sandbox = true", |hub| {
+            let shared = shared(hub).unwrap();
+            let call = || {
+                shared.ask("sandbox", |_, _| {
+                    std::thread::sleep(Duration::from_millis(1));
+                    Ok(())
+                })
+            };
+            assert_eq!(places(call), 8 + 256);
+        });
+    }
+}

@@ -98,3 +98,27 @@ impl Due {
         all.bytes -= self.taken.values().map(|row| ROW_BYTES + row.json.len()).sum::<usize>();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Level(u8);
+
+    impl crate::Record for Level {
+        const KIND: &'static str = "level";
+    }
+
+    #[test]
+    fn only_so_many_bytes_wait_for_all_players() {
+        let refusals = [(256 << 20) - 1, 256 << 20].map(|waiting: usize| {
+            // A record counts as 256 bytes more than its JSON, which is one digit.
+            let mut behind = Behind { bytes: waiting - 257, ..Behind::default() };
+            ["ann", "bob"].map(|player| {
+                behind.add(player, Row::new(player, "", &Level(1)).unwrap()).err().map(|why| why.code)
+            })
+        });
+        assert_eq!(refusals, [[None, None], [None, Some(Code::BUSY)]]);
+    }
+}

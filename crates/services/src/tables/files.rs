@@ -197,3 +197,27 @@ pub(super) fn grids(path: &Path, bytes: &[u8], cells: u64) -> Result<Vec<Grid>, 
         _ => Ok(vec![csv(&text(bytes)?, cells)?]),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_only_so_long() {
+        // Its length is judged before its kind, and this kind is not read.
+        let causes = [64 << 20, (64 << 20) + 1].map(|len| grids(Path::new("a.xls"), &vec![0; len], 0).err());
+        assert_eq!(causes.map(Option::unwrap), ["save it as xlsx", "the file is over 64 MiB"]);
+    }
+
+    #[test]
+    fn a_sheet_has_only_so_many_rows() {
+        let mut grid = Grid { lines: vec![(1, Vec::new()); 999_999], ..Grid::new(None, 0) };
+        assert_eq!([1_000_000, 1_000_001].map(|row| grid.set(row, 0, "a").is_ok()), [true, false]);
+    }
+
+    #[test]
+    fn a_folder_has_only_so_many_bytes_of_cells() {
+        let before = (256 << 20) - 1 - size_of::<Box<str>>() as u64;
+        assert_eq!(["a", "ab"].map(|cell| csv(cell, before).is_ok()), [true, false]);
+    }
+}

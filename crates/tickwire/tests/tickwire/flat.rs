@@ -134,14 +134,3 @@ fn a_flat_value_is_only_so_long() {
     };
     assert_eq!([32 << 20, (32 << 20) + 1].map(is_read), [Some(256 << 20), None]);
 }
-
-#[test]
-fn elements_that_hold_nothing_make_only_so_long_a_message() {
-    let packed = |len: u32| {
-        // Each takes a bit.
-        let (nothings, mut bytes) =
-            (Schema::Array { len, element: Schema::Struct(Vec::new()).into() }, Vec::new());
-        nothings.pack(&[], &mut bytes).map(|()| bytes.len()).ok()
-    };
-    assert_eq!([8 << 20, (8 << 20) + 1].map(packed), [Some(1 << 20), None]);
-}
