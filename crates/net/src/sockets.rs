@@ -118,3 +118,18 @@ impl Sockets {
         self.open.retain(|socket| self.is_server || is_wanted(socket.number));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_client_opens_32_sockets_and_then_shares_the_newest() {
+        let (mut sockets, remote) = (Sockets::new(false, 1 << 16), ([127, 0, 0, 1], 1).into());
+        let numbers = (0..33).map(|_| {
+            sockets.open.iter_mut().for_each(|socket| socket.opened -= STILL_NEW);
+            sockets.route(remote, true).unwrap().socket
+        });
+        assert_eq!(Vec::from_iter(numbers), Vec::from_iter((1..=32).chain([32])));
+    }
+}

@@ -330,3 +330,30 @@ fn baselines(past: &Past, tick: Tick, ages: Ages) -> Option<(Face, Option<Baseli
     let ((face, newer), (older_face, older)) = newer.zip(older)?;
     (face == older_face).then(|| (face, Some(Baselines::new([newer, older], ages))))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Publisher, View};
+
+    #[test]
+    fn a_replica_that_holds_over_a_gibibyte_takes_no_more() {
+        let outcomes = [1 << 30, (1 << 30) + 1].map(|bytes| {
+            let mut world = Publisher::<u8>::new("60".parse().unwrap()).unwrap();
+            let mut replica = Replica::<u8>::new(&world.description()).unwrap();
+            let (viewer, mut error) = (world.add_viewer(View::All), None);
+            for number in 0..2 {
+                world.set(EntityId(0), &number).unwrap();
+                world.commit();
+                world.publish(viewer, usize::MAX, 1000, |message| {
+                    error = replica.apply(message).err();
+                    Some(number.into())
+                });
+                world.confirm(viewer, number.into());
+                replica.timeline.bytes = bytes;
+            }
+            error
+        });
+        assert_eq!(outcomes, [None, Some(ReplicaError::TooLarge)]);
+    }
+}

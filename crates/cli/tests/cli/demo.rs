@@ -1,4 +1,4 @@
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 
 use serde_json::Value;
 
@@ -158,4 +158,45 @@ fn a_demo_fails_if_a_player_is_gone_at_the_end() {
         failure("demo --game duel --headless --seconds 20 --link 4g,outage=2s..60s", &[])
             .contains("did not come back")
     );
+}
+
+#[test]
+fn a_demo_lasts_up_to_86_400_seconds() {
+    // The inputs are read next, so that no day is played.
+    let [longest, past] = ["86400", "86400.001"]
+        .map(|seconds| failure("demo --headless --seconds {} --inputs no-such-file.csv", &[seconds]));
+    assert!(longest.contains("no-such-file.csv"), "{longest}");
+    assert!(past.contains("over the limit of 86400"), "{past}");
+}
+
+/// The next text from the demo, or none if it has hung up.
+fn next_text(page: &mut impl Read) -> Option<Vec<u8>> {
+    let mut read = |len: usize| {
+        let mut bytes = vec![0; len];
+        page.read_exact(&mut bytes).ok().map(|()| bytes)
+    };
+    let len = match read(2).filter(|head| head[0] == 0x81)?[1] {
+        short @ ..126 => vec![short],
+        126 => read(2)?,
+        _ => read(8)?,
+    };
+    read(len.into_iter().fold(0, |len, byte| len << 8 | usize::from(byte)))
+}
+
+#[test]
+fn a_pages_request_has_16_kibibytes() {
+    let demo = Listener::start("demo --game duel", &[]);
+    let mut page = BufReader::new(std::net::TcpStream::connect(&demo.address).unwrap());
+    let upgrade = "GET /play HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\
+                   Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
+    page.get_mut().write_all(upgrade.as_bytes()).unwrap();
+    (&mut page).lines().map(Result::unwrap).find(String::is_empty).unwrap();
+    next_text(&mut page).unwrap();
+    let is_answered = [16_384u16, 16_385].map(|len| {
+        let request = format!("{:1$}", r#"{"keys": []}"#, usize::from(len));
+        let frame = [&[0x81, 0xfe][..], &len.to_be_bytes(), &[0; 4], request.as_bytes()].concat();
+        page.get_mut().write_all(&frame).unwrap();
+        next_text(&mut page).is_some()
+    });
+    assert_eq!(is_answered, [true, false]);
 }

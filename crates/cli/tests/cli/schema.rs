@@ -67,3 +67,15 @@ fn names_in_generated_code_stay_names() {
     assert!(typescript.contains("export type Class = { item9Lives: number };"), "{typescript}");
     assert!(failure("schema gen {} --lang c --namespace a;b", &[&path]).contains("letters and digits"));
 }
+
+#[test]
+fn a_schema_file_has_256_mebibytes() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = file.path().to_str().unwrap();
+    // It is all zeros, so one that is read to its end is refused for that.
+    for (len, cause) in [(256 << 20, "not a schema file"), ((256 << 20) + 1, "over 256 MiB")] {
+        file.as_file().set_len(len).unwrap();
+        let error = failure("schema check {} {}", &[path, path]);
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -33,3 +33,11 @@ fn there_are_1_048_576_viewers() {
     let outcomes = [0, 1_048_576].map(|viewer| interest.set_viewer(viewer, [1.0; 2]));
     assert_eq!(outcomes, [Ok(()), Err(InterestError::TooMany)]);
 }
+
+#[test]
+fn there_are_1_048_576_entities() {
+    let mut interest = interest(Index::Grid);
+    (0..1_048_576).for_each(|id| interest.set(EntityId(id), [0.0; 2]).unwrap());
+    let outcomes = [0, 1_048_576].map(|id| interest.set(EntityId(id), [1.0; 2]));
+    assert_eq!(outcomes, [Ok(()), Err(InterestError::TooMany)]);
+}

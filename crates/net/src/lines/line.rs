@@ -74,3 +74,43 @@ impl Line {
         (now - self.useful_at >= patience).then_some(ending)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lines::frames::Frames;
+
+    fn line() -> Line {
+        Line::new(Socket::Shared(1), Route::to(([127, 0, 0, 1], 1).into()), Time::ZERO)
+    }
+
+    fn host() -> Setup {
+        Setup::for_packets(Default::default(), 3, 0)
+    }
+
+    #[test]
+    fn a_hosts_line_is_closed_after_10_seconds_of_no_use() {
+        let endings = |line: &Line, since: u64| {
+            [9_999_999, 10_000_000].map(|micros| line.idleness(Time::from_micros(since + micros), &host()))
+        };
+        let mut line = line();
+        assert_eq!(endings(&line, 0), [None, Some(Ending::Silent)]);
+        line.has_spoken = true;
+        assert_eq!(endings(&line, 0), [None, Some(Ending::NoSession)]);
+        line.note_use(Time::from_micros(5_000_000));
+        assert_eq!(endings(&line, 5_000_000), [None, Some(Ending::Abandoned)]);
+    }
+
+    #[test]
+    fn a_hosts_line_queues_packets_until_over_16_kibibytes_wait_and_256_once_it_is_of_use() {
+        let taken = |line: &Line| {
+            let (mut frames, most) = (Frames::new(&host()), line.backlog(&host()));
+            // Each takes a KiB with its length.
+            (0..1000).position(|_| !frames.queue(&[0; 1022], most))
+        };
+        let mut line = line();
+        assert_eq!(taken(&line), Some(16 + 1));
+        line.note_use(Time::ZERO);
+        assert_eq!(taken(&line), Some(256 + 1));
+    }
+}

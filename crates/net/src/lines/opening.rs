@@ -177,3 +177,57 @@ impl Lines {
         (self.batch, self.last_number) = (batch, vacant - 1);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lines::Setup;
+
+    fn lines() -> Lines {
+        Lines::new(Setup::for_packets(Default::default(), 3, 1 << 16))
+    }
+
+    /// Adds lines that hold no socket.
+    fn add_strangers(lines: &mut Lines, count: u64) {
+        for line in 1000..1000 + count {
+            let route = Route { carrier: Carrier::Tcp, line, ..Route::to(([127, 0, 0, 1], 1).into()) };
+            lines.admit(Socket::Shared(0), route);
+        }
+    }
+
+    #[test]
+    fn a_host_has_1024_lines_and_two_for_each_peer_and_then_the_oldest_stranger_goes() {
+        let outcomes = [1024 + 2 * 3, 1024 + 2 * 3 + 1].map(|count| {
+            let mut lines = lines();
+            add_strangers(&mut lines, count);
+            (lines.stats().crowded_out, lines.is_open(1000))
+        });
+        assert_eq!(outcomes, [(0, true), (1, false)]);
+    }
+
+    #[test]
+    fn a_stranger_of_over_2_seconds_gives_up_its_descriptor() {
+        let mut lines = lines();
+        add_strangers(&mut lines, 1);
+        let outcomes = [2_000_000, 2_000_001].map(|micros| {
+            lines.turn.now = Time::from_micros(micros);
+            (lines.free_a_descriptor(), lines.stats().crowded_out)
+        });
+        assert_eq!(outcomes, [(false, 0), (true, 1)]);
+    }
+
+    #[cfg(feature = "quic")]
+    #[test]
+    fn with_256_new_lines_a_first_quic_packet_opens_no_other() {
+        let opened = [255, 256].map(|count| {
+            let (mut server, mut client) = (lines(), lines());
+            let place = server.listen(Carrier::Quic, ([127, 0, 0, 1], 0).into()).unwrap();
+            add_strangers(&mut server, count);
+            client.dial(Address::parse(&place.to_string()).unwrap(), place.address, None).unwrap();
+            client.flush(client.now());
+            server.receive(std::time::Instant::now() + Duration::from_secs(30), &mut |_, _| {});
+            server.stats().open - count
+        });
+        assert_eq!(opened, [1, 0]);
+    }
+}

@@ -64,3 +64,20 @@ impl Knocker {
         self.due.iter().map(|(due, ..)| *due).min().unwrap_or(Time::NEVER)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_answers_to_4096_requests_wait_to_be_sent() {
+        let (from, request) =
+            (Route::to(([127, 0, 0, 1], 1).into()), stun::write(stun::REQUEST, [7; 12], &[]));
+        let sent = [4096, 4097].map(|count| {
+            let mut knocker = Knocker { answers: true, ..Knocker::default() };
+            (0..count).for_each(|_| assert!(knocker.handle(|| from, &request)));
+            std::iter::from_fn(|| knocker.poll_transmit(Time::ZERO, &mut [0; 100])).count()
+        });
+        assert_eq!(sent, [4096, 4096]);
+    }
+}

@@ -201,3 +201,21 @@ impl Rendezvous {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::generate_key;
+
+    #[test]
+    fn a_guest_has_250_kilobytes_relayed_at_once() {
+        let mut rendezvous = Rendezvous::new("127.0.0.1:0", generate_key(), Options::default()).unwrap();
+        let [peer, host] = [1, 2].map(PeerId::from_bits);
+        let throttled = [250_000, 250_001].map(|len| {
+            rendezvous.guests.insert(0, Guest { peer, host, paid_at: Instant::now() });
+            rendezvous.relay(peer, &vec![0; len]);
+            rendezvous.stats().throttled
+        });
+        assert_eq!(throttled, [0, 1]);
+    }
+}

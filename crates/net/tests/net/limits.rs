@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::{TcpStream, UdpSocket};
 use std::sync::{Arc, RwLock};
 
-use tickwire_net::{Door, DoorError, DoorEvent, DoorOptions, Ending, NameService};
+use tickwire_net::{Door, DoorError, DoorEvent, DoorOptions, Ending, NameService, Proxy};
 
 use super::*;
 
@@ -109,4 +109,60 @@ fn a_host_resolves_64_names_at_once() {
     assert!(
         matches!(event, Some(Event::Closed { peer, reason: Reason::Unreachable(_), .. }) if peer == peers[64])
     );
+}
+
+/// The most that a packet to this peer may have, and what one has once a transfer has probed up to `len`.
+fn packet_lens(server: &mut Host, peer: PeerId, client: &mut Host, len: usize) -> [usize; 2] {
+    let start = Instant::now();
+    loop {
+        server.send(peer, CHANNEL, &[7; 20_000]).unwrap();
+        while !matches!(next(client, server), Event::Message { .. }) {}
+        let packet_len = server.stats(peer).unwrap().packet_len;
+        if packet_len >= len || start.elapsed() > PATIENCE {
+            return [server.with_endpoint(|it| it.path(peer)).unwrap().max_len.into(), packet_len];
+        }
+    }
+}
+
+#[test]
+fn a_packet_in_quic_has_1140_bytes() {
+    for listen in ["quic://127.0.0.1:0", "https://127.0.0.1:0"] {
+        let mut server = Host::server(listen, generate_key(), Options::default()).unwrap();
+        let address = server.listening()[0];
+        let (mut client, _, peer) = join(&mut server, address, Options::default());
+        assert_eq!(packet_lens(&mut server, peer, &mut client, 1140), [1140; 2], "{listen}");
+    }
+}
+
+#[test]
+fn a_packet_through_a_relay_has_1000_bytes() {
+    let (rendezvous, _stats) = p2p::rendezvous("127.0.0.1:0", u32::MAX);
+    // It passes only what the rendezvous sends, so there is no direct path.
+    let nat = Proxy::udp("127.0.0.1:0", rendezvous, Default::default(), 1).unwrap();
+    let address = format!("p2p://{}/den", nat.local_addr());
+    let mut server = p2p::listed(&address, Options::default());
+    let (mut client, _, guest) = join(&mut server, address, Options::default());
+    assert_eq!(packet_lens(&mut server, guest, &mut client, 1000), [1000; 2]);
+}
+
+#[test]
+fn an_http_3_request_has_16_kibibytes() {
+    let mut server = Host::server("https://127.0.0.1:0", generate_key(), Options::default()).unwrap();
+    let host = server.listening()[0].address.to_string();
+    // A request has 84 bytes beside its host and its path.
+    let [longest, past] =
+        [16_384, 16_385].map(|len| format!("https://{host}/{}", "a".repeat(len - 84 - host.len())));
+    let _joined = join(&mut server, longest, Options::default());
+    assert_eq!(server.socket_stats().lines.oversized, 0);
+    let _refused = Host::client(past, Trust::unpinned(), Options::default()).unwrap();
+    strangers::until(&server, |lines| lines.oversized > 0);
+}
+
+#[test]
+fn a_door_queues_messages_until_over_4_mebibytes_wait() {
+    let (server, mut client) = door::pair(DoorOptions::default());
+    let line = client.dial(server.listening()[0]).unwrap();
+    // Each takes a KiB with its length, and none leaves before a poll has found the line connected.
+    let refusal = (0..5000).find_map(|nth| client.send(line, &[0; 1020]).err().zip(Some(nth)));
+    assert_eq!(refusal, Some((DoorError::Full, 4096 + 1)));
 }

@@ -107,3 +107,21 @@ fn a_recording_has_16_777_216_ticks_9_decimals_and_its_header_within_20_rows() {
         assert_eq!(edge.map(reads), [true, false], "{edge:?}");
     }
 }
+
+#[test]
+fn a_baseline_serves_for_two_seconds_within_8_to_1024_ticks_and_then_the_entity_is_sent_whole() {
+    for (rate, limit) in [("1", 8), ("60", 120), ("1000", 1024)] {
+        let (mut world, mut random) = (world::<Sign>(rate), fastrand::Rng::with_seed(1));
+        let mut client = Client::new(&mut world, View::All, "perfect", 1);
+        let mut sign = Sign { numbers: (0..500).map(|_| random.u32(..)).collect(), text: String::new() };
+        world.set(EntityId(0), &sign).unwrap();
+        client.run(&mut world, 1);
+        client.set_link("up.loss=100%");
+        let first_whole = (1..2000).find(|age| {
+            sign.text = age.to_string();
+            world.set(EntityId(0), &sign).unwrap();
+            client.run(&mut world, 1).iter().any(|message| message.len() > 1500)
+        });
+        assert_eq!(first_whole, Some(limit + 1), "{rate} Hz");
+    }
+}

@@ -60,3 +60,18 @@ impl Margin {
         self.seconds = (cover + 2.0 * self.jitter).max(self.seconds - NARROWING * gap);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn under_any_loss_it_covers_150_ms_of_messages_or_one() {
+        let millis = [0.075, 0.076, 0.2].map(|gap| {
+            let mut margin = Margin::new(0.0005);
+            (0..2000).for_each(|_| margin.observe(8, gap, 0.0));
+            (1000.0 * margin.seconds).round()
+        });
+        assert_eq!(millis, [150.0, 76.0, 200.0]);
+    }
+}

@@ -325,3 +325,23 @@ fn write_previews<P: PartialEq>(players: &[Player<P>], to: P, log: &Log, out: &m
     }
     bits.finish();
 }
+
+#[cfg(test)]
+mod tests {
+    use tickwire_wire::TickRate;
+
+    use super::*;
+    use crate::Build;
+
+    #[test]
+    fn a_round_ends_once_its_log_is_over_256_mebibytes() {
+        let has_ended = [256 << 20, (256 << 20) + 1].map(|offset| {
+            let header = Header::new(Build::new("game", &[]), 1, TickRate::hertz(60), 1);
+            let log = Log::new(Cursor { offset, ..Cursor::before_start(&header) });
+            let mut relay = Relay::<u8>::of(0, header, log, Phase::Loading);
+            relay.round.seal(Time::ZERO, &mut relay.audience, &mut relay.recorder, &mut relay.events);
+            relay.audience.stage().log.has_ended()
+        });
+        assert_eq!(has_ended, [false, true]);
+    }
+}

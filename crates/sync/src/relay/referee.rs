@@ -157,3 +157,22 @@ impl<P: Copy + Ord> Referee<P> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn past_65_536_checksums_that_wait_for_a_verifier_the_oldest_go_unjudged() {
+        let first_odd = [65_536, 65_537].map(|count| {
+            let (mut referee, sealed, mut first_odd) = (Referee::new(1, 0), count as u64, None);
+            referee.add(0, Some(Seat(0)), false);
+            referee.add(1, None, true);
+            referee.report(0, 0, &Checks { ticks: 1, sums: vec![7; count] }, sealed).unwrap();
+            referee.report(1, 0, &Checks { ticks: 1, sums: vec![8; 2] }, sealed).unwrap();
+            referee.judge((sealed, sealed), |_, _| {}, |peer, ticks| first_odd = Some((peer, ticks)));
+            first_odd
+        });
+        assert_eq!(first_odd, [Some((0, 1)), Some((0, 2))]);
+    }
+}

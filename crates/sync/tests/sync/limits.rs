@@ -6,7 +6,7 @@ mod authority;
 use std::time::Duration;
 
 use tickwire_sync::*;
-use tickwire_wire::{Append, NEWEST, Schema, Tick, TickRate, Time, Wire};
+use tickwire_wire::{Append, BitWriter, NEWEST, Schema, Tick, TickRate, Time, Wire};
 
 use crate::game::*;
 use crate::hostile::{command, record, refusal_of};
@@ -207,4 +207,123 @@ fn the_newest_4096_events_are_kept() {
         (events.len(), matches!(events[0], RelayEvent::Refused(0, _)))
     });
     assert_eq!(outcomes, [(4096, true), (4096, false)]);
+}
+
+#[test]
+fn a_session_stamps_inputs_512_ticks_past_its_log_and_then_waits() {
+    let (mut header, minute) = (header(1), Duration::from_secs(60));
+    (header.rules.sealing, header.rules.away_after) = (Sealing::Strict { patience: minute }, minute);
+    let mut table = playing(header, Pacing::Immediate);
+    table.cut(RELAY, 0, true);
+    table.run(12.0);
+    assert_eq!(table.relay().open_tick().0 - table.stats(0).tick.0, 512);
+}
+
+/// A match in which a state has a little over this many bytes.
+fn weighted(len: u32) -> Header {
+    let mut header = header(1);
+    header.setup = len.to_bytes().unwrap();
+    header
+}
+
+/// Asks for the state after so many ticks, as a relay does.
+fn fetch(ticks: Option<u64>) -> Vec<u8> {
+    let mut message = vec![4];
+    let mut bits = BitWriter::new(&mut message);
+    bits.bits(2, 3);
+    bits.bit(ticks.is_some());
+    ticks.iter().flat_map(|ticks| [*ticks as u32, 0]).for_each(|half| bits.bits(half, 32));
+    bits.finish();
+    message
+}
+
+/// How many states of over 1,000 bytes a session has to send.
+fn states_sent(session: &mut Session<Id>, now: Time) -> usize {
+    session.update(now);
+    std::iter::from_fn(|| session.poll_message().map(|it| it.bytes.len())).filter(|len| *len > 1000).count()
+}
+
+#[test]
+fn states_are_kept_as_evidence_for_4_seconds_and_two_checksums_within_evidence_bytes() {
+    let len = Tally::start(&weighted(1000)).unwrap().to_bytes().unwrap().len();
+    for (evidence_bytes, oldest) in [(32 << 20, 4 * 60 + 2), (10 * len, 9), (10 * len - 1, 8)] {
+        let options = with(Pacing::Immediate, |it| it.evidence_bytes = evidence_bytes);
+        let mut table = Table::new(weighted(1000), "perfect", options, 1);
+        table.run(6.0);
+        let (now, newest) = (table.now, table.stats(0).checksum.unwrap().0.0 + 1);
+        let session = &mut table.game(0).session;
+        let sent = [oldest, oldest + 1].map(|age| {
+            session.handle_message(now, RELAY, &fetch(Some(newest - age)));
+            states_sent(session, now)
+        });
+        assert_eq!(sent, [1, 0], "{evidence_bytes}");
+    }
+}
+
+#[test]
+fn the_wait_between_restores_doubles_from_half_a_second_to_a_minute() {
+    let mut table = playing(header(3), Pacing::Immediate);
+    table.step_us = FRAME_US;
+    let restored = [(); 10].map(|()| {
+        table.game(2).world_mut().unwrap().units[0].gold = 1;
+        table.run_until(70.0, |table| table.world(2).units[0].gold == 0)
+    });
+    let waits = restored.map(|seconds| (2.0 * seconds).round() / 2.0);
+    assert_eq!(waits[1..], [0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 60.0, 60.0], "{restored:?}");
+}
+
+#[test]
+fn a_session_adds_no_state_to_over_8_letters_and_closes_when_over_1024_wait() {
+    let outcomes = [8, 9, 10, 1025, 1026].map(|count| {
+        let mut table = playing(weighted(1000), Pacing::Immediate);
+        let (now, session) = (table.now, &mut table.game(0).session);
+        // The first answer takes the checksums that wait along.
+        session.handle_message(now, RELAY, &fetch(None));
+        assert_eq!(states_sent(session, now), 1);
+        (0..count).for_each(|_| session.handle_message(now, RELAY, &fetch(None)));
+        (states_sent(session, now), session.poll_event())
+    });
+    assert_eq!(
+        outcomes,
+        [(8, None), (9, None), (9, None), (9, None), (0, Some(Event::Closed(Refusal::Flood)))]
+    );
+}
+
+#[test]
+fn a_peer_is_put_out_when_over_1024_letters_wait_for_it() {
+    let mut header = weighted(600_000);
+    header.rules.checksum_ticks = 120;
+    let mut table = playing(header, Pacing::Immediate);
+    table.run(12.0);
+    // The first letter that waits is its keyframe, which is too large to go with no answer.
+    table.relay().admit_spectator(9);
+    table.join(9, RELAY, "perfect", Pacing::Immediate);
+    table.cut(RELAY, 9, true);
+    table.run_until(10.0, |table| table.sent_len(RELAY, 9) > 500_000);
+    let refusals = [1023, 1].map(|denials| {
+        (0..denials).for_each(|_| table.game(9).session.ask(Change::Speed(100)));
+        table.run(0.1);
+        table.refusals().pop()
+    });
+    assert_eq!(refusals, [None, Some((9, Refusal::TooSlow))]);
+}
+
+#[test]
+fn a_spectator_sees_each_of_64_rounds_and_skips_to_the_newest_of_65() {
+    let welcomes = [64, 65].map(|rounds| {
+        let mut table = playing(header(1), Pacing::Immediate);
+        table.step_us = 8000;
+        table.relay().admit_spectator(9);
+        table.join(9, RELAY, "perfect", Pacing::Immediate);
+        table.run(1.0);
+        table.machine(9).is_frozen = true;
+        for _ in 1..rounds {
+            table.relay().next_round(header(1)).unwrap();
+            table.run(0.3);
+        }
+        table.machine(9).is_frozen = false;
+        table.run(20.0);
+        table.machine(9).events.iter().filter(|event| **event == Event::Welcomed).count()
+    });
+    assert_eq!(welcomes, [64, 2]);
 }

@@ -394,3 +394,47 @@ impl Flight {
         self.cargo.shrink_to(16);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SENT: Sent = Sent {
+        at: Time::ZERO,
+        len: 100,
+        awaited: true,
+        resendable: false,
+        reported: 0,
+        bulk: false,
+        is_size_probe: false,
+        grace_us: 0,
+        in_flight: 0,
+        window: 0,
+    };
+
+    fn flight() -> Flight {
+        Flight::new(Time::ZERO, Path::new([1; Path::ID_LEN]))
+    }
+
+    #[test]
+    fn past_16_384_packets_in_flight_the_oldest_is_taken_for_lost() {
+        let outcomes = [16_384, 16_385].map(|count| {
+            let mut flight = flight();
+            (0..count).for_each(|_| flight.on_sent(SENT));
+            flight.trim(Time::ZERO, &mut |_: Cargo, _: Fate| {});
+            flight.congestion.in_flight / SENT.wire_len()
+        });
+        assert_eq!(outcomes, [16_384, 16_384]);
+    }
+
+    #[test]
+    fn a_window_that_is_kept_full_grows_to_8_megabytes_and_no_further() {
+        let mut congestion = flight().congestion;
+        for _ in 0..50 {
+            let window = congestion.window();
+            let sent = Sent { in_flight: window as u32, window: window as u32, ..SENT };
+            congestion.on_round_trip(Time::from_micros(1), &sent, 100_000, 100_000, window);
+        }
+        assert_eq!(congestion.window(), 8_000_000);
+    }
+}

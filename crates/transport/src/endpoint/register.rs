@@ -46,3 +46,21 @@ impl Register {
         self.last_words.get(session).map(|(_, reason)| reason)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reasons_of_the_last_16_384_sessions_are_kept() {
+        let (mut register, id) = (Register::default(), PeerId::from_bits(0));
+        let outcomes = [0..16_384, 16_384..16_385].map(|sessions| {
+            for session in sessions.map(u128::to_le_bytes) {
+                register.enter(session, id);
+                register.leave(session, id, Some(Reason::ShuttingDown));
+            }
+            [0, 1].map(|session| register.last_word(&u128::to_le_bytes(session)).is_some())
+        });
+        assert_eq!(outcomes, [[true, true], [false, true]]);
+    }
+}

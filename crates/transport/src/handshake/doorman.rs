@@ -55,3 +55,22 @@ impl Doorman {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{SecretKey, SigningKey};
+
+    #[test]
+    fn past_1_048_576_used_tokens_those_that_end_soonest_count_as_expired() {
+        let (signer, key) = (SigningKey::from_bytes([5; 32]), SecretKey::from_bytes([7; 32]).public_key());
+        let policy = TokenPolicy::new("a", signer.public_key());
+        let spent = (0..1_048_574).map(|nonce| (60, u128::to_be_bytes(nonce))).collect();
+        let mut doorman = Doorman { spent, ..Doorman::default() };
+        let outcomes = [(30, 1), (30, 1), (30, 2), (30, 3), (31, 4)].map(|(expires, nonce)| {
+            let token = Token::new(&signer, Claims::new("a", "p", key), expires, [nonce; 16]).unwrap();
+            doorman.admit(Time::ZERO, token.bytes(), &policy, key).err()
+        });
+        assert_eq!(outcomes, [None, Some(TokenError::Used), None, Some(TokenError::Expired), None]);
+    }
+}

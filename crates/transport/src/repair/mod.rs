@@ -116,4 +116,25 @@ mod tests {
         }
         assert!(held.len() >= 1998, "{}", held.len());
     }
+
+    #[test]
+    fn a_symbol_reaches_63_packets_back() {
+        let outcomes = [63, 64].map(|packet| {
+            let mut encoder = Encoder::default();
+            encoder.add(0, b"a", true, &mut Pool::default());
+            encoder.write(&mut Writer::new(&mut [0; 100]), packet, 0, false)
+        });
+        assert_eq!(outcomes, [true, false]);
+    }
+
+    #[test]
+    fn a_late_symbol_rebuilds_a_packet_that_is_among_the_newest_128() {
+        let outcomes = [127, 128].map(|newest| {
+            let (mut decoder, pool) = (Decoder::default(), &mut Pool::default());
+            decoder.add_source(newest, b"b", pool);
+            decoder.add_symbol(Recipe { packet: 1, index: 0, mask: 1, plain: true }, b"a", pool);
+            decoder.next_rebuilt(pool)
+        });
+        assert_eq!(outcomes, [Some((0, b"a".to_vec())), None]);
+    }
 }

@@ -77,3 +77,24 @@ impl Session {
             | self.stall.incoming.is_too_long(now, taken, is_receiving, is_reachable, patience)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_time_away_a_standstill_lasts_a_stall_timeout_and_two_pause_timeouts() {
+        let patience = Patience {
+            heartbeat_us: 0,
+            connect_us: 0,
+            connection_us: 0,
+            session_us: 0,
+            paused_us: 300_000_000,
+            stall_us: 60_000_000,
+        };
+        let mut standstill = Standstill::default();
+        let outcomes = [0, 660_000_000, 660_000_001]
+            .map(|micros| standstill.is_too_long(Time::from_micros(micros), 0, true, false, &patience));
+        assert_eq!(outcomes, [false, false, true]);
+    }
+}

@@ -277,3 +277,14 @@ fn a_state_machine_goes_32_deep() {
     let starts = |depth| std::panic::catch_unwind(|| ai::State::start(Nested(depth), &mut ())).is_ok();
     assert_eq!([32, 33].map(starts), [true, false]);
 }
+
+#[test]
+fn a_finder_takes_16_bytes_a_cell_and_128_with_a_turn_cost() {
+    let grid = Grid::new(1024, 1024, |_| 2).unwrap();
+    let query = Query::new([0, 0], [9, 9]).by(grid::Algorithm::AStar);
+    let bytes = [query, query.turn_cost(Fixed::ONE)].map(|query| {
+        let search = || _ = grid::Finder::default().find(&grid, query).unwrap();
+        allocation_counter::measure(search).bytes_max / (1024 * 1024)
+    });
+    assert_eq!(bytes, [16, 128]);
+}

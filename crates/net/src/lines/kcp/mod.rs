@@ -150,3 +150,27 @@ impl Switch for Kcp {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_1024_datagrams_of_unproven_clients_are_kept() {
+        let socket = Arc::new(UdpSocket::bind("127.0.0.1:0").unwrap());
+        let from = Route::to(socket.local_addr().unwrap());
+        let setup = Arc::new(Setup::for_packets(Default::default(), 1, 0));
+        let (stats, outbox, buffer) = Default::default();
+        let mut turn = Turn { now: Time::ZERO, stats, outbox, buffer };
+        let oldest = [1024, 1025].map(|count| {
+            let mut kcp = Kcp::new(socket.clone(), true, &setup).unwrap();
+            for conversation in 0..count {
+                let mut datagram = Vec::new();
+                Segment { conversation, command: DATA, number: 1, ..Segment::default() }.write(&mut datagram);
+                kcp.handle(from, &mut datagram, Vacancy { number: 1, is_crowded: false }, &mut turn);
+            }
+            kcp.early.back().map(|((_, conversation), ..)| *conversation)
+        });
+        assert_eq!(oldest, [Some(0), Some(1)]);
+    }
+}

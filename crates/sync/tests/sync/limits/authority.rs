@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use tickwire_sync::authority::*;
 use tickwire_sync::{Header, Inputs, Refusal, Seat, Simulation};
-use tickwire_wire::{Append, BitWriter, DecodeError, EntityId, Tick, TickRate, Time, Wire};
+use tickwire_wire::{
+    Append, BitReader, BitWriter, DecodeError, EntityId, Reader, Tick, TickRate, Time, Wire,
+};
 
 use crate::game::build;
 
@@ -92,12 +94,15 @@ struct Bench {
     /// Which of the client's messages arrive.
     passes: fn(&[u8]) -> bool,
     closed: Option<Refusal>,
+    /// The bytes of the client's reports.
+    reported: usize,
 }
 
 impl Bench {
     fn new() -> Self {
         let client = Client::new(0, build(), ClientOptions::default());
-        let mut bench = Self { server: server(), client, millis: 0, passes: |_| true, closed: None };
+        let mut bench =
+            Self { server: server(), client, millis: 0, passes: |_| true, closed: None, reported: 0 };
         bench.run(200);
         bench
     }
@@ -115,6 +120,9 @@ impl Bench {
             }
             self.client.update(now);
             while let Some(message) = self.client.poll_message() {
+                if message.bytes[0] == REPORT {
+                    self.reported += message.bytes.len();
+                }
                 if (self.passes)(message.bytes) {
                     self.server.handle_message(now, 0, message.bytes);
                 }
@@ -297,4 +305,88 @@ fn a_client_stands_still_half_a_second_past_a_snapshots_time() {
         client.stats().tick
     }));
     assert!(ticks[47] < ticks[49] && ticks[52] == ticks[99], "{ticks:?}");
+}
+
+#[test]
+fn a_client_reports_800_kilobytes_a_second() {
+    // A report takes 8 bytes, so 1,000 in each tick come to the limit.
+    let kilobytes = [900, 1100, 2000].map(|count| {
+        let mut bench = Bench::new();
+        (bench.server.world_mut().things, bench.server.world_mut().lent) = (vec![0; 2128], 128..128 + count);
+        bench.run(10);
+        bench.reported = 0;
+        bench.run(100);
+        bench.reported / 1000
+    });
+    assert!(matches!(kilobytes, [715..=735, 790..=815, 790..=815]), "{kilobytes:?}");
+}
+
+#[test]
+fn past_a_mebibyte_of_reports_that_wait_the_oldest_gives_way() {
+    // One costs 21 bytes with a state and 17 without, so these make a mebibyte, and a byte more.
+    let adopted = [(4, 61_676), (17, 61_660)].map(|(with_state, without)| {
+        let mut bench = Bench::new();
+        bench.passes = |message| message[0] != REPORT;
+        (bench.server.world_mut().things, bench.server.world_mut().lent) = (vec![0], 0..1);
+        bench.run(5);
+        let mut message = vec![REPORT];
+        [bench.server.tick().0 + 5, 1000].into_iter().for_each(|number| message.varint(number));
+        for nth in 0..with_state + without {
+            message.varint(nth.min(1));
+            message.blob(&(nth < with_state).then_some(7u32).to_bytes().unwrap());
+        }
+        bench.server.handle_message(at(bench.millis), 0, &message);
+        bench.run(10);
+        bench.server.world_mut().things[0]
+    });
+    assert_eq!(adopted, [7, 0]);
+}
+
+/// The last message of a client whose inputs have this length, all change, and are lost for two seconds.
+fn repeated_inputs(len: usize) -> Vec<u8> {
+    let (mut server, mut last) = (server(), Vec::new());
+    let mut client = tickwire_sync::authority::Session::new(0, build(), None, ClientOptions::default());
+    for tick in 1..=400 {
+        let now = at(10 * tick);
+        server.update(|| now, |_| usize::MAX).unwrap();
+        while let Some(message) = server.poll_message() {
+            client.handle_message(now, message.bytes);
+        }
+        client.set_input(&vec![tick as u8; len], 0).unwrap();
+        client.update(now);
+        while client.poll_request().is_some() {}
+        while let Some(message) = client.poll_message() {
+            last = message.bytes.to_vec();
+            if tick <= 200 {
+                server.handle_message(now, 0, message.bytes);
+            }
+        }
+    }
+    last
+}
+
+#[test]
+fn inputs_are_repeated_for_a_second_within_900_bytes() {
+    let [small, large] = [1, 63].map(|len| {
+        let message = repeated_inputs(len);
+        let mut reader = Reader::new(&message[5..]);
+        (0..3).for_each(|_| _ = reader.varint().unwrap());
+        let inputs = &reader.remaining()[1..];
+        (BitReader::new(inputs).varint().unwrap(), inputs.len())
+    });
+    assert_eq!(small.0, 100);
+    // Another would take 71 bytes.
+    assert!(matches!(large, (12, 830..=900)), "{large:?}");
+}
+
+#[test]
+fn a_client_holds_65_536_effects_until_they_are_drawn() {
+    const EFFECTS: u8 = 5;
+    let dropped = [65_536, 65_537].map(|count| {
+        let Bench { mut client, millis, .. } = Bench::new();
+        // Each is twice its length, and a noise of no bytes.
+        client.handle_message(at(millis), &[vec![EFFECTS, 0], [4, 0, 0].repeat(count)].concat());
+        client.stats().dropped_effects
+    });
+    assert_eq!(dropped, [0, 1]);
 }
