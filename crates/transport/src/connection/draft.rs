@@ -15,6 +15,8 @@ pub(crate) struct Draft<'a, 'f> {
     pub(crate) load: Load,
     /// A longer message may be cut.
     pub(crate) whole_message_len: usize,
+    /// What is written now is not rebuilt with the packet, though that is then acked. So it must be what awaits no ack.
+    pub(crate) is_past_source: bool,
     /// The most bytes of frames whose symbol still fits a packet.
     max_len: usize,
     start: usize,
@@ -27,7 +29,15 @@ impl<'a, 'f> Draft<'a, 'f> {
         let packet_len = flight.mtu.len;
         let max_len = packet_len - MAX_HEADER_LEN - TAG_LEN - Symbol::MAX_HEADER_LEN;
         let whole_message_len = whole_message_len(packet_len);
-        Self { start: writer.written().len(), writer, load, whole_message_len, max_len, flight }
+        Self {
+            start: writer.written().len(),
+            writer,
+            load,
+            whole_message_len,
+            is_past_source: false,
+            max_len,
+            flight,
+        }
     }
 
     fn len(&self) -> usize {

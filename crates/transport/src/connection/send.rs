@@ -8,15 +8,15 @@ use crate::Reason;
 use crate::cipher::TAG_LEN;
 use crate::frame::{self, SIGNAL_LEN};
 use crate::packet::{Header, Urgency};
-use crate::repair::Load;
+use crate::repair::{Load, Repair};
 use crate::shared::Shared;
 
 /// Probes are padded to this. If our address has changed, a server may answer with no more.
 const PROBE_LEN: usize = 128;
 
-/// Adds messages to a packet.
-pub(crate) trait Fill: FnOnce(&mut Draft<'_, '_>, &mut Shared) {}
-impl<F: FnOnce(&mut Draft<'_, '_>, &mut Shared)> Fill for F {}
+/// Adds messages to a packet, and may be asked again [past its source](Draft::is_past_source).
+pub(crate) trait Fill: FnMut(&mut Draft<'_, '_>, &mut Shared) {}
+impl<F: FnMut(&mut Draft<'_, '_>, &mut Shared)> Fill for F {}
 
 /// What a packet has besides its bytes.
 #[derive(Default)]
@@ -87,7 +87,7 @@ impl Connection {
         buffer: &mut [u8],
         lane: Option<Lane>,
         shared: &mut Shared,
-        fill: impl Fill,
+        mut fill: impl Fill,
     ) -> Transmit {
         let mut header = self.next_header();
         let mut writer = Writer::new(&mut buffer[header.len()..self.flight.mtu.len - TAG_LEN]);
@@ -108,6 +108,7 @@ impl Connection {
         let mut draft = Draft::new(writer, &mut self.flight, lane);
         fill(&mut draft, shared);
         let (mut writer, mut load) = draft.finish();
+        let wants_repair = load.mode != Repair::Off;
         load.mode = self.repair_for(load.mode);
         let protection =
             (load.len > 0).then(|| self.controller.on_load(now, &load, &self.flight.conditions())).flatten();
@@ -115,6 +116,12 @@ impl Connection {
             let source = &writer.written()[ack_len + symbols_len..];
             self.encoder.add(header.number, source, protection.small, &mut shared.pool);
             frame::write_source(&mut writer);
+        }
+        if wants_repair {
+            let mut draft = Draft::new(writer, &mut self.flight, lane);
+            draft.is_past_source = true;
+            fill(&mut draft, shared);
+            (writer, _) = draft.finish();
         }
         let (body_len, grace_us) =
             (writer.written().len(), protection.map_or(0, |protection| protection.grace_us));
@@ -279,7 +286,7 @@ impl Connection {
         buffer: &mut [u8],
         place: usize,
         shared: &mut Shared,
-        fill: impl Fill,
+        mut fill: impl Fill,
     ) -> Option<Transmit> {
         let mut header = self.next_header();
         let candidate = &mut self.routes.candidates[place];

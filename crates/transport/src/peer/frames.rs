@@ -34,8 +34,12 @@ impl Intake<'_> {
     pub(super) fn handle(&mut self, number: u64, frames: &[u8], origin: Origin) -> Result<(), Violation> {
         let (mut reader, mut acknowledge) = (Reader::new(frames), origin != Origin::Late);
         let (mut source, mut symbols, arrival) = (frames, 0, self.signals.arrival);
+        let mut is_past_source = false;
         while !reader.remaining().is_empty() {
             match Frame::read(&mut reader)? {
+                ref frame if is_past_source && !matches!(frame, Frame::Message(_)) => {
+                    return Err(Violation("frames after a source"));
+                }
                 Frame::Padding if reader.remaining().iter().all(|byte| *byte == 0) => break,
                 Frame::Padding => return Err(Violation("frames after the padding")),
                 Frame::Ack(_) | Frame::Symbol(_) | Frame::Source if origin == Origin::Rebuilt => {
@@ -56,12 +60,11 @@ impl Intake<'_> {
                     self.handle_rebuilt()?;
                     (source, symbols) = (reader.remaining(), symbols + 1);
                 }
-                _ if origin == Origin::Late => break,
-                Frame::Source if !reader.remaining().is_empty() => {
-                    return Err(Violation("frames after a source"));
-                }
+                Frame::Source if origin == Origin::Late => is_past_source = true,
+                _ if origin == Origin::Late && !is_past_source => {}
                 Frame::Source => {
-                    let source = &source[..source.len() - 1];
+                    let source = &source[..source.len() - reader.remaining().len() - 1];
+                    is_past_source = true;
                     self.connection.handle_source(number, source, arrival, &mut self.shared.pool);
                     self.handle_rebuilt()?;
                 }

@@ -148,20 +148,25 @@ impl Session {
             .min(own.room())
     }
 
-    /// Fills a packet, by priority; among equals, the channel that has waited longest goes first. A
-    /// packet is repaired as a whole, so channels share one only if they share a mode.
+    /// Fills a packet, by priority; among equals, the channel that has waited longest goes first. A source
+    /// is repaired as a whole, so channels share one only if they share a mode. Those with no repair may follow it.
     pub(crate) fn write(&mut self, now: Time, lane: Lane, draft: &mut Draft<'_, '_>, shared: &mut Shared) {
-        if self.guaranteed.has_news() && draft.room() >= frame::SIGNAL_LEN {
+        if self.guaranteed.has_news() && !draft.is_past_source && draft.room() >= frame::SIGNAL_LEN {
             frame::write_credit(&mut draft.writer, self.guaranteed.announce());
             draft.carry(Cargo::Credit, true);
         }
-        let (mut tried, mut mode) = (0u64, None);
+        // Where all fits, the order is free, and one packet does for two if what can follow a source goes last.
+        let all_fits =
+            self.outboxes.iter().map(|outbox| outbox.unsent_bytes).sum::<usize>() <= draft.room() / 2;
+        let goes_last =
+            |outbox: &Outbox| all_fits && outbox.options.repair == Repair::Off && !outbox.channel.resends();
+        let (mut tried, mut mode) = (0u64, draft.is_past_source.then_some(Repair::Off));
         while let Some((place, outbox)) = (self.outboxes.iter_mut().enumerate())
             .filter(|(place, outbox)| {
                 tried >> place & 1 == 0 && outbox.lane() == lane && outbox.is_ready(&self.credit)
             })
             .filter(|(_, outbox)| mode.is_none_or(|mode| mode == outbox.options.repair))
-            .min_by_key(|(_, outbox)| (Reverse(outbox.options.priority), outbox.last_turn))
+            .min_by_key(|(_, outbox)| (goes_last(outbox), Reverse(outbox.options.priority), outbox.last_turn))
         {
             tried |= 1 << place;
             let room = draft.room();

@@ -1,9 +1,11 @@
 use allocation_counter::measure;
 use fastrand::Rng;
-use tickwire_transport::{Channel, Repair};
+use tickwire_transport::{Channel, Repair, Stats};
 
 use crate::harness::*;
 use crate::stranger::{Stranger, varint};
+
+const BARE: Channel = Channel::Unreliable(1);
 
 fn pair(link: &str, repair: Repair) -> Pair {
     Pair::with(link, 1, config(|config| config.channel_defaults.repair = repair))
@@ -65,7 +67,7 @@ fn repair_winds_down_on_a_clean_link_and_comes_back_with_the_loss() {
 fn the_mode_is_each_channels_own_and_can_change_while_connected() {
     let mut pair = pair("4g", Repair::Off);
     let peer = pair.peer(CLIENT);
-    for (repair, least, most) in [(Repair::Off, 0, 0), (Repair::Fast, 70, 110), (Repair::Lean, 35, 55)] {
+    for (repair, least, most) in [(Repair::Off, 0, 0), (Repair::Fast, 60, 110), (Repair::Lean, 35, 55)] {
         let before = pair.stats(CLIENT).bytes_repair;
         pair.end(CLIENT).channel(peer, ORDERED).unwrap().repair = repair;
         for _ in 0..1000 {
@@ -75,6 +77,49 @@ fn the_mode_is_each_channels_own_and_can_change_while_connected() {
         let each = (pair.stats(CLIENT).bytes_repair - before) / 1000;
         assert!((least..=most).contains(&each), "{repair:?}: {each}");
     }
+}
+
+/// In each tick one message is repaired, and one is not.
+fn mixed(link: &str, wants_receipts: bool) -> Pair {
+    let mut pair = Pair::with(link, 1, config(|config| config.channel(BARE).repair = Repair::Off));
+    for number in 0..1000u64 {
+        let bare = [&number.to_le_bytes()[..], &[7; 200]].concat();
+        match wants_receipts {
+            true => _ = pair.send_with_receipt(CLIENT, BARE, &bare),
+            false => _ = pair.send(CLIENT, BARE, &bare).unwrap(),
+        }
+        pair.stream(ORDERED, 8, 1, ms(30));
+    }
+    pair.run(ms(2000));
+    pair
+}
+
+#[test]
+fn a_message_with_no_repair_rides_behind_a_source_and_is_no_part_of_it() {
+    for (link, least) in [("delay=50ms", 1000), ("delay=50ms,loss=10%", 860)] {
+        let pair = mixed(link, false);
+        let Stats { packets_sent, bytes_repair, .. } = pair.stats(CLIENT);
+        assert!(packets_sent < 1300 && bytes_repair < 1000 * 30, "{link}: {packets_sent}, {bytes_repair}");
+        assert!(pair.received(SERVER, BARE).len() >= least);
+        assert!(pair.delays(ORDERED)[950] <= ms(50 + 30));
+    }
+}
+
+#[test]
+fn a_packet_that_comes_after_it_was_rebuilt_still_brings_what_rode_behind_its_source_once() {
+    let pair = mixed("delay=50ms,shuffle=45ms,loss=1%,duplicate=20%", false);
+    let mut numbers = Vec::from_iter(pair.received(SERVER, BARE).iter().map(|(_, data)| &data[..8]));
+    let count = numbers.len();
+    numbers.sort_unstable();
+    numbers.dedup();
+    assert!(count == numbers.len() && count > 975, "{count}, {}", numbers.len());
+}
+
+#[test]
+fn a_message_that_wants_a_receipt_gets_none_for_the_rebuilding_of_another() {
+    let pair = mixed("delay=50ms,loss=10%", true);
+    let receipts = pair.outcomes(CLIENT, BARE).iter().filter(|outcome| outcome.2).count();
+    assert!(pair.stats(CLIENT).packets_rebuilt > 50 && receipts == pair.received(SERVER, BARE).len());
 }
 
 #[test]

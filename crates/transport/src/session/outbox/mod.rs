@@ -250,8 +250,11 @@ impl Outbox {
             offset: piece.offset as usize,
             data: &message.data[piece.offset as usize..][..piece.len as usize],
         };
-        let room = draft.room();
-        if frame.header_len() + frame.data.len() > room {
+        let (room, resends) = (draft.room(), self.channel.resends());
+        let awaits_ack = resends || frame.watched;
+        if awaits_ack && draft.is_past_source {
+            return None;
+        } else if frame.header_len() + frame.data.len() > room {
             if frame.total_len <= draft.whole_message_len {
                 return None;
             }
@@ -261,9 +264,8 @@ impl Outbox {
         }
         frame.write(&mut draft.writer);
         let piece = Piece { len: frame.data.len() as u32, ..piece };
-        let resends = self.channel.resends();
         draft.load.messages += usize::from(!matches!(self.channel, Channel::Latest(_)));
-        if resends || frame.watched {
+        if awaits_ack {
             draft.carry(Cargo::Message { outbox: self.place, piece }, resends);
         }
         Some(piece.len)
