@@ -211,7 +211,7 @@ export class Client extends Emitter<ClientEvents> {
   }
 
   /** Looks for a match, and ends when the player is in its room. It accepts one that is proposed. */
-  findMatch({ mode, region = "", setup = new Uint8Array() }: Partial<Search> & { mode: string }, signal?: AbortSignal): Promise<Entered> {
+  findMatch({ mode, region = "", setup = new Uint8Array(), build = this.match?.build ?? "" }: Partial<Search> & { mode: string }, signal?: AbortSignal): Promise<Entered> {
     const ends: (() => void)[] = [() => this.#searches--];
     this.#searches++;
     return new Promise<Entered>((resolve, reject) => {
@@ -224,7 +224,7 @@ export class Client extends Emitter<ClientEvents> {
       };
       signal?.addEventListener("abort", stop);
       ends.push(this.on("entered", resolve), this.on("closed", reject), this.onPush(Searching, hear), () => signal?.removeEventListener("abort", stop));
-      this.call(Search, { mode, region, setup }).catch(reject);
+      this.call(Search, { mode, region, setup, build }).catch(reject);
     }).finally(() => ends.forEach((end) => end()));
   }
 

@@ -47,7 +47,7 @@ export class HostedMatch<E> extends Match<HostedEvents> {
   readonly #prediction: Prediction<E> | undefined;
 
   constructor(client: Client, options: HostedOptions<E>) {
-    super(client, options, { mode: options.prediction ? abi.MODE_PREDICT : abi.MODE_FOLLOW, entities: schemaOf(options.entities) });
+    super(client, options, { mode: options.prediction ? abi.MODE_AUTHORITATIVE : abi.MODE_UNPREDICTED, entities: schemaOf(options.entities) });
     [this.#entities, this.#prediction] = [options.entities, options.prediction];
   }
 

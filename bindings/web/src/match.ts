@@ -83,6 +83,8 @@ export interface MatchEvents {
 
 /** Has a client play each room that it enters from now on. */
 export abstract class Match<Events extends MatchEvents & Record<keyof Events, unknown[]> = MatchEvents> extends Emitter<Events> {
+  /** @internal */
+  readonly build: string;
   readonly #request = new Struct(abi.TwRequest);
   readonly #roomKind: string | undefined;
 
@@ -90,7 +92,7 @@ export abstract class Match<Events extends MatchEvents & Record<keyof Events, un
   constructor(readonly client: Client, { build, content, roomKind }: MatchOptions, more: Partial<Fields<typeof abi.TwMatchConfig>>) {
     super();
     call("tw_client_set_match", client.handle, new Struct(abi.TwMatchConfig, { build, content, kind: roomKind, ...more }));
-    [client.match, this.#roomKind] = [this as unknown as Match, roomKind];
+    [client.match, this.#roomKind, this.build] = [this as unknown as Match, roomKind, build];
   }
 
   /** All are 0 until the match has let this machine in. */

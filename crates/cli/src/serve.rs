@@ -10,7 +10,7 @@ use tickwire::services::{Accounts, Admin, Chat, Matchmaking, Payments, Results, 
 use crate::report::Report;
 
 fn app() -> App {
-    let (mut arena, mut duel) = (Mode::new("arena", 2, 5), Mode::relayed(&duel::header(0)));
+    let (mut arena, mut duel) = (Mode::hosted("arena", &arena::header(0)), Mode::relayed(&duel::header(0)));
     (arena.backfill, arena.least_players) = (true, 1);
     duel.kind = "rollback".into();
     let app = App::new().relays().with(Storage).with(Accounts).with(Payments::new()).with(Results);

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use tickwire_transport::Reason;
-use tickwire_wire::{EncodeError, Wire};
+use tickwire_wire::{DecodeError, EncodeError, Wire};
 
 const MAX_TEXT_LEN: usize = 1024;
 
 /// The kind of a [`Failure`]. Those under 1,000 are tickwire's, and a game may use the rest.
-#[derive(Wire, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Wire, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[wire(crate = tickwire_wire)]
 pub struct Code(#[wire(varint)] pub u16);
 
@@ -85,6 +85,15 @@ impl Code {
     }
 }
 
+impl fmt::Debug for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Self::named(self.name()) {
+            Some(_) => f.write_str(self.name()),
+            None => write!(f, "Code({})", self.0),
+        }
+    }
+}
+
 /// An error that any call can have.
 #[derive(Wire, Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[wire(crate = tickwire_wire)]
@@ -109,6 +118,12 @@ impl Failure {
 
 impl From<EncodeError> for Failure {
     fn from(error: EncodeError) -> Self {
+        Self::new(Code::MALFORMED, error)
+    }
+}
+
+impl From<DecodeError> for Failure {
+    fn from(error: DecodeError) -> Self {
         Self::new(Code::MALFORMED, error)
     }
 }

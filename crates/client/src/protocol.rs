@@ -220,6 +220,17 @@ pub struct RoomInfo {
     pub taken: u16,
 }
 
+impl RoomInfo {
+    /// A relay says nothing to a client that waits for a server's game, so that client must notice.
+    #[doc(hidden)]
+    pub fn check_is_hosted(&self) -> Result<(), &'static str> {
+        match &*self.kind {
+            "lockstep" | "rollback" => Err("its room only passes inputs on, which takes a RelayedMatch"),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// Makes a room, which waits for a [`Join`].
 #[derive(Wire, Clone, Debug, PartialEq, Eq)]
 #[wire(crate = tickwire_wire, id = 0x00_01_0000)]

@@ -20,16 +20,21 @@ const RENEW_EVERY: Duration = Duration::from_secs(60);
 /// How long it goes on trying, once the session is known to be lost.
 const LAST_TRY: Duration = Duration::from_secs(30);
 
+/// The node at which it waits.
+struct Door {
+    peer: PeerId,
+    owes_greeting: bool,
+    /// From then on that node may end the old session at any moment.
+    has_greeted: bool,
+    /// When it gives up a silent node for the next.
+    leave_at: Time,
+}
+
 pub(crate) struct Scout {
     refuge: Option<Refuge>,
     renew_at: Time,
-    pub(crate) peer: Option<PeerId>,
-    pub(crate) is_connected: bool,
-    /// From then on that node may end the old session at any moment.
-    pub(crate) has_greeted: bool,
+    door: Option<Door>,
     recall_at: Time,
-    /// When it gives up a silent node for the next.
-    leave_at: Time,
     has_left: bool,
     dial_at: Time,
     tries: usize,
@@ -41,21 +46,44 @@ pub(crate) struct Scout {
 
 impl Scout {
     pub(crate) const fn new() -> Self {
-        let (renew_at, dial_at) = (Time::NEVER, Time::NEVER);
         Self {
             refuge: None,
-            renew_at,
-            peer: None,
-            is_connected: false,
-            has_greeted: false,
+            renew_at: Time::NEVER,
+            door: None,
             recall_at: Time::NEVER,
-            leave_at: Time::NEVER,
             has_left: false,
-            dial_at,
+            dial_at: Time::NEVER,
             tries: 0,
             loss: None,
             spent: Vec::new(),
         }
+    }
+
+    pub(crate) fn peer(&self) -> Option<PeerId> {
+        self.door.as_ref().map(|door| door.peer)
+    }
+
+    fn has_greeted(&self) -> bool {
+        self.door.as_ref().is_some_and(|door| door.has_greeted)
+    }
+
+    pub(crate) fn on_connected(&mut self) {
+        self.door.iter_mut().for_each(|door| door.owes_greeting = true);
+    }
+
+    /// The peer that is to be greeted now.
+    pub(crate) fn take_greeting(&mut self) -> Option<PeerId> {
+        let door = self.door.as_mut().filter(|door| door.owes_greeting)?;
+        (door.owes_greeting, door.has_greeted) = (false, true);
+        Some(door.peer)
+    }
+
+    /// It has been let in: gives the new session's peer for the old one's.
+    pub(crate) fn swap(&mut self, old: PeerId) -> PeerId {
+        let door = self.door.as_mut().expect("it has just spoken");
+        let new = std::mem::replace(&mut door.peer, old);
+        self.recall();
+        new
     }
 
     pub(crate) fn learn(&mut self, now: Time, refuge: Refuge) {
@@ -77,7 +105,7 @@ impl Scout {
     /// The session may have moved, and the token may have been spent.
     pub(crate) fn on_restored(&mut self, now: Time) {
         self.renew_at = self.refuge.as_ref().map_or(Time::NEVER, |_| Time::ZERO);
-        match self.has_greeted {
+        match self.has_greeted() {
             true => (self.dial_at, self.recall_at) = (Time::NEVER, now + LAST_WORD),
             false => self.recall(),
         }
@@ -87,18 +115,19 @@ impl Scout {
     pub(crate) fn on_silence(&mut self, now: Time, is_silent: bool) {
         let has_a_choice =
             self.refuge.as_ref().is_some_and(|it| self.tries + 1 < it.addresses.split(',').count());
-        self.leave_at = if is_silent && has_a_choice { now + DOOR_PATIENCE } else { Time::NEVER };
+        let leave_at = if is_silent && has_a_choice { now + DOOR_PATIENCE } else { Time::NEVER };
+        self.door.iter_mut().for_each(|door| door.leave_at = leave_at);
     }
 
     fn give_up_door(&mut self, now: Time) {
-        (self.peer, self.is_connected, self.has_greeted, self.leave_at) = (None, false, false, Time::NEVER);
+        self.door = None;
         self.dial_at = if self.recall_at == Time::NEVER { now + RETRY_AFTER } else { Time::NEVER };
     }
 
     pub(crate) fn recall(&mut self) {
-        self.spent.extend(self.peer);
-        self.give_up_door(Time::NEVER);
-        (self.recall_at, self.loss, self.tries, self.has_left) = (Time::NEVER, None, 0, false);
+        self.spent.extend(self.door.take().map(|door| door.peer));
+        (self.dial_at, self.recall_at) = (Time::NEVER, Time::NEVER);
+        (self.loss, self.tries, self.has_left) = (None, 0, false);
     }
 
     /// Returns whether the old session is lost with no word of it, since a node that was given up has ended it.
@@ -117,7 +146,7 @@ impl Scout {
         self.recall_at = Time::NEVER;
         if self.refuge.is_some() && (*reason == Reason::SessionLost || code == Code::UNAVAILABLE) {
             (self.loss, self.dial_at) = (Some((reason.clone(), now + LAST_TRY)), now);
-        } else if self.has_greeted && code == Code::REPLACED {
+        } else if self.has_greeted() && code == Code::REPLACED {
             self.loss = Some((reason.clone(), now + LAST_WORD));
         } else {
             self.recall();
@@ -128,30 +157,37 @@ impl Scout {
     pub(crate) fn update(&mut self, now: Time, endpoint: &mut Endpoint) {
         if now >= self.recall_at {
             self.recall();
-        } else if now >= self.leave_at {
-            self.spent.extend(self.peer);
+        } else if let Some(door) = self.door.as_ref().filter(|door| now >= door.leave_at) {
+            self.spent.push(door.peer);
             self.has_left = true;
             self.give_up_door(now);
         }
         self.spent.drain(..).for_each(|peer| endpoint.close_now(peer, Reason::Finished));
-        if let Some(refuge) = self.refuge.as_ref().filter(|_| now >= self.dial_at && self.peer.is_none()) {
+        if let Some(refuge) = self.refuge.as_ref().filter(|_| now >= self.dial_at && self.door.is_none()) {
             // A node takes a token once, so each try begins with another.
             let mut addresses = Vec::from_iter(refuge.addresses.split(','));
             let turn = self.tries % addresses.len();
             addresses.rotate_left(turn);
             let trust = refuge.token.parse().ok().map(Trust::token);
-            self.peer = trust.and_then(|trust| endpoint.connect(&addresses.join(","), trust).ok());
+            let peer = trust.and_then(|trust| endpoint.connect(&addresses.join(","), trust).ok());
+            self.door = peer.map(|peer| Door {
+                peer,
+                owes_greeting: false,
+                has_greeted: false,
+                leave_at: Time::NEVER,
+            });
             (self.dial_at, self.tries) = (now + RETRY_AFTER, self.tries + 1);
         }
     }
 
     pub(crate) fn deadline(&self) -> Time {
-        let dial_at = if self.peer.is_none() { self.dial_at } else { Time::NEVER };
-        let later = dial_at
-            .min(self.recall_at)
-            .min(self.leave_at)
-            .min(self.renew_at)
-            .min(self.loss.as_ref().map_or(Time::NEVER, |loss| loss.1));
-        if self.spent.is_empty() && !self.is_connected { later } else { Time::ZERO }
+        let next_step = match &self.door {
+            _ if !self.spent.is_empty() => Time::ZERO,
+            Some(door) if door.owes_greeting => Time::ZERO,
+            Some(door) => door.leave_at,
+            None => self.dial_at,
+        };
+        let loss_at = self.loss.as_ref().map_or(Time::NEVER, |(_, at)| *at);
+        next_step.min(self.recall_at).min(self.renew_at).min(loss_at)
     }
 }

@@ -32,12 +32,15 @@ pub struct Search {
     /// The room's set-up, if the mode has none of its own. Players meet only with the same.
     #[wire(max_len = 4096)]
     pub setup: Vec<u8>,
+    /// The name of the caller's build, which a match fills in. If the mode has another, the search fails as `VERSION`.
+    #[wire(max_len = 64)]
+    pub build: String,
 }
 
 impl From<&str> for Search {
-    /// That mode, with no region and no set-up.
+    /// That mode, and nothing else.
     fn from(mode: &str) -> Self {
-        Self { mode: mode.into(), region: String::new(), setup: Vec::new() }
+        Self { mode: mode.into(), region: String::new(), setup: Vec::new(), build: String::new() }
     }
 }
 

@@ -160,10 +160,10 @@
 #define TW_MODE_ROLLBACK 2
 
 // The server runs the game, and this machine predicts the player's own entities.
-#define TW_MODE_PREDICT 3
+#define TW_MODE_AUTHORITATIVE 3
 
 // The server runs the game, and this machine only draws it.
-#define TW_MODE_FOLLOW 4
+#define TW_MODE_UNPREDICTED 4
 
 // Make the world as it is before tick 0. The data is the match's `Header`, and `count` its seats.
 #define TW_START 1

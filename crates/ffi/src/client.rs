@@ -160,6 +160,11 @@ impl Client {
                 self.is_in_match = self.game.is_some();
                 let seat = entered.seat.map_or(-1, i32::from);
                 self.tell_push(TwEvent { id: entered.room.id.0, seat, ..event(TW_EVENT_ENTERED) }, &entered);
+                if let (Some(Plan::Hosted(..)), Err(why)) =
+                    (plan_for(&self.plan, &entered.room), entered.room.check_is_hosted())
+                {
+                    self.events.push(event(TW_EVENT_PUT_OUT), why);
+                }
             }
             Event::Play { channel, data, .. } => match &mut self.game {
                 Some(game) => game.handle_message(self.connection.now(), &data),
@@ -322,7 +327,12 @@ pub extern "C" fn tw_client_find_match(
     id: Option<&mut u64>,
 ) -> TwStatus {
     run(|| {
-        let search = Search { region: region.text("region")?.into(), ..mode.text("mode")?.into() };
-        with_client(client, |client| client.ask(&search, id))
+        let mut search = Search { region: region.text("region")?.into(), ..mode.text("mode")?.into() };
+        with_client(client, |client| {
+            if let Some((_, Plan::Relayed(build, _) | Plan::Hosted(build, ..))) = &client.plan {
+                search.build = build.name().into();
+            }
+            client.ask(&search, id)
+        })
     })
 }

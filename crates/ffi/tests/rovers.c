@@ -67,7 +67,7 @@ int main(int count, char **arguments) {
   client = connect_through(arguments[1], "4g");
   TwMatchConfig config;
   TW_INIT(config);
-  config.mode = TW_MODE_PREDICT;
+  config.mode = TW_MODE_AUTHORITATIVE;
   config.build = tw_text("rovers 1");
   OK(game_thing_schema(&config.entities));
   OK(game_stick_schema(&stick_schema));

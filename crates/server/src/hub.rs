@@ -76,6 +76,8 @@ pub(crate) struct Shared {
     pub(crate) is_closed: AtomicBool,
     /// Threads that are in a room's turn which has not returned.
     pub(crate) lost_threads: AtomicUsize,
+    /// In a test, the last that a game has made.
+    pub(crate) mistake: Mutex<Option<String>>,
     serials: AtomicU64,
 }
 
@@ -102,6 +104,7 @@ impl Hub {
             is_draining: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
             lost_threads: AtomicUsize::new(0),
+            mistake: Mutex::default(),
             serials: AtomicU64::new(1),
             ground,
         }));

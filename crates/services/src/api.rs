@@ -316,7 +316,10 @@ impl Api {
         let describe = async move || ([(header::CONTENT_TYPE, "application/json")], description);
         let hub = self.porter.hub.clone();
         let unknown = async move || {
-            refusal(&hub, Failure::new(Code::UNKNOWN_ROUTE, "/v1/openapi.json has no such method and path"))
+            refusal(
+                &hub,
+                Failure::new(Code::UNKNOWN_ROUTE, "no such method and path; /v1/openapi.json lists all"),
+            )
         };
         let router = router.clone().route("/v1/openapi.json", routing::get(describe));
         router.method_not_allowed_fallback(unknown.clone()).route("/v1/{*other}", routing::any(unknown))

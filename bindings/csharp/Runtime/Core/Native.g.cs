@@ -214,11 +214,11 @@ namespace Tickwire
         /// <summary>
         ///  The server runs the game, and this machine predicts the player's own entities.
         /// </summary>
-        internal const uint TW_MODE_PREDICT = 3;
+        internal const uint TW_MODE_AUTHORITATIVE = 3;
         /// <summary>
         ///  The server runs the game, and this machine only draws it.
         /// </summary>
-        internal const uint TW_MODE_FOLLOW = 4;
+        internal const uint TW_MODE_UNPREDICTED = 4;
         /// <summary>
         ///  Make the world as it is before tick 0. The data is the match's `Header`, and `count` its seats.
         /// </summary>

@@ -11,6 +11,6 @@ pub fn app() -> App {
         let result = |coins: &Coins| coins.end.map(|(_, seat)| format!("{seat} wins"));
         Ok(room.until(result).plan())
     });
-    let queue = Matchmaking::new().mode("coins", Mode::new("coins", 2, 1));
+    let queue = Matchmaking::new().mode("coins", Mode::hosted("coins", &header(0)));
     app.with(Storage).with(Accounts).with(Results).with(queue)
 }

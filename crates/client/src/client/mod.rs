@@ -136,7 +136,7 @@ impl Client {
 
     /// Whether a peer's events are this client's. In a cluster it may dial a second by itself.
     pub fn has_peer(&self, peer: PeerId) -> bool {
-        self.peer == peer || self.scout.peer == Some(peer)
+        self.peer == peer || self.scout.peer() == Some(peer)
     }
 
     /// What the server said when it let the player in.
@@ -289,7 +289,7 @@ impl Client {
     pub fn handle_event(&mut self, now: Time, event: transport::Event) {
         self.now = now;
         match event {
-            _ if Some(event.peer()) == self.scout.peer => self.hear_scout(event),
+            _ if Some(event.peer()) == self.scout.peer() => self.hear_scout(event),
             _ if event.peer() != self.peer => {}
             transport::Event::Connected { .. } => match self.hello() {
                 Ok(hello) => {

@@ -13,7 +13,7 @@ const MOST_ATTEMPTS: u8 = 4;
 impl Client {
     pub(super) fn hear_scout(&mut self, event: transport::Event) {
         match event {
-            transport::Event::Connected { .. } => self.scout.is_connected = true,
+            transport::Event::Connected { .. } => self.scout.on_connected(),
             transport::Event::Interrupted { .. } => self.scout.on_silence(self.now, true),
             transport::Event::Restored { .. } => self.scout.on_silence(self.now, false),
             transport::Event::Closed { reason, .. } => {
@@ -39,9 +39,7 @@ impl Client {
     }
 
     fn rejoin(&mut self, welcome: Welcome) {
-        let old = std::mem::replace(&mut self.peer, self.scout.peer.take().expect("it has just spoken"));
-        self.scout.spent.push(old);
-        self.scout.recall();
+        self.peer = self.scout.swap(self.peer);
         self.move_is_late_at = Time::NEVER;
         self.fail_calls(&Reason::SessionLost);
         (self.stay, self.unsent, self.bytes) = (Stay::default(), Vec::new(), Vec::new());
@@ -66,9 +64,8 @@ impl Client {
             self.scout.recall();
         }
         self.scout.update(self.now, endpoint);
-        if let Some(peer) = self.scout.peer.filter(|_| std::mem::take(&mut self.scout.is_connected)) {
+        if let Some(peer) = self.scout.take_greeting() {
             _ = self.hello().map(|hello| endpoint.send(peer, CALLS, &hello));
-            self.scout.has_greeted = true;
         }
         if self.scout.take_renewal(self.now) {
             _ = self.notify(&WantRefuge);

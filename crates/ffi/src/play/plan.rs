@@ -22,9 +22,9 @@ pub const TW_MODE_LOCKSTEP: u32 = 1;
 /// The same, but the game runs on time with a guess, and again if that was wrong.
 pub const TW_MODE_ROLLBACK: u32 = 2;
 /// The server runs the game, and this machine predicts the player's own entities.
-pub const TW_MODE_PREDICT: u32 = 3;
+pub const TW_MODE_AUTHORITATIVE: u32 = 3;
 /// The server runs the game, and this machine only draws it.
-pub const TW_MODE_FOLLOW: u32 = 4;
+pub const TW_MODE_UNPREDICTED: u32 = 4;
 
 /// The settings of a match.
 #[repr(C)]
@@ -70,10 +70,10 @@ impl TwMatchConfig {
                 Pacing::Rollback { input_delay: delay as u8, window: window as u8 }
             }
             (TW_MODE_ROLLBACK, ..) => return Err(invalid("`input_delay` is at most 64, and `window` 128")),
-            (TW_MODE_PREDICT | TW_MODE_FOLLOW, ..) => {
+            (TW_MODE_AUTHORITATIVE | TW_MODE_UNPREDICTED, ..) => {
                 let (schema, mut options) =
                     ((self.entities != 0).then(|| schema_of(self.entities)), ClientOptions::default());
-                options.predicts = self.mode == TW_MODE_PREDICT;
+                options.predicts = self.mode == TW_MODE_AUTHORITATIVE;
                 return Ok(Plan::Hosted(
                     self.build()?,
                     schema.transpose()?.map(Arc::unwrap_or_clone),

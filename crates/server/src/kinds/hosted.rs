@@ -5,7 +5,7 @@ use std::fmt;
 use tickwire_client::Failure;
 use tickwire_client::protocol::Left;
 use tickwire_sync::authority::{Replicated, Server, ServerEvent, ServerOptions};
-use tickwire_sync::{Header, Seat};
+use tickwire_sync::{Header, Refusal, Seat};
 use tickwire_wire::{Channel, Wire};
 
 use crate::dialect::malformed;
@@ -105,17 +105,20 @@ where
     fn tick(&mut self, context: &mut Context) {
         let updated =
             self.server.update(|| context.now(), |member| context.member(member).map_or(0, |it| it.budget));
-        if let Err(error) = updated
-            && !std::mem::replace(&mut self.has_warned, true)
-        {
-            tracing::warn!(room = context.id().0, %error, "the game has made something that cannot be sent");
+        if let Err(error) = updated {
+            super::note_mistake(context, &mut self.has_warned, &error);
         }
         while let Some(message) = self.server.poll_message() {
             context.send(message.to, message.channel, message.bytes);
         }
         while let Some(event) = self.server.poll_event() {
-            if let ServerEvent::Refused(member, why) = event {
-                super::put_out(context, member, &why);
+            match event {
+                ServerEvent::Refused(member, why @ Refusal::Malformed(_)) => {
+                    let hint = "the room runs the game, which takes a HostedMatch";
+                    super::put_out(context, member, &format_args!("{why}; {hint}"));
+                }
+                ServerEvent::Refused(member, why) => super::put_out(context, member, &why),
+                _ => {}
             }
         }
         context.tick_at(self.server.poll_deadline());

@@ -6,8 +6,10 @@ mod relayed;
 mod replays;
 mod verdict;
 
+use std::fmt::Display;
+
 use tickwire_client::{Code, Failure};
-use tickwire_sync::{Header, Refusal};
+use tickwire_sync::Header;
 
 pub use self::hosted::Hosted;
 pub(crate) use self::relayed::Relayed;
@@ -30,6 +32,15 @@ fn plan_for(room: impl Room, header: &Header) -> Plan {
     plan
 }
 
-fn put_out(context: &mut Context, member: MemberId, why: &Refusal) {
+/// Only a room's first is told, since one mistake comes again in every tick.
+fn note_mistake(context: &Context, has_told: &mut bool, mistake: &dyn Display) {
+    if !std::mem::replace(has_told, true) {
+        let hub = context.hub();
+        tracing::warn!(room = context.id().0, %mistake, "a game has gone wrong");
+        hub.is_simulated().then(|| hub.0.mistake.lock().replace(mistake.to_string()));
+    }
+}
+
+fn put_out(context: &mut Context, member: MemberId, why: &dyn Display) {
     context.kick(member, &Failure::new(Code::FORBIDDEN, format!("the match has put this player out: {why}")));
 }

@@ -30,6 +30,7 @@ pub(crate) struct Relayed {
     /// The deadline for loading must not run while the room waits for players.
     is_loading: bool,
     has_started: bool,
+    has_warned: bool,
     /// By their seats. One who takes over a seat in mid-match is none.
     witnesses: BTreeMap<u16, Witness>,
     finish_at: Time,
@@ -69,6 +70,7 @@ pub(super) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
         replay,
         is_loading: false,
         has_started: false,
+        has_warned: false,
         witnesses,
         finish_at: Time::NEVER,
         close_at: Time::NEVER,
@@ -209,7 +211,7 @@ impl Room for Relayed {
                     context.set_open(false);
                 }
                 RelayEvent::Refused(member, why) => super::put_out(context, member, &why),
-                RelayEvent::Desync(_, desync) => tracing::debug!(room = context.id().0, %desync, "a desync"),
+                RelayEvent::Desync(_, desync) => super::note_mistake(context, &mut self.has_warned, &desync),
                 RelayEvent::Finished if context.members().all(|(_, member)| member.seat.is_some()) => {
                     self.close_at = now
                 }

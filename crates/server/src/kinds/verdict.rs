@@ -73,12 +73,6 @@ impl Case {
         {
             tracing::error!(room = self.room.0, %error, "a match could not be saved");
         }
-        tracing::info!(
-            room = self.room.0,
-            result = verdict.result,
-            is_disputed = verdict.is_disputed,
-            "a match has ended"
-        );
         hub.clone().pronounce(verdict.clone(), self.notes, Vec::new()).await;
         self.witnesses.values().for_each(|witness| drop(hub.tell(&witness.id, &verdict)));
     }
@@ -152,6 +146,12 @@ impl Case {
 impl Hub {
     /// Players hear last, so that what a hook stores is there when they ask for it.
     pub(crate) async fn pronounce(self, verdict: Verdict, notes: Notes, players: Vec<Player>) {
+        tracing::info!(
+            room = verdict.room.0,
+            result = verdict.result,
+            is_disputed = verdict.is_disputed,
+            "a match has ended"
+        );
         for hook in &self.0.app.hooks.verdict {
             hook(self.clone(), verdict.clone(), notes.clone()).await;
         }

@@ -143,8 +143,8 @@ impl Hub {
             match why.code {
                 _ if tries.next().is_none() => return Err(why),
                 Code::CONFLICT => charter = self.charter(recipe, access)?,
-                Code::DEADLINE | Code::UNAVAILABLE | Code::BUSY | Code::FULL | Code::DRAINING
-                    if self.membership().is_some() => {}
+                Code::FULL | Code::DRAINING if self.membership().is_some() => {}
+                code if code.is_transient() && self.membership().is_some() => {}
                 _ => return Err(why),
             }
         }
@@ -181,12 +181,15 @@ impl Hub {
         saved: Option<&[u8]>,
     ) -> Result<(Arc<Kind>, Plan), Failure> {
         let kind = self.0.app.kinds.get(&recipe.kind).ok_or_else(|| self.unknown_kind(&recipe.kind))?;
-        let plan = (kind.plan)(&Setup {
-            label: &recipe.label,
-            bytes: &recipe.setup,
-            seed: *seed,
-            saved,
-            hub: self,
+        let setup = Setup { label: &recipe.label, bytes: &recipe.setup, seed: *seed, saved, hub: self };
+        let plan = (kind.plan)(&setup).map_err(|why| match why.code {
+            Code::MALFORMED => {
+                let (name, len) = (&kind.name, recipe.setup.len());
+                malformed(format_args!(
+                    "cannot make a room of the kind {name:?} from a set-up of {len} B: {why}"
+                ))
+            }
+            _ => why,
         })?;
         match plan.teams.len() {
             1..=MAX_SEATS => Ok((kind.clone(), plan)),

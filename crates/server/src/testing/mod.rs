@@ -48,6 +48,8 @@ struct Visit {
 pub struct TestServer {
     /// How long each of a room's ticks keeps its shard busy. Default: no time.
     pub tick_cost: Duration,
+    /// Whether a test goes on past a desync, and past an entity or an effect that cannot be sent. Default: no.
+    pub allows_mistakes: bool,
     sim: Sim<Machine>,
     nodes: Vec<TestNode>,
     /// The one that is being looked at.
@@ -76,8 +78,18 @@ impl TestServer {
         }
         let (sim, rng, (nodes, broker, visits)) =
             (Sim::new(seed), fastrand::Rng::with_seed(seed), Default::default());
-        let mut test =
-            Self { tick_cost: Duration::ZERO, sim, nodes, at: 0, broker, date: DATE, visits, rng, seed };
+        let mut test = Self {
+            tick_cost: Duration::ZERO,
+            allows_mistakes: false,
+            sim,
+            nodes,
+            at: 0,
+            broker,
+            date: DATE,
+            visits,
+            rng,
+            seed,
+        };
         test.start_node(app, settings, seed);
         test
     }
@@ -377,6 +389,9 @@ impl TestServer {
         }
         self.nodes.iter_mut().for_each(|node| node.step(&mut self.sim, &mut self.rng, self.tick_cost));
         while self.sim.step(now + STEP) {}
+        if let Some(mistake) = self.nodes.iter().find_map(|node| node.hub.0.mistake.lock().take()) {
+            assert!(self.allows_mistakes, "a game has gone wrong: {mistake}");
+        }
     }
 }
 

@@ -85,16 +85,20 @@ impl Shared {
         self: &Arc<Self>,
         player: &str,
         version: Version,
-        Search { mode: name, region, setup }: Search,
+        Search { mode: name, region, setup, build }: Search,
     ) -> Result<(), Failure> {
         let modes = self.modes();
         let mode = modes.get(&name).ok_or_else(|| {
-            Failure::new(Code::NOT_FOUND, format!("there is no such mode; there are {:?}", modes.keys()))
+            Failure::new(Code::NOT_FOUND, format!("there is no mode {name:?}; there are {:?}", modes.keys()))
         })?;
+        if !build.is_empty() && !mode.build.is_empty() && build != mode.build {
+            let text = format!("the mode is played with the build {:?}, and this is {build:?}", mode.build);
+            return Err(Failure::new(Code::VERSION, text));
+        }
         if !(mode.regions.contains(&region) || mode.regions.is_empty() && region.is_empty()) {
             return Err(Failure::new(
                 Code::NOT_FOUND,
-                format!("there is no such region; there are {:?}", mode.regions),
+                format!("there is no region {region:?}; there are {:?}", mode.regions),
             ));
         }
         let setup =

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tickwire_client::Failure;
 use tickwire_client::social::{Said, Search};
 use tickwire_server::{App, Hub, Module, Per, Player, Rate, Role, Scope, Settings, Wired};
@@ -29,9 +30,12 @@ const TIDY_EVERY: Duration = Duration::from_mins(1);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Section {
-    modes: BTreeMap<String, Mode>,
+struct Section<M> {
+    modes: BTreeMap<String, M>,
 }
+
+/// Those that the settings write for a mode.
+type Keys = BTreeMap<String, Value>;
 
 fn check_modes(modes: &BTreeMap<String, Mode>) -> Result<(), String> {
     modes.iter().try_for_each(|(name, mode)| {
@@ -70,21 +74,27 @@ impl Matchmaking {
         Self::default()
     }
 
-    /// Adds one. A mode of the same name in the settings takes its place.
+    /// Adds one. The settings may change any of its keys.
     pub fn mode(mut self, name: &str, mode: Mode) -> Self {
         self.modes.insert(name.into(), mode);
         self
     }
 
     fn with_settings(mut self, hub: &Hub, settings: &Settings) -> Result<BTreeMap<String, Mode>, Cause> {
-        self.modes.extend(settings.section::<Section>("matchmaking")?.modes);
+        let written = settings.section::<Section<Keys>>("matchmaking")?.modes;
+        for (name, mode) in settings.section::<Section<Mode>>("matchmaking")?.modes {
+            let (mut all, read) = (json!(self.modes.get(&name).unwrap_or(&mode)), json!(mode));
+            written[&name].keys().for_each(|key| all[key] = read[key].clone());
+            self.modes.insert(name, serde_json::from_value(all)?);
+        }
         check_modes(&self.modes)?;
         for (name, mode) in &mut self.modes {
             mode.kind = if mode.kind.is_empty() { name.clone() } else { mode.kind.clone() };
             if !hub.kinds().any(|kind| kind == mode.kind) {
                 return Err(format!(
-                    "matchmaking.modes.{name}: kind must be one of {:?}",
-                    Vec::from_iter(hub.kinds())
+                    "matchmaking.modes.{name}: kind must be one of {:?}, and is {:?}",
+                    Vec::from_iter(hub.kinds()),
+                    mode.kind
                 )
                 .into());
             }
@@ -110,14 +120,19 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 impl Module for Matchmaking {
     fn add_to(self, app: App) -> App {
-        let own = self.clone();
+        let (own, in_code) = (self.clone(), self.modes.clone());
+        // One of the code's is whole only with what the code says, and so is checked at the start.
+        let check = move |Section { mut modes }: Section<Mode>| {
+            modes.retain(|name, _| !in_code.contains_key(name));
+            Ok(check_modes(&modes)?)
+        };
         let prepare = move |hub: &Hub, settings: &Settings| {
             let (shared, new) = (shared(hub)?, own.clone().with_settings(hub, settings)?);
             // One that has been taken out may still have searches.
             Ok(move || Arc::make_mut(&mut shared.modes.lock()).extend(new))
         };
         desk::add_to(keeper::add_to(app))
-            .section("matchmaking", |section: Section| Ok(check_modes(&section.modes)?))
+            .section("matchmaking", check)
             .on_settings("matchmaking", prepare)
             .on_start(move |hub| self.clone().start(hub))
             .limit(Search::ROUTE, Per::Player, Rate::per_second(1).with_burst(10))

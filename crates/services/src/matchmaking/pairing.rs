@@ -18,6 +18,8 @@ pub struct Mode {
     pub kind: String,
     /// The room's set-up, in hex. Default: what the clients send.
     pub setup: String,
+    /// The name of the only build that may search. Default: any.
+    pub build: String,
     /// The room's teams are numbered from 0. Default 2.
     pub teams: u8,
     /// Up to 100. Default 1.
@@ -47,6 +49,7 @@ impl Default for Mode {
         Self {
             kind: String::new(),
             setup: String::new(),
+            build: String::new(),
             teams: 2,
             team_size: 1,
             least_players: 0,
@@ -282,14 +285,19 @@ impl Mode {
         Self { kind: kind.into(), teams, team_size, ..Self::default() }
     }
 
-    /// For lockstep or rollback through [`App::relays`](tickwire_server::App::relays), with this header and its teams. They must be of one
-    /// size, and numbered from 0. It panics for a header that is too large to send.
-    #[track_caller]
-    pub fn relayed(header: &Header) -> Self {
+    /// For a kind of room that runs the game, with this header's build and teams. They must be of one size, and numbered from 0.
+    pub fn hosted(kind: &str, header: &Header) -> Self {
         let teams = header.seats.iter().map(|seat| seat.team.saturating_add(1)).max().unwrap_or(1);
         let team_size = u8::try_from(header.seats.len() / usize::from(teams)).unwrap_or(u8::MAX);
+        Self { build: header.build.name().into(), ..Self::new(kind, teams, team_size) }
+    }
+
+    /// The same for lockstep or rollback through [`App::relays`](tickwire_server::App::relays), which is played with all of this header.
+    /// It panics for one that is too large to send.
+    #[track_caller]
+    pub fn relayed(header: &Header) -> Self {
         let setup = hex::encode(header.to_bytes().expect("the header is within its limits"));
-        Self { setup, ..Self::new("lockstep", teams, team_size) }
+        Self { setup, ..Self::hosted("lockstep", header) }
     }
 
     fn seats(&self) -> usize {

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::protocol::{Recipe, Verdict};
+use super::protocol::{Recipe, RoomInfo, Verdict};
 use super::social::Search;
 use super::usher::{Cue, Goal, Usher, send};
 use super::{Client, Event, Failure, Match};
@@ -37,7 +37,7 @@ impl<G: Replicated> HostedMatch<G> {
 
     /// The same through matchmaking, in a mode such as `"duel"`. It accepts a match that is proposed.
     pub fn find_match(&mut self, search: impl Into<Search>) {
-        self.usher.seek(Goal::Match(search.into()));
+        self.usher.seek(Goal::Match(Search { build: self.build.name().into(), ..search.into() }));
     }
 
     /// What the game has told in the last update.
@@ -66,6 +66,8 @@ impl<G: Replicated> Match for HostedMatch<G> {
         })?;
         if !usher.is_playing() {
             return Ok(());
+        } else if let Some(Err(why)) = client.room().map(RoomInfo::check_is_hosted) {
+            return Err(usher.put_out(&why));
         }
         game.update(now);
         while let Some(message) = game.poll_message() {

@@ -41,7 +41,7 @@ impl<G: Simulation + Wire + Clone> RelayedMatch<G> {
 
     /// The same through matchmaking, in a mode such as `"duel"`. It accepts a match that is proposed.
     pub fn find_match(&mut self, search: impl Into<Search>) {
-        self.usher.seek(Goal::Match(search.into()));
+        self.usher.seek(Goal::Match(Search { build: self.build.name().into(), ..search.into() }));
     }
 
     /// Says that the game ended with a tick, and what came of it. Call it in each frame while the world says so: it is sent once, when

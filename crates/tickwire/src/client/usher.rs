@@ -1,11 +1,12 @@
 //! The way into a match's room and out of it, which is the same in every mode.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use super::protocol::{Join, Left, Recipe, RoomId, RoomInfo, Verdict};
 use super::social::{Accept, Search, Searching};
 use super::{Call, CallError, Client, Code, Event, Failure};
-use crate::sync::{Message, Refusal};
+use crate::sync::Message;
 use crate::transport::Reason;
 use crate::wire::Time;
 
@@ -152,7 +153,7 @@ impl Usher {
         }
     }
 
-    pub(super) fn put_out(&mut self, why: &Refusal) -> Failure {
+    pub(super) fn put_out(&mut self, why: &dyn Display) -> Failure {
         self.room = None;
         Failure::new(Code::FORBIDDEN, format!("this machine is out of the match: {why}"))
     }

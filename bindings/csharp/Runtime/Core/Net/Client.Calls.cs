@@ -64,6 +64,7 @@ namespace Tickwire
             Closed += Fail;
             using var closing = new Subscription(() => Closed -= Fail);
             await this.PingAsync(options: new CallOptions { Cancellation = cancellation });
+            search.Build ??= Match?.Build;
             await this.SearchAsync(search);
             using (cancellation.Register(async () => await StopSearch(found))) return await found.Task;
         }

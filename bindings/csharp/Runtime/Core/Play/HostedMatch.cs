@@ -39,7 +39,7 @@ namespace Tickwire
         public HostedMatch(Client client, MatchOptions options, IPrediction prediction = null) : this(client, options, prediction, null) { }
 
         HostedMatch(Client client, MatchOptions options, IPrediction prediction, Schema entities)
-            : base(client, options, prediction == null ? Native.TW_MODE_FOLLOW : Native.TW_MODE_PREDICT, entities) => this.prediction = prediction;
+            : base(client, options, prediction == null ? Native.TW_MODE_UNPREDICTED : Native.TW_MODE_AUTHORITATIVE, entities) => this.prediction = prediction;
 
         public event EffectHandler Effect;
 

@@ -46,13 +46,15 @@ namespace Tickwire
             using var pins = new Pins();
             var config = (options ?? throw new ArgumentNullException(nameof(options))).Pin(pins, mode, entities);
             client.Check(Native.tw_client_set_match(client.Id, &config));
-            client.Match = this;
+            (client.Match, Build) = (this, options.Build);
         }
 
         /// <summary>This machine is out of the match, for this reason. With no handler, <see cref="Client.Update"/> throws.</summary>
         public event Action<string> PutOut;
 
         public Client Client { get; }
+
+        internal string Build { get; }
 
         public MatchStats Stats => MatchStats.Of(Client);
 

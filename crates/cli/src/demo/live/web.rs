@@ -33,7 +33,7 @@ const FILES: &[(&str, &str, &str)] = &files! {
     "draw/paint.js": "text/javascript",
 };
 
-/// Each page has one request on its way, so this many pages can be open. Another is hung up on.
+/// Each page has one request on its way. One whose request finds so many waiting is hung up on.
 const MAX_PAGES: usize = 16;
 const MAX_REQUEST_LEN: usize = 16 << 10;
 

@@ -1,10 +1,10 @@
 //! `HostedMatch` and `RelayedMatch`. The example `simulate` takes them through faults.
 
-use tickwire::authority::ServerOptions;
+use tickwire::authority::{Entities, Listing, Replicated, ServerOptions};
 use tickwire::client::protocol::{Join, Recipe};
 use tickwire::client::{HostedMatch, Match, RelayedMatch};
-use tickwire::sync::{Build, Pacing};
-use tickwire::wire::Tick;
+use tickwire::sync::{Build, Header, Inputs, Pacing, Simulation};
+use tickwire::wire::{DecodeError, EntityId, Tick, Wire};
 
 use super::matches::header;
 use super::*;
@@ -63,6 +63,94 @@ fn a_match_fails_with_the_cause_where_there_is_no_way_in() {
     assert!(failure(|play| play.join("no such kind")).text.contains("no such kind"));
     assert_eq!(failure(|play| play.find_match("duel")).code, Code::UNKNOWN_ROUTE);
     assert!(failure(|play| play.join("field")).text.contains("is played with the build"));
+}
+
+#[test]
+fn a_match_of_the_wrong_type_is_told_which_its_room_takes() {
+    let mut test = server();
+    let [ann, bob] = ["ann", "bob"].map(|name| test.join(name, "4g"));
+    let mut hosted = HostedMatch::<Field>::new(header(2).build);
+    hosted.join(Recipe { setup: header(2).to_bytes().unwrap(), .."rollback".into() });
+    let mut relayed = RelayedMatch::<duel::Duel>::new(duel::build(), Pacing::ROLLBACK);
+    test.client_mut(bob).call(&Join::any("field"));
+    assert!(frames(&mut test, bob, &mut relayed, |_| {}).unwrap_err().text.ends_with("takes a HostedMatch"));
+    assert!(frames(&mut test, ann, &mut hosted, |_| {}).unwrap_err().text.ends_with("takes a RelayedMatch"));
+}
+
+#[test]
+fn a_set_up_that_cannot_be_read_is_named_as_the_cause() {
+    let app = App::new().room("field", |setup| {
+        Ok(Hosted::<Field>::new(header(u8::from_bytes(setup.bytes)?.into()), ServerOptions::default())?
+            .plan())
+    });
+    let mut test = TestServer::new(app, 1);
+    let ann = test.join("ann", "4g");
+    let failure = format!("{:?}", test.call(ann, &Join::any("field")).unwrap_err());
+    assert!(
+        failure.contains("MALFORMED") && failure.contains("from a set-up of 0 B: the data ends"),
+        "{failure}"
+    );
+}
+
+/// Its step is not repeatable, and it lists an entity twice.
+#[derive(Wire, Clone)]
+struct Careless(u64);
+
+impl Simulation for Careless {
+    type Input = u8;
+    type Command = ();
+    type Effect = ();
+
+    fn start(_: &Header) -> Result<Self, DecodeError> {
+        Ok(Self(0))
+    }
+
+    fn step(&mut self, _: Tick, _: &Inputs<u8>, _: &mut Vec<()>) {
+        thread_local!(static STEPS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
+        self.0 = STEPS.replace(STEPS.get() + 1);
+    }
+}
+
+impl Replicated for Careless {
+    type Entity = u8;
+
+    fn publish(&self, entities: &mut Entities<u8>) {
+        (0..2).for_each(|_| entities.add(EntityId(7), &0, Listing::default()));
+    }
+
+    fn adopt(&mut self, _: EntityId, _: Option<&u8>) {}
+}
+
+#[test]
+#[should_panic = "a game has gone wrong: entity 7 is published twice"]
+fn an_entity_that_cannot_be_sent_fails_the_test() {
+    let plan = |_: &Setup| Ok(Hosted::<Careless>::new(header(1), ServerOptions::default())?.plan());
+    let mut test = TestServer::new(App::new().room("careless", plan), 1);
+    let ann = test.join("ann", "4g");
+    test.client_mut(ann).call(&Join::any("careless"));
+    test.run(ms(1000));
+}
+
+fn play_carelessly(allows_mistakes: bool) {
+    let mut test = server();
+    test.allows_mistakes = allows_mistakes;
+    let mut players = ["ann", "bob"].map(|name| {
+        let mut play = RelayedMatch::<Careless>::new(header(2).build, Pacing::Adaptive);
+        play.join(&header(2)).unwrap();
+        (test.join(name, "wifi"), play)
+    });
+    test.until(|test| {
+        players.iter_mut().for_each(|(guest, play)| _ = test.update(*guest, play).unwrap());
+        let mut events = players.iter().flat_map(|(_, play)| play.events());
+        events.any(|event| matches!(event, tickwire::sync::Event::Desync(_))).then_some(())
+    });
+}
+
+#[test]
+fn a_desync_fails_the_test_unless_that_is_allowed_and_then_the_players_hear_of_it() {
+    play_carelessly(true);
+    let panic = std::panic::catch_unwind(|| play_carelessly(false)).unwrap_err();
+    assert!(panic.downcast_ref::<String>().unwrap().starts_with("a game has gone wrong"));
 }
 
 #[test]

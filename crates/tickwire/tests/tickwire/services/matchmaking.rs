@@ -3,7 +3,8 @@ use std::collections::BTreeSet;
 use tickwire::client::protocol::Leave;
 use tickwire::client::social::*;
 use tickwire::services::matchmaking::{Mode, Ticket};
-use tickwire::wire::Protocol;
+use tickwire::sync::{Build, Header, Pacing};
+use tickwire::wire::{Protocol, TickRate};
 
 use super::*;
 
@@ -281,4 +282,30 @@ fn a_mode_that_cannot_work_says_why() {
         matches!(game.heard(ann).pop(), Some(Searching::Ended(why)) if why.text.contains("does not have the mode's 2 teams"))
     );
     assert_eq!(game.metrics().get("rooms", &[]), 0.0);
+}
+
+#[test]
+fn the_settings_change_single_keys_of_a_mode_and_it_still_refuses_another_build() {
+    let mut header = Header::new(Build::new("race 2", &[]), 0, TickRate::hertz(30), 4);
+    header.seats.iter_mut().for_each(|seat| seat.team %= 2);
+    let home = Home::new();
+    let app = app().with(Matchmaking::new().mode("race", Mode::relayed(&header)));
+    let mut game = home.serve(app, "[matchmaking.modes.race]\nleast_players = 3\npatience_seconds = '1'");
+    let old = game.join("old", "fiber");
+    let mut play = RelayedMatch::<duel::Duel>::new(Build::new("race 1", &[]), Pacing::ROLLBACK);
+    play.find_match("race");
+    let failure = game.until(|test| test.update(old, &mut play).err());
+    assert_eq!(
+        failure,
+        Failure::new(Code::VERSION, r#"the mode is played with the build "race 2", and this is "race 1""#)
+    );
+
+    let guests = ["ann", "bob", "cy"].map(|name| game.join(name, "fiber"));
+    for (guest, build) in guests.into_iter().zip(["race 2", "race 2", ""]) {
+        game.call(guest, &Search { build: build.into(), .."race".into() }).unwrap();
+    }
+    game.run(seconds(3));
+    assert!(
+        guests.iter().all(|guest| game.client(*guest).room().is_some_and(|room| room.kind == "lockstep"))
+    );
 }

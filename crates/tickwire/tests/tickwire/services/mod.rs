@@ -17,6 +17,7 @@ mod servers;
 mod storage;
 mod tables;
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ use serde_json::{Value, json};
 use tickwire::client::*;
 use tickwire::server::*;
 use tickwire::services::*;
-use tickwire::testing::{Guest, TestServer};
+use tickwire::testing::{Guest, TestServer, seeds};
 
 const MYSQL: &str = "TICKWIRE_TEST_MYSQL";
 
@@ -76,8 +77,9 @@ impl Home {
     }
 
     fn serve(&self, app: App, text: &str) -> Game {
-        static SEED: AtomicU32 = AtomicU32::new(1);
-        Game(TestServer::with_settings(app, self.settings(text), SEED.fetch_add(1, Ordering::Relaxed).into()))
+        // Each test has a thread, so its seeds do not depend on which others have run.
+        thread_local!(static SEED: Cell<u64> = Cell::new(seeds(1).sum()));
+        Game(TestServer::with_settings(app, self.settings(text), SEED.replace(SEED.get() + 1)))
     }
 }
 
