@@ -144,9 +144,9 @@ export const Granted: flat.Message<Granted> = flat.message(flat.encoded(flat.str
 export type Seen = { number: bigint };
 export const Seen: flat.Message<Seen> = flat.message(flat.encoded(flat.struct([["number", flat.unsigned]]), "DgEGbnVtYmVyAQAACf7/////////AQA="), 0x00_80_0001);
 
-export type Search = { mode: string; region: string; setup: flat.Bytes };
+export type Search = { mode: string; region: string; setup: flat.Bytes; build: string };
 export const Search: flat.Request<Search, void, void> = flat.request(
-  flat.encoded(flat.struct([["mode", flat.text], ["region", flat.text], ["setup", flat.bytes]]), "DgMEbW9kZQpAAAZyZWdpb24KIAAFc2V0dXANgCABAAAC/gEA"),
+  flat.encoded(flat.struct([["mode", flat.text], ["region", flat.text], ["setup", flat.bytes], ["build", flat.text]]), "DgQEbW9kZQpAAAZyZWdpb24KIAAFc2V0dXANgCABAAAC/gEABWJ1aWxkCkAA"),
   0x00_81_0000, false,
   flat.encoded(flat.nothing, "DgA="),
   flat.encoded(flat.nothing, "DwIGRmFpbGVkAARHYW1lAQEwDgAA"));

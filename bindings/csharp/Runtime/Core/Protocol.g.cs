@@ -811,7 +811,8 @@ namespace Tickwire.Protocol
         public string Mode;
         public string Region;
         public byte[] Setup;
-        static readonly global::Tickwire.Schema schema = new global::Tickwire.Schema("DgMEbW9kZQpAAAZyZWdpb24KIAAFc2V0dXANgCABAAAC/gEA");
+        public string Build;
+        static readonly global::Tickwire.Schema schema = new global::Tickwire.Schema("DgQEbW9kZQpAAAZyZWdpb24KIAAFc2V0dXANgCABAAAC/gEABWJ1aWxkCkAA");
         global::Tickwire.Schema global::Tickwire.IEncoded.Schema => schema;
         uint global::Tickwire.IMessage.Route => 0x00_81_0000;
         void global::Tickwire.IFlat.Write(global::Tickwire.FlatWriter w)
@@ -819,12 +820,14 @@ namespace Tickwire.Protocol
             w.Text(Mode);
             w.Text(Region);
             w.Bytes(Setup);
+            w.Text(Build);
         }
         void global::Tickwire.IFlat.Read(ref global::Tickwire.FlatReader r)
         {
             Mode = r.Text();
             Region = r.Text();
             Setup = r.Bytes();
+            Build = r.Text();
         }
     }
 

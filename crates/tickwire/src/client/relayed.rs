@@ -4,7 +4,7 @@ use super::protocol::{Recipe, Report, Verdict};
 use super::social::Search;
 use super::usher::{Cue, Goal, Usher, send};
 use super::{Client, Code, Event, Failure, Match};
-use crate::sync::{self, Build, Game, Header, Session, Simulation};
+use crate::sync::{self, Build, Game, Header, Refusal, Session, Simulation};
 use crate::wire::{EncodeError, Tick, Time, Wire};
 
 /// A player's part in lockstep or rollback, through a server that knows nothing of the game. It plays each room that its client enters.
@@ -95,6 +95,13 @@ impl<G: Simulation + Wire + Clone> Match for RelayedMatch<G> {
         }
         while let Some(event) = game.session.poll_event() {
             match event {
+                sync::Event::Closed(why @ Refusal::Malformed(_))
+                    if client.room().is_some_and(|room| room.check_is_hosted().is_ok()) =>
+                {
+                    return Err(
+                        usher.put_out(&format_args!("{why}; a room that runs the game takes a HostedMatch"))
+                    );
+                }
                 sync::Event::Closed(why) => return Err(usher.put_out(&why)),
                 event => self.events.push(event),
             }

@@ -73,7 +73,8 @@ fn a_match_of_the_wrong_type_is_told_which_its_room_takes() {
     hosted.join(Recipe { setup: header(2).to_bytes().unwrap(), .."rollback".into() });
     let mut relayed = RelayedMatch::<duel::Duel>::new(duel::build(), Pacing::ROLLBACK);
     test.client_mut(bob).call(&Join::any("field"));
-    assert!(frames(&mut test, bob, &mut relayed, |_| {}).unwrap_err().text.ends_with("takes a HostedMatch"));
+    let why = frames(&mut test, bob, &mut relayed, |_| {}).unwrap_err();
+    assert!(why.text.ends_with("takes a HostedMatch"), "{why}");
     assert!(frames(&mut test, ann, &mut hosted, |_| {}).unwrap_err().text.ends_with("takes a RelayedMatch"));
 }
 

@@ -123,19 +123,29 @@ fn searches_and_parties_outlive_their_keeper_and_none_is_matched_twice_or_after_
             game.room(party[0]).is_some()
                 && party.iter().all(|guest| game.room(*guest) == game.room(party[0]))
         );
-        let (mut waiting, mut rooms) = (0, BTreeSet::new());
+        // Those who were on their way to a room of the killed node are told so, once it has failed to answer.
+        game.run(seconds(10));
+        let (mut waiting, mut told, mut seats) = (0, 0, Vec::new());
         for (guest, has_stopped) in &stops {
             let room_of =
                 |event: &Event| if let Event::Entered(it) = event { Some(it.room.id) } else { None };
-            let entries = Vec::from_iter(game.events(*guest).iter().filter_map(room_of));
+            let news = |event: &Event| if let Event::Push(it) = event { it.read()?.ok() } else { None };
+            let events = game.events(*guest);
+            let entries = Vec::from_iter(events.iter().filter_map(room_of));
             assert!(entries.len() <= usize::from(!has_stopped));
-            waiting += usize::from(!has_stopped && entries.is_empty());
-            rooms.extend(entries);
+            match events.iter().rev().find_map(news) {
+                _ if *has_stopped || !entries.is_empty() => seats.extend(entries),
+                Some(Searching::Ended(_)) => told += 1,
+                _ => waiting += 1,
+            }
         }
-        // All who did not stop are in pairs, however many the lot has left.
-        let stayed = stops.iter().filter(|(_, has_stopped)| !has_stopped).count();
-        assert!(stops.len() >= 38 && stayed > 10, "{stayed} of {}", stops.len());
-        assert_eq!((waiting, rooms.len()), (stayed % 2, stayed / 2));
+        // All others are in pairs, but for one whom the lot has left.
+        let alone = 2 * BTreeSet::from_iter(&seats).len() - seats.len();
+        assert!(stops.len() >= 38 && seats.len() > 10, "{} of {}", seats.len(), stops.len());
+        assert!(
+            waiting <= 1 && alone <= told && told <= 4 * usize::from(is_killed),
+            "{waiting}, {alone}, {told}"
+        );
         assert!(keeper(&mut game, 3) > 0);
         assert_eq!(game.call(party[1], &Expel("p0".into())).unwrap_err().code(), Some(Code::FORBIDDEN));
     }
