@@ -101,7 +101,8 @@ test("a held seat is taken again only for its own kind of room, and a search nee
   match.on("putOut", () => {});
   assert.equal((await match.join(match.header(30, 2))).kind, "lockstep");
   const other = await again({ device: "another device, for the opponent" });
-  const [own, others] = await Promise.all([client, other].map((it) => it.findMatch({ mode: "duel" })));
+  await assert.rejects(client.findMatch({ mode: "duel" }), /played with the build "duel 1", and this is "idle 1"/);
+  const [own, others] = await Promise.all([client, other].map((it) => it.findMatch({ mode: "duel", build: "duel 1" })));
   assert.equal(own.room.id, others.room.id);
 });
 

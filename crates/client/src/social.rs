@@ -33,7 +33,7 @@ pub struct Search {
     #[wire(max_len = 4096)]
     pub setup: Vec<u8>,
     /// The name of the caller's build, which a match fills in. If the mode has another, the search fails as `VERSION`.
-    #[wire(max_len = 64)]
+    #[wire(max_len = 1024)]
     pub build: String,
 }
 

@@ -114,7 +114,7 @@ where
         while let Some(event) = self.server.poll_event() {
             match event {
                 ServerEvent::Refused(member, why @ Refusal::Malformed(_)) => {
-                    let hint = "the room runs the game, which takes a HostedMatch";
+                    let hint = "if it is a RelayedMatch, this room takes a HostedMatch";
                     super::put_out(context, member, &format_args!("{why}; {hint}"));
                 }
                 ServerEvent::Refused(member, why) => super::put_out(context, member, &why),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tickwire_client::social::{Invited, Party, Said, Search};
 use tickwire_client::{Code, Failure};
 use tickwire_server::{App, Errand, Hub, Whom, Wired};
+use tickwire_sync::Build;
 use tickwire_wire::Version;
 
 use super::desk::{self, Mark, News, Sought};
@@ -91,7 +92,8 @@ impl Shared {
         let mode = modes.get(&name).ok_or_else(|| {
             Failure::new(Code::NOT_FOUND, format!("there is no mode {name:?}; there are {:?}", modes.keys()))
         })?;
-        if !build.is_empty() && !mode.build.is_empty() && build != mode.build {
+        let [found, needed] = [&build, &mode.build].map(|name| Build::new(name, &[]));
+        if !build.is_empty() && !mode.build.is_empty() && found.name() != needed.name() {
             let text = format!("the mode is played with the build {:?}, and this is {build:?}", mode.build);
             return Err(Failure::new(Code::VERSION, text));
         }

@@ -1,6 +1,7 @@
 use allocation_counter::measure;
 use fastrand::Rng;
 use tickwire_transport::{Channel, Repair, Stats};
+use tickwire_wire::{Node, Time};
 
 use crate::harness::*;
 use crate::stranger::{Stranger, varint};
@@ -113,6 +114,26 @@ fn a_packet_that_comes_after_it_was_rebuilt_still_brings_what_rode_behind_its_so
     numbers.sort_unstable();
     numbers.dedup();
     assert!(count == numbers.len() && count > 975, "{count}, {}", numbers.len());
+}
+
+#[test]
+fn a_message_with_no_repair_keeps_its_priority_over_a_backlog_of_resends() {
+    let ([mut client, mut server], peers) = wired();
+    let options = client.channel(peers[CLIENT], BARE).unwrap();
+    (options.repair, options.priority) = (Repair::Off, 1);
+    // Of six full packets only the last arrives, and its ack shows that the others are lost.
+    (0..6).for_each(|_| _ = client.send(peers[CLIENT], ORDERED, &[0; 1000]).unwrap());
+    let mut sent = Vec::from_iter((1..20).flat_map(|at| drain(&mut client, Time::ZERO + ms(at))));
+    let last = sent.iter_mut().rfind(|packet| (1000..1100).contains(&packet.len())).unwrap();
+    let now = Time::ZERO + ms(20);
+    server.handle_datagram(now, HERE, last);
+    for mut ack in drain(&mut server, now + ms(40)) {
+        client.handle_datagram(now + ms(40), HERE, &mut ack);
+    }
+    client.send(peers[CLIENT], BARE, &[1; 300]).unwrap();
+    let lens = Vec::from_iter(drain(&mut client, now + ms(40)).iter().map(Vec::len));
+    let first_of = |range: std::ops::Range<usize>| lens.iter().position(|len| range.contains(len)).unwrap();
+    assert!(first_of(300..400) < first_of(1000..1100), "{lens:?}");
 }
 
 #[test]

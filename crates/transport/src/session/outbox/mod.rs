@@ -3,14 +3,14 @@ mod export;
 use std::collections::VecDeque;
 
 use rangemap::RangeSet;
-use tickwire_wire::Time;
+use tickwire_wire::{Time, Transmit};
 
 use super::flow::{Credit, SMALL_LEN, cost};
 use super::{Cargo, Fate};
 use crate::connection::{Draft, Lane, PLAY_BURST};
 use crate::frame::Message;
 use crate::shared::Shared;
-use crate::{Channel, ChannelOptions, Event, MessageId, PeerId, SendError};
+use crate::{Channel, ChannelOptions, Event, MessageId, PeerId, Repair, SendError};
 
 /// A fragment smaller than this is not worth its header.
 const MIN_FRAGMENT_LEN: usize = 64;
@@ -197,6 +197,23 @@ impl Outbox {
 
     pub(super) fn is_ready(&self, credit: &Credit) -> bool {
         !self.resends.is_empty() || self.fresh(credit).is_some()
+    }
+
+    /// What is unsent or to be resent. Many resends are not counted, and stand for more than a packet.
+    pub(super) fn waiting_bytes(&self) -> usize {
+        let resends = match self.resends.len() {
+            ..=4 => self.resends.iter().map(|piece| piece.len as usize).sum(),
+            _ => Transmit::MAX_LEN,
+        };
+        self.unsent_bytes + resends
+    }
+
+    /// Whether its next message has no repair, and awaits no ack.
+    pub(super) fn can_follow_source(&self) -> bool {
+        let next = self.messages.get((self.next_unsent - self.first) as usize);
+        self.options.repair == Repair::Off
+            && !self.channel.resends()
+            && next.is_some_and(|it| !it.wants_receipt)
     }
 
     /// Writes what fits: resends first.
