@@ -146,7 +146,7 @@ export const Seen: flat.Message<Seen> = flat.message(flat.encoded(flat.struct([[
 
 export type Search = { mode: string; region: string; setup: flat.Bytes; build: string };
 export const Search: flat.Request<Search, void, void> = flat.request(
-  flat.encoded(flat.struct([["mode", flat.text], ["region", flat.text], ["setup", flat.bytes], ["build", flat.text]]), "DgQEbW9kZQpAAAZyZWdpb24KIAAFc2V0dXANgCABAAAC/gEABWJ1aWxkCkAA"),
+  flat.encoded(flat.struct([["mode", flat.text], ["region", flat.text], ["setup", flat.bytes], ["build", flat.text]]), "DgQEbW9kZQpAAAZyZWdpb24KIAAFc2V0dXANgCABAAAC/gEABWJ1aWxkCoAIAA=="),
   0x00_81_0000, false,
   flat.encoded(flat.nothing, "DgA="),
   flat.encoded(flat.nothing, "DwIGRmFpbGVkAARHYW1lAQEwDgAA"));

@@ -196,7 +196,7 @@ static inline TwStatus tw_seen_schema(TwHandle *handle) {
 #define TW_SEARCH_FLAGS 0
 // (mode: text, region: text, setup: bytes, build: text)
 static inline TwStatus tw_search_schema(TwHandle *handle) {
-  static const uint8_t form[] = {14,4,4,109,111,100,101,10,64,0,6,114,101,103,105,111,110,10,32,0,5,115,101,116,117,112,13,128,32,1,0,0,2,254,1,0,5,98,117,105,108,100,10,64,0};
+  static const uint8_t form[] = {14,4,4,109,111,100,101,10,64,0,6,114,101,103,105,111,110,10,32,0,5,115,101,116,117,112,13,128,32,1,0,0,2,254,1,0,5,98,117,105,108,100,10,128,8,0};
   return tw_schema_open(tw_bytes(form, sizeof form), handle);
 }
 

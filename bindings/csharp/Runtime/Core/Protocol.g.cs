@@ -812,7 +812,7 @@ namespace Tickwire.Protocol
         public string Region;
         public byte[] Setup;
         public string Build;
-        static readonly global::Tickwire.Schema schema = new global::Tickwire.Schema("DgQEbW9kZQpAAAZyZWdpb24KIAAFc2V0dXANgCABAAAC/gEABWJ1aWxkCkAA");
+        static readonly global::Tickwire.Schema schema = new global::Tickwire.Schema("DgQEbW9kZQpAAAZyZWdpb24KIAAFc2V0dXANgCABAAAC/gEABWJ1aWxkCoAIAA==");
         global::Tickwire.Schema global::Tickwire.IEncoded.Schema => schema;
         uint global::Tickwire.IMessage.Route => 0x00_81_0000;
         void global::Tickwire.IFlat.Write(global::Tickwire.FlatWriter w)
