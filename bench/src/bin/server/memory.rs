@@ -21,7 +21,6 @@ const WAVE: usize = 1000;
 pub fn idlers(address: &str, count: usize, per_socket: usize) -> anyhow::Result<()> {
     let mut fleet = Fleet::new(address, count);
     (fleet.per_socket, fleet.frames_per_second, fleet.span) = (per_socket, 1, Duration::from_secs(600));
-    fleet.ramp = Duration::from_micros(1500) * count as u32;
     fleet.run(|_| |_: Time, _: &[Event], _: &mut Client| {}, |_| true)?;
     Ok(())
 }
@@ -31,8 +30,9 @@ pub fn idle(udp: usize, websocket: usize) -> anyhow::Result<()> {
     let streams =
         (0..websocket).step_by(EACH_PROCESS).map(|first| (1, EACH_PROCESS.min(websocket - first), 1));
     let spawn = |(carrier, count, per_socket): (usize, usize, usize)| {
+        // They share the server's core too. If they starve it, all dial again at once, and run out of ports.
         Process::start(
-            Command::new(std::env::current_exe()?).args([
+            Command::new("nice").arg(std::env::current_exe()?).args([
                 "idlers",
                 &server.addresses[carrier],
                 &count.to_string(),
@@ -47,7 +47,7 @@ pub fn idle(udp: usize, websocket: usize) -> anyhow::Result<()> {
         clients.push(spawn(crowd)?);
         wanted += crowd.1;
         while server.metrics()("players") < wanted as f64 {
-            ensure!(start.elapsed().as_secs() < 300, "only {} have logged in", server.metrics()("players"));
+            ensure!(start.elapsed().as_secs() < 400, "only {} have logged in", server.metrics()("players"));
             sleep(Duration::from_secs(2));
         }
     }

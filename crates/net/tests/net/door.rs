@@ -230,3 +230,16 @@ fn a_quic_line_that_nobody_acknowledges_fails() {
     client.send(line, b"anyone?").unwrap();
     assert!(matches!(client.wait_event(PATIENCE), Some(DoorEvent::Closed { why: Ending::Failed, .. })));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_tcp_line_whose_peer_takes_nothing_fails() {
+    let (mut options, deaf) = (DoorOptions::default(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    options.lines.user_timeout = Duration::from_millis(300);
+    let (_, mut client) = pair(options);
+    let line = client.dial(format!("tcp://{}", deaf.local_addr().unwrap())).unwrap();
+    (0..10).for_each(|_| client.send(line, &vec![7; 200_000]).unwrap());
+    let last =
+        std::iter::from_fn(|| client.wait_event(PATIENCE)).find(|it| !matches!(it, DoorEvent::Opened { .. }));
+    assert!(matches!(last, Some(DoorEvent::Closed { why: Ending::Failed, .. })), "{last:?}");
+}

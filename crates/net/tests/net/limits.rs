@@ -1,10 +1,10 @@
 //! The figures of `docs/limits.md`, each at its edge and one past it.
 
 use std::io::Write;
-use std::net::{TcpStream, UdpSocket};
+use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::sync::{Arc, RwLock};
 
-use tickwire_net::{Door, DoorError, DoorEvent, DoorOptions, Ending, NameService, Proxy};
+use tickwire_net::{Door, DoorError, DoorEvent, DoorOptions, Ending, NameService, Proxy, Rendezvous};
 
 use super::*;
 
@@ -16,7 +16,7 @@ fn the_defaults_are_as_stated() {
         [door.idle, door.lines.user_timeout, door.kcp.dead_after],
         [60, 15, 10].map(Duration::from_secs)
     );
-    assert_eq!((Options::default().socket_buffer, tickwire_net::Rendezvous::RELAY_RATE), (4 << 20, 250_000));
+    assert_eq!((Options::default().socket_buffer, Rendezvous::RELAY_RATE), (4 << 20, 250_000));
 }
 
 #[test]
@@ -165,4 +165,58 @@ fn a_door_queues_messages_until_over_4_mebibytes_wait() {
     // Each takes a KiB with its length, and none leaves before a poll has found the line connected.
     let refusal = (0..5000).find_map(|nth| client.send(line, &[0; 1020]).err().zip(Some(nth)));
     assert_eq!(refusal, Some((DoorError::Full, 4096 + 1)));
+}
+
+#[test]
+fn a_proxys_connection_holds_4096_reads_beside_the_one_that_each_of_its_threads_has() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy =
+        Proxy::tcp("127.0.0.1:0", server.local_addr().unwrap(), "delay=1min".parse().unwrap(), 1).unwrap();
+    let mut client = TcpStream::connect(proxy.local_addr()).unwrap();
+    client.set_write_timeout(Some(Duration::from_millis(200))).unwrap();
+    let start = Instant::now();
+    while client.write(&[7; 1 << 16]).is_ok() || proxy.stats().up.datagrams < 4096 + 2 {
+        assert!(start.elapsed() < PATIENCE, "{:?}", proxy.stats());
+    }
+    // The link counts its headers too.
+    let read = proxy.stats().up;
+    assert!(read.datagrams == 4096 + 2 && read.bytes <= read.datagrams * (1448 + 28), "{read:?}");
+}
+
+#[test]
+#[ignore = "it waits for ten seconds"]
+fn a_rendezvous_closes_a_visitor_that_asks_for_nothing_in_10_seconds() {
+    let ((rendezvous, _stats), start) = (p2p::rendezvous("127.0.0.1:0", 0), Instant::now());
+    let (mut visitor, _) = Host::client(rendezvous, Trust::unpinned(), Options::default()).unwrap();
+    assert!(matches!(visitor.wait_event(PATIENCE), Some(Event::Connected { .. })));
+    let event = visitor.wait_event(Duration::from_secs(15));
+    assert!(matches!(event, Some(Event::Closed { reason: Reason::Kicked(_), .. })), "{event:?}");
+    assert!(start.elapsed() >= Duration::from_secs(10));
+}
+
+#[test]
+fn a_rendezvous_has_max_peers_visitors() {
+    let mut options = Options::default();
+    options.transport.max_peers = 2;
+    let mut rendezvous = Rendezvous::new("127.0.0.1:0", generate_key(), options).unwrap();
+    let (address, start) = (rendezvous.listening()[0], Instant::now());
+    let visits = [(); 3].map(|()| {
+        let (mut visitor, _) = Host::client(address, Trust::unpinned(), Options::default()).unwrap();
+        loop {
+            rendezvous.serve(Duration::from_millis(20));
+            if let Some(event) = visitor.poll_event() {
+                rendezvous.serve(Duration::from_millis(20));
+                return (event, visitor);
+            }
+            assert!(start.elapsed() < PATIENCE);
+        }
+    });
+    assert!(matches!(
+        visits,
+        [
+            (Event::Connected { .. }, _),
+            (Event::Connected { .. }, _),
+            (Event::Closed { reason: Reason::Full, .. }, _)
+        ]
+    ));
 }

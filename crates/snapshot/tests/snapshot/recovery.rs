@@ -161,15 +161,17 @@ fn the_hash_reaches_the_last_id_even_if_some_rounds_can_name_all_that_waits() {
 }
 
 #[test]
-fn a_message_that_is_ten_seconds_late_is_ignored() {
-    let mut world = world::<u16>("30");
-    let mut client = Client::new(&mut world, View::All, "perfect", 1);
-    client.run(&mut world, 10);
-    world.set(EntityId(9), &1).unwrap();
-    let late = client.run(&mut world, 1).pop().unwrap();
-    world.remove(EntityId(9));
-    client.run(&mut world, 300);
-    assert!(matches!(client.replica.apply(&late), Ok(None)));
+fn a_message_that_is_under_twelve_seconds_late_is_ignored() {
+    for rate in [1, 30, 32, 60, 64, 128, 511] {
+        let mut world = world::<u16>(&rate.to_string()).tell_idle_ticks();
+        let mut client = Client::new(&mut world, View::All, "perfect", 1);
+        client.run(&mut world, 10);
+        world.set(EntityId(9), &1).unwrap();
+        let late = client.run(&mut world, 1).pop().unwrap();
+        world.remove(EntityId(9));
+        client.run(&mut world, 12 * rate - 1);
+        assert!(matches!(client.replica.apply(&late), Ok(None)), "{rate} Hz");
+    }
 }
 
 #[test]

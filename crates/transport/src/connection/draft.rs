@@ -17,6 +17,8 @@ pub(crate) struct Draft<'a, 'f> {
     pub(crate) whole_message_len: usize,
     /// What is written now is not rebuilt with the packet, though that is then acked. So it must be what awaits no ack.
     pub(crate) is_past_source: bool,
+    /// The session says here whether it has such a message.
+    pub(crate) has_follower: bool,
     /// The most bytes of frames whose symbol still fits a packet.
     max_len: usize,
     start: usize,
@@ -35,6 +37,7 @@ impl<'a, 'f> Draft<'a, 'f> {
             load,
             whole_message_len,
             is_past_source: false,
+            has_follower: false,
             max_len,
             flight,
         }

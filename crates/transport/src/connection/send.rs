@@ -107,8 +107,8 @@ impl Connection {
 
         let mut draft = Draft::new(writer, &mut self.flight, lane);
         fill(&mut draft, shared);
+        let is_followed = draft.has_follower && draft.load.mode != Repair::Off;
         let (mut writer, mut load) = draft.finish();
-        let wants_repair = load.mode != Repair::Off;
         load.mode = self.repair_for(load.mode);
         let protection =
             (load.len > 0).then(|| self.controller.on_load(now, &load, &self.flight.conditions())).flatten();
@@ -117,7 +117,7 @@ impl Connection {
             self.encoder.add(header.number, source, protection.small, &mut shared.pool);
             frame::write_source(&mut writer);
         }
-        if wants_repair {
+        if is_followed {
             let mut draft = Draft::new(writer, &mut self.flight, lane);
             draft.is_past_source = true;
             fill(&mut draft, shared);

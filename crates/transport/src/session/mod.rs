@@ -156,7 +156,9 @@ impl Session {
             draft.carry(Cargo::Credit, true);
         }
         // Where all fits, the order is free, and one packet does for two if what can follow a source goes last.
-        let all_fits = self.outboxes.iter().map(Outbox::waiting_bytes).sum::<usize>() <= draft.room() / 2;
+        draft.has_follower = self.outboxes.iter().any(Outbox::can_follow_source);
+        let all_fits = draft.has_follower
+            && self.outboxes.iter().map(Outbox::waiting_bytes).sum::<usize>() <= draft.room() / 2;
         let goes_last = |outbox: &Outbox| all_fits && outbox.can_follow_source();
         let (mut tried, mut mode) = (0u64, draft.is_past_source.then_some(Repair::Off));
         while let Some((place, outbox)) = (self.outboxes.iter_mut().enumerate())

@@ -176,3 +176,27 @@ impl Physics {
         new
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::collision::Circle;
+    use crate::physics::{Body, Kind, Settings};
+
+    /// It only finds the pairs, since a whole step with so many would take a gigabyte.
+    #[test]
+    fn a_step_is_refused_past_4_194_304_close_pairs_until_a_body_is_removed() {
+        let mut physics = Physics::new(Settings::default()).unwrap();
+        let heap = |physics: &mut Physics, x: i32, count| {
+            let ball = Body::new(Kind::Dynamic, Circle::new(Vec2::new(x.into(), 0.into()), 1.into()));
+            (0..count).map(|_| physics.insert(ball).unwrap()).last().unwrap()
+        };
+        for (x, count) in [(0, 2896), (100, 68), (200, 12)] {
+            heap(&mut physics, x, count);
+        }
+        let last = heap(&mut physics, 300, 2);
+        assert_eq!(physics.step().err(), Some(PhysicsError::TooManyPairs));
+        physics.remove(last);
+        assert_eq!((physics.find_pairs(), physics.pairs.len()), (Ok(()), 4_194_304));
+    }
+}

@@ -333,6 +333,15 @@ mod tests {
     }
 
     #[test]
+    fn a_line_fails_once_a_segment_has_had_no_ack_for_10_seconds() {
+        let (mut arq, options) = (Arq::new(0), KcpOptions::turbo());
+        arq.queue(b"waits", &options);
+        let fates =
+            [0, 9_999_999, 10_000_000].map(|us| arq.flush(Time::from_micros(us), &options, |_| {}).err());
+        assert_eq!(fates, [None, None, Some(Ending::Failed)]);
+    }
+
+    #[test]
     fn a_peer_with_no_room_is_asked_until_it_falls_silent() {
         let (mut arq, options, mut full) = (Arq::new(0), KcpOptions::turbo(), Vec::new());
         Segment { command: TELL_WINDOW, ..Segment::default() }.write(&mut full);

@@ -228,6 +228,36 @@ fn sixty_four_changes_of_buttons_wait_and_then_the_newest_is_replaced() {
 }
 
 #[test]
+fn a_change_of_a_button_waits_for_a_second() {
+    // After such a stall the client takes a few frames to run again.
+    let is_seen = [950, 1001].map(|wait| {
+        let mut bench = Bench::new();
+        [1, 2].iter().for_each(|input| bench.client.set_input(input).unwrap());
+        bench.millis += wait - 10;
+        bench.run(200);
+        bench.server.world().inputs.contains(&1)
+    });
+    assert_eq!(is_seen, [true, false]);
+}
+
+#[test]
+fn a_report_may_be_four_seconds_early() {
+    let things = [400, 401].map(|lead| {
+        let mut bench = Bench::new();
+        bench.passes = |message| message[0] != REPORT;
+        (bench.server.world_mut().things, bench.server.world_mut().lent) = (vec![0], 0..1);
+        bench.run(10);
+        let mut report = vec![REPORT];
+        [1000 + 210 + lead, u32::MAX.into(), 0].into_iter().for_each(|number| report.varint(number));
+        report.blob(&Some(7u32).to_bytes().unwrap());
+        bench.server.handle_message(at(bench.millis), 0, &report);
+        bench.run(500);
+        bench.server.world().things[0]
+    });
+    assert_eq!(things, [7, 0]);
+}
+
+#[test]
 fn snapshots_of_a_larger_world_take_8000_bytes_each() {
     let (mut bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(1));
     let sent = (0..50).map(|_| {

@@ -210,10 +210,9 @@ impl Outbox {
 
     /// Whether its next message has no repair, and awaits no ack.
     pub(super) fn can_follow_source(&self) -> bool {
-        let next = self.messages.get((self.next_unsent - self.first) as usize);
         self.options.repair == Repair::Off
             && !self.channel.resends()
-            && next.is_some_and(|it| !it.wants_receipt)
+            && self.messages.get((self.next_unsent - self.first) as usize).is_some_and(|it| !it.wants_receipt)
     }
 
     /// Writes what fits: resends first.
