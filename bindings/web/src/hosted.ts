@@ -93,7 +93,7 @@ export class HostedMatch<E> extends Match<HostedEvents> {
     const cursor = new Cursor(data);
     return itemsOf(data, count).map(({ id, kind, bytes }) => {
       cursor.at = bytes.byteOffset - data.byteOffset;
-      const source = kind === abi.ITEM_OWN ? "predicted" : kind === abi.ITEM_TOLD ? "interpolated" : "extrapolated";
+      const source = kind === abi.ITEM_PREDICTED ? "predicted" : kind === abi.ITEM_INTERPOLATED ? "interpolated" : "extrapolated";
       return { id, entity: this.#entities.read(cursor), source };
     });
   }

@@ -135,11 +135,11 @@ export const Verdict: flat.Message<Verdict> = flat.message(flat.encoded(flat.str
 export type Reset = { count: number };
 export const Reset: flat.Message<Reset> = flat.message(flat.encoded(flat.struct([["count", flat.integer]]), "DgEFY291bnQBAAAC/gEA"), 0x00_01_000a);
 
-export type Amount = { item: string; amount: bigint };
-export const Amount: flat.Form<Amount> = flat.struct([["item", flat.text], ["amount", flat.signed]]);
+export type Amount = { item: string; count: bigint };
+export const Amount: flat.Form<Amount> = flat.struct([["item", flat.text], ["count", flat.signed]]);
 
 export type Granted = { number: bigint; cause: string; items: Amount[] };
-export const Granted: flat.Message<Granted> = flat.message(flat.encoded(flat.struct([["number", flat.unsigned], ["cause", flat.text], ["items", flat.list(flat.later(() => Amount))]]), "DgMGbnVtYmVyAQAACf7/////////AQAFY2F1c2UK/wEABWl0ZW1zDWQOAgRpdGVtCkAABmFtb3VudAEACP//////////CP7/////////AAA="), 0x00_80_0000);
+export const Granted: flat.Message<Granted> = flat.message(flat.encoded(flat.struct([["number", flat.unsigned], ["cause", flat.text], ["items", flat.list(flat.later(() => Amount))]]), "DgMGbnVtYmVyAQAACf7/////////AQAFY2F1c2UK/wEABWl0ZW1zDWQOAgRpdGVtCkAABWNvdW50AQAI//////////8I/v////////8AAA=="), 0x00_80_0000);
 
 export type Seen = { number: bigint };
 export const Seen: flat.Message<Seen> = flat.message(flat.encoded(flat.struct([["number", flat.unsigned]]), "DgEGbnVtYmVyAQAACf7/////////AQA="), 0x00_80_0001);

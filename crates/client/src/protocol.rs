@@ -425,7 +425,7 @@ pub struct Amount {
     #[wire(max_len = 64)]
     pub item: String,
     /// Under 0 if it is taken.
-    pub amount: i64,
+    pub count: i64,
 }
 
 /// Tells the server that a [`Granted`] has been shown.

@@ -202,13 +202,13 @@
 #define TW_ITEM_COMMAND 3
 
 // An entity that this machine moves, ahead of the server.
-#define TW_ITEM_OWN 4
+#define TW_ITEM_PREDICTED 4
 
 // One as the server has told it, or between two such.
-#define TW_ITEM_TOLD 5
+#define TW_ITEM_INTERPOLATED 5
 
 // One past the server's last word.
-#define TW_ITEM_GUESSED 6
+#define TW_ITEM_EXTRAPOLATED 6
 
 // The version of the ABI. It goes up when something is added, and a library serves every earlier one.
 #define TW_VERSION 1

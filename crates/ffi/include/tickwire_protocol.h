@@ -179,9 +179,9 @@ static inline TwStatus tw_reset_schema(TwHandle *handle) {
 }
 
 #define TW_GRANTED_ROUTE 0x00800000u
-// (number: integer, cause: text, items: list of (item: text, amount: integer))
+// (number: integer, cause: text, items: list of (item: text, count: integer))
 static inline TwStatus tw_granted_schema(TwHandle *handle) {
-  static const uint8_t form[] = {14,3,6,110,117,109,98,101,114,1,0,0,9,254,255,255,255,255,255,255,255,1,0,5,99,97,117,115,101,10,255,1,0,5,105,116,101,109,115,13,100,14,2,4,105,116,101,109,10,64,0,6,97,109,111,117,110,116,1,0,8,255,255,255,255,255,255,255,255,8,254,255,255,255,255,255,255,255,0,0};
+  static const uint8_t form[] = {14,3,6,110,117,109,98,101,114,1,0,0,9,254,255,255,255,255,255,255,255,1,0,5,99,97,117,115,101,10,255,1,0,5,105,116,101,109,115,13,100,14,2,4,105,116,101,109,10,64,0,5,99,111,117,110,116,1,0,8,255,255,255,255,255,255,255,255,8,254,255,255,255,255,255,255,255,0,0};
   return tw_schema_open(tw_bytes(form, sizeof form), handle);
 }
 

@@ -56,7 +56,7 @@ static void compare_with_truth(void) {
   OK(tw_decode(schema, tw_filled(&data), &truth));
   uint32_t count, first = 5 * sizeof(TwItem);
   OK(tw_match_scene(client, 0, &count, &data));
-  REQUIRE(count == 5 && tw_item(&data, own).kind == TW_ITEM_OWN);
+  REQUIRE(count == 5 && tw_item(&data, own).kind == TW_ITEM_PREDICTED);
   REQUIRE(data.len - first == truth.len && memcmp(data.data + first, truth.data, truth.len) == 0);
 }
 

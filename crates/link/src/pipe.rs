@@ -31,6 +31,7 @@ pub struct PipeStats {
 
 /// A datagram at the far end of a [`Pipe`].
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Arrival<T> {
     /// When it got there.
     pub at: Time,

@@ -56,6 +56,7 @@ pub use address::far_end;
 pub use carrier::whole_address;
 pub use carrier::{AddressError, Carrier, LocalAddress, can_dial};
 pub use door::{Door, DoorError, DoorEvent, DoorOptions, LineId};
+#[doc(hidden)]
 pub use gateway::{Backend, Gateway, GatewayStats};
 pub use host::{Host, HostError};
 pub use lines::{Ending, LineOptions, LineStats};
@@ -69,6 +70,7 @@ pub use proxy::{Proxy, ProxyStats};
 pub use random::{generate_key, generate_signing_key, mint_token};
 pub use resolver::NameService;
 pub use socket::SocketStats;
+#[doc(hidden)]
 pub use swarm::Swarm;
 #[cfg(feature = "tls")]
 pub use tls::{CertificateHash, Tls, TlsError};

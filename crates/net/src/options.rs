@@ -36,6 +36,7 @@ pub struct Options {
     /// Whether its UDP sockets tell any STUN client its address. Default false.
     pub answers_stun: bool,
     /// For a server behind a [`Gateway`](crate::Gateway): a random number. Whoever shows it is believed about a client's address.
+    #[doc(hidden)]
     pub gateway_pass: Option<u64>,
     /// What resolves the names that a client dials.
     pub names: NameService,

@@ -10,15 +10,22 @@ use crate::{App, Hub, Role};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ClientAddress(pub IpAddr);
 
-impl App {
-    /// Adds routes. `routes` is called once every module has started.
-    pub fn http(mut self, routes: impl Fn(&Hub) -> Router + Send + Sync + 'static) -> Self {
+/// Lets an [`App`] take routes. It is not for other crates to implement.
+pub trait Routes {
+    /// Adds routes to the players' side. `routes` is called once every module has started.
+    fn http(self, routes: impl Fn(&Hub) -> Router + Send + Sync + 'static) -> Self;
+
+    /// The same on the operators' side.
+    fn admin_http(self, routes: impl Fn(&Hub) -> Router + Send + Sync + 'static) -> Self;
+}
+
+impl Routes for App {
+    fn http(mut self, routes: impl Fn(&Hub) -> Router + Send + Sync + 'static) -> Self {
         self.hooks.routes.push(Box::new(routes));
         self
     }
 
-    /// The same on the operators' side.
-    pub fn admin_http(mut self, routes: impl Fn(&Hub) -> Router + Send + Sync + 'static) -> Self {
+    fn admin_http(mut self, routes: impl Fn(&Hub) -> Router + Send + Sync + 'static) -> Self {
         self.hooks.admin_routes.push(Box::new(routes));
         self
     }

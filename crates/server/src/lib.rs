@@ -65,7 +65,9 @@ pub use metrics::Metrics;
 pub use module::{Applicant, Module};
 pub use notes::Notes;
 pub use player::Player;
-pub use rate::{Limiter, Rate, network_of};
+#[doc(hidden)]
+pub use rate::network_of;
+pub use rate::{Limiter, Rate};
 pub use room::{Context, Member, MemberId, Plan, Room, Seating, Setup};
 pub use router::{CallKey, Caller, Per, Scope};
 pub use run::{Check, Server, StartError};

@@ -290,6 +290,7 @@ impl<T> Replica<T> {
     }
 
     /// The last tick for which a message has vouched for this id: for its entity's state, or that it has none in view.
+    #[doc(hidden)]
     pub fn vouched_at(&self, id: EntityId) -> Option<Tick> {
         self.coverage.get(id)
     }

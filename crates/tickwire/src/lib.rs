@@ -81,6 +81,7 @@ pub fn deliver(endpoint: &mut transport::Endpoint, message: sync::Message<'_, tr
 #[doc = include_str!("../../../docs/play.md")]
 #[doc = include_str!("../../../docs/interest.md")]
 #[doc = include_str!("../../../docs/authority.md")]
+#[doc = include_str!("../../../docs/tuning.md")]
 #[doc = include_str!("../../../docs/server.md")]
 #[doc = include_str!("../../../docs/client.md")]
 #[doc = include_str!("../../../docs/storage.md")]

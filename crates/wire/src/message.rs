@@ -12,7 +12,8 @@ pub const NEWEST: Version = Version::MAX;
 
 /// A type that is sent as bits. Derive it: the [crate's page](crate) lists the attributes.
 #[diagnostic::on_unimplemented(
-    note = "add `#[derive(Wire)]` to the type, or say in `#[wire(...)]` how the field is sent"
+    note = "add `#[derive(Wire)]` to the type, or say in `#[wire(...)]` how the field is sent",
+    note = "in the place of a map or a set, use a `Vec` with `#[wire(max_len = ...)]`"
 )]
 pub trait Wire: Sized {
     /// How deep its schema nests, at most [`Schema::MAX_DEPTH`].

@@ -2,6 +2,9 @@
 
 use tickwire_wire::codec::{Length, List, Plain};
 
+/// It comes first in each saved value.
+pub(crate) const FORMAT: u8 = 1;
+
 pub(crate) fn list(most: usize) -> List<Plain> {
     Length::new(most).expect("each limit is a small constant").list_of(Plain)
 }
@@ -29,12 +32,16 @@ macro_rules! saved_as {
             const DEPTH: usize = tickwire_wire::codec::depth_around(&[$(<$Field>::DEPTH,)* $(<$Item>::DEPTH + 1),*]);
 
             fn write(&self, encoder: &mut tickwire_wire::Encoder<'_>) -> Result<(), tickwire_wire::EncodeError> {
+                $crate::saving::FORMAT.write(encoder)?;
                 $(self.$field.write(encoder)?;)*
                 $(tickwire_wire::codec::Codec::write(&$crate::saving::list($most), &self.$list, encoder)?;)*
                 Ok(())
             }
 
             fn read(decoder: &mut tickwire_wire::Decoder<'_>) -> Result<Self, tickwire_wire::DecodeError> {
+                if u8::read(decoder)? != $crate::saving::FORMAT {
+                    return Err(tickwire_wire::DecodeError::Invalid("format, which may be a later release's"));
+                }
                 Self::restored(
                     $(<$Field>::read(decoder)?,)*
                     $(tickwire_wire::codec::Codec::<Vec<$Item>>::read(&$crate::saving::list($most), decoder)?),*
@@ -44,6 +51,7 @@ macro_rules! saved_as {
             fn schema(version: tickwire_wire::Version) -> tickwire_wire::Schema {
                 use tickwire_wire::{Field, codec::Codec};
                 tickwire_wire::Schema::Struct(vec![
+                    Field::new("format", u8::schema(version)),
                     $(Field::new(stringify!($field), <$Field>::schema(version)),)*
                     $(Field::new(stringify!($list), Codec::<Vec<$Item>>::schema(&$crate::saving::list($most), version))),*
                 ])

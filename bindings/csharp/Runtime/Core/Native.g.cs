@@ -270,15 +270,15 @@ namespace Tickwire
         /// <summary>
         ///  An entity that this machine moves, ahead of the server.
         /// </summary>
-        internal const uint TW_ITEM_OWN = 4;
+        internal const uint TW_ITEM_PREDICTED = 4;
         /// <summary>
         ///  One as the server has told it, or between two such.
         /// </summary>
-        internal const uint TW_ITEM_TOLD = 5;
+        internal const uint TW_ITEM_INTERPOLATED = 5;
         /// <summary>
         ///  One past the server's last word.
         /// </summary>
-        internal const uint TW_ITEM_GUESSED = 6;
+        internal const uint TW_ITEM_EXTRAPOLATED = 6;
         /// <summary>
         ///  The version of the ABI. It goes up when something is added, and a library serves every earlier one.
         /// </summary>

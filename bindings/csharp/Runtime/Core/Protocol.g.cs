@@ -755,16 +755,16 @@ namespace Tickwire.Protocol
     public partial struct Amount : global::Tickwire.IFlat
     {
         public string Item;
-        public long Amount2;
+        public long Count;
         void global::Tickwire.IFlat.Write(global::Tickwire.FlatWriter w)
         {
             w.Text(Item);
-            w.I64(Amount2);
+            w.I64(Count);
         }
         void global::Tickwire.IFlat.Read(ref global::Tickwire.FlatReader r)
         {
             Item = r.Text();
-            Amount2 = r.I64();
+            Count = r.I64();
         }
     }
 
@@ -773,7 +773,7 @@ namespace Tickwire.Protocol
         public ulong Number;
         public string Cause;
         public global::Tickwire.Protocol.Amount[] Items;
-        static readonly global::Tickwire.Schema schema = new global::Tickwire.Schema("DgMGbnVtYmVyAQAACf7/////////AQAFY2F1c2UK/wEABWl0ZW1zDWQOAgRpdGVtCkAABmFtb3VudAEACP//////////CP7/////////AAA=");
+        static readonly global::Tickwire.Schema schema = new global::Tickwire.Schema("DgMGbnVtYmVyAQAACf7/////////AQAFY2F1c2UK/wEABWl0ZW1zDWQOAgRpdGVtCkAABWNvdW50AQAI//////////8I/v////////8AAA==");
         global::Tickwire.Schema global::Tickwire.IEncoded.Schema => schema;
         uint global::Tickwire.IMessage.Route => 0x00_80_0000;
         void global::Tickwire.IFlat.Write(global::Tickwire.FlatWriter w)

@@ -37,8 +37,10 @@ impl Hosted {
         while !predicts && self.session.poll_request().is_some() {}
         Some(match self.session.poll_request()? {
             Request::Load { tick, entities, .. } => {
-                let count =
-                    lay_out(|| entities.iter().map(|(id, flat)| (id.0, TW_ITEM_OWN, &flat.0[..])), data);
+                let count = lay_out(
+                    || entities.iter().map(|(id, flat)| (id.0, TW_ITEM_PREDICTED, &flat.0[..])),
+                    data,
+                );
                 TwRequest { tick: tick.0 + 1, count, ..request(TW_LOAD) }
             }
             Request::Advance { tick, input, commands, is_replay, .. } => {
@@ -87,9 +89,9 @@ impl Hosted {
 
     pub(super) fn draw(&mut self, data: &mut Vec<u8>) -> u32 {
         let kind = |source| match source {
-            Source::Predicted => TW_ITEM_OWN,
-            Source::Extrapolated => TW_ITEM_GUESSED,
-            _ => TW_ITEM_TOLD,
+            Source::Predicted => TW_ITEM_PREDICTED,
+            Source::Extrapolated => TW_ITEM_EXTRAPOLATED,
+            _ => TW_ITEM_INTERPOLATED,
         };
         let scene = self.session.scene();
         lay_out(|| scene.iter().map(|it| (it.id.0, kind(it.source), &it.entity.0[..])), data)
@@ -98,6 +100,6 @@ impl Hosted {
     pub(super) fn list_newest(&self, data: &mut Vec<u8>) -> u32 {
         let all = self.session.replica().into_iter().flat_map(|replica| replica.entities());
         let all = Vec::from_iter(all.filter_map(|it| Some((it.id.0, it.state().ok()?))));
-        lay_out(|| all.iter().map(|(id, flat)| (*id, TW_ITEM_TOLD, &flat.0[..])), data)
+        lay_out(|| all.iter().map(|(id, flat)| (*id, TW_ITEM_INTERPOLATED, &flat.0[..])), data)
     }
 }

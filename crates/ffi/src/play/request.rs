@@ -32,11 +32,11 @@ pub const TW_ITEM_BOT: u32 = 2;
 /// A command.
 pub const TW_ITEM_COMMAND: u32 = 3;
 /// An entity that this machine moves, ahead of the server.
-pub const TW_ITEM_OWN: u32 = 4;
+pub const TW_ITEM_PREDICTED: u32 = 4;
 /// One as the server has told it, or between two such.
-pub const TW_ITEM_TOLD: u32 = 5;
+pub const TW_ITEM_INTERPOLATED: u32 = 5;
 /// One past the server's last word.
-pub const TW_ITEM_GUESSED: u32 = 6;
+pub const TW_ITEM_EXTRAPOLATED: u32 = 6;
 
 /// Something that the game must do before its client is polled or updated again. The data that comes with it has `count` items.
 #[repr(C)]

@@ -45,10 +45,12 @@ impl Default for LineOptions {
 
 impl LineOptions {
     /// How many connections a listener asks the system to keep waiting.
+    #[doc(hidden)]
     pub const BACKLOG: u16 = 1024;
 
     /// Whether a page with this `Origin` may connect. Only browsers send one, and only they need to be kept from acting for a page that
     /// their user did not choose.
+    #[doc(hidden)]
     pub fn allows(&self, origin: &[u8]) -> bool {
         let origin = String::from_utf8_lossy(origin);
         let host = origin.split_once("://").map_or("", |(_, host)| host);
@@ -64,6 +66,7 @@ impl LineOptions {
 
     /// The client for whom `peer` speaks, if that is a trusted proxy, from the values of a request's `X-Forwarded-For`. Each proxy appends
     /// the address that it heard from, so only what a trusted one has appended counts.
+    #[doc(hidden)]
     pub fn forwarded_for<'a>(
         &self,
         peer: IpAddr,

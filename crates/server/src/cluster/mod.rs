@@ -7,6 +7,8 @@ mod keyring;
 mod logins;
 mod placement;
 mod post;
+#[cfg(all(test, feature = "testing"))]
+mod stored;
 mod tenure;
 
 use std::collections::{BTreeMap, HashMap};

@@ -2,7 +2,7 @@
 
 mod hosted;
 mod messages;
-mod relayed;
+pub(crate) mod relayed;
 mod replays;
 mod verdict;
 

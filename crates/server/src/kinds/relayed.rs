@@ -56,7 +56,7 @@ pub(super) fn without_seed(setup: &[u8]) -> Option<Vec<u8>> {
     header.to_bytes().ok()
 }
 
-pub(super) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
+pub(crate) fn plan(setup: &Setup<'_>) -> Result<Plan, Failure> {
     let mut header = Header::from_bytes(setup.bytes)
         .map_err(|error| malformed(format_args!("the set-up is no header: {error}")))?;
     // Or whoever makes the room could choose their luck.

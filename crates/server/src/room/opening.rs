@@ -277,6 +277,7 @@ impl Hub {
     }
 
     /// Up to twelve letters and digits that are hard to mistake, at random.
+    #[doc(hidden)]
     pub fn random_code(&self, len: usize) -> String {
         letters(self.random(), len)
     }

@@ -222,12 +222,7 @@ fn receive(hub: &Hub, mut debt: Debt, at: Time, data: &[u8]) {
     }
     let version = version_of(route, player.version());
     let Some(entry) = hub.0.app.routes.get(&route).filter(|entry| entry.versions.contains(&version)) else {
-        return refuse(
-            player,
-            kind,
-            route,
-            &Failure::new(Code::UNKNOWN_ROUTE, format!("there is no handler for {route}")),
-        );
+        return refuse(player, kind, route, &unhandled(route));
     };
     let started = catch_unwind(AssertUnwindSafe(|| {
         let mut work = start(entry, &debt.caller, kind, route, &body)?;
@@ -326,3 +321,13 @@ impl Running {
 }
 
 pub(crate) type Hook = Arc<dyn Fn(Caller) -> BoxFuture<'static, ()> + Send + Sync>;
+
+fn unhandled(route: Route) -> Failure {
+    let lack = match route.0 >> 16 {
+        0x80 => "; the server has no Payments",
+        0x81 | 0x82 => "; the server has no Matchmaking",
+        0x83 => "; the server has no Chat",
+        _ => "",
+    };
+    Failure::new(Code::UNKNOWN_ROUTE, format!("there is no handler for {route}{lack}"))
+}

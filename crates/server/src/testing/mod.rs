@@ -54,7 +54,7 @@ pub struct TestServer {
     nodes: Vec<TestNode>,
     /// The one that is being looked at.
     at: usize,
-    broker: Broker,
+    pub(crate) broker: Broker,
     date: Duration,
     visits: Vec<Visit>,
     rng: fastrand::Rng,
@@ -335,6 +335,7 @@ impl TestServer {
     }
 
     /// The real time that each shard's work has taken, with its packets, for benchmarks.
+    #[doc(hidden)]
     pub fn shard_times(&self) -> Vec<Duration> {
         self.sim[self.node().id].0.iter().map(|(_, spent)| *spent).collect()
     }

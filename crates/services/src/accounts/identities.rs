@@ -34,7 +34,7 @@ struct Proof {
 
 /// What a proof shows.
 #[derive(Clone)]
-struct Identity {
+struct Proved {
     provider: String,
     subject: String,
     /// The hash that it has, or is to have.
@@ -51,14 +51,27 @@ pub struct Account {
     pub name: String,
     /// In seconds since 1970.
     pub made_at: u64,
-    /// The ways to log in: `device`, `email` or an issuer's name, each with its subject. A device's is a hash.
-    pub identities: Vec<(String, String)>,
+    /// The ways to log in.
+    pub identities: Vec<Identity>,
+}
+
+/// One way to log in to an account.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Identity {
+    /// `device`, `email` or an issuer's name.
+    pub provider: String,
+    /// Who they are there. A device's is a hash.
+    pub subject: String,
 }
 
 /// Reads an account.
 pub fn account(tx: &mut Tx<'_>, player: &str) -> Result<Option<Account>, Failure> {
     let mut identities = tx.query("SELECT provider, subject FROM identities WHERE player = ?", player)?;
     identities.sort();
+    let identities =
+        Vec::from_iter(identities.into_iter().map(|(provider, subject)| Identity { provider, subject }));
     let found = tx
         .first("SELECT name, made_at FROM accounts WHERE player = ?", player)?
         .filter(|_| !identities.is_empty());
@@ -86,7 +99,7 @@ fn taken() -> Failure {
     Failure::new(Code::CONFLICT, "another account has that already; log in with it instead")
 }
 
-impl Identity {
+impl Proved {
     fn add(&self, tx: &mut Tx<'_>, player: &str) -> Result<(), Failure> {
         let sql = "INSERT INTO identities (provider, subject, player, password) VALUES (?, ?, ?, ?)";
         tx.execute(sql, (&self.provider, &self.subject, player, &self.password)).map(drop)
@@ -95,7 +108,7 @@ impl Identity {
 
 impl Proof {
     /// A password is hashed if it `is_new`, and else checked.
-    async fn show(self, shared: &Arc<Shared>, call: &Call, is_new: bool) -> Result<Identity, Failure> {
+    async fn show(self, shared: &Arc<Shared>, call: &Call, is_new: bool) -> Result<Proved, Failure> {
         let (provider, subject, password) =
             match (self.device, self.email, self.password, self.issuer, self.token) {
                 (Some(device), None, None, None, None) => {
@@ -119,7 +132,7 @@ impl Proof {
                 }
                 _ => return Err(malformed("give device; or email and password; or issuer and token")),
             };
-        Ok(Identity { provider, subject, password })
+        Ok(Proved { provider, subject, password })
     }
 }
 
@@ -221,7 +234,7 @@ async fn link(visit: Visit, proof: Proof) -> Result<Account, Failure> {
         match owner(tx, &identity.provider, &identity.subject)? {
             Some((other, _)) if other != player => return Err(taken()),
             // A stolen token must not be enough to change a password.
-            _ if identity.provider == EMAIL && known.iter().any(|(provider, _)| provider == EMAIL) => {
+            _ if identity.provider == EMAIL && known.iter().any(|it| it.provider == EMAIL) => {
                 return Err(Failure::new(Code::CONFLICT, "the account has an email address already"));
             }
             Some(_) => {}
@@ -238,15 +251,7 @@ async fn link(visit: Visit, proof: Proof) -> Result<Account, Failure> {
     linked.await
 }
 
-/// One of an account's identities.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Unlink {
-    provider: String,
-    subject: String,
-}
-
-async fn unlink(visit: Visit, Unlink { provider, subject }: Unlink) -> Result<Account, Failure> {
+async fn unlink(visit: Visit, Identity { provider, subject }: Identity) -> Result<Account, Failure> {
     let (shared, session) = (visit.shared.clone(), visit.session());
     let unlinked = visit.run(move |tx, player| {
         let sql = "DELETE FROM identities WHERE provider = ? AND subject = ? AND player = ?";
@@ -258,7 +263,7 @@ async fn unlink(visit: Visit, Unlink { provider, subject }: Unlink) -> Result<Ac
         }
         let last = || Failure::new(Code::CONFLICT, "that is the only way to log in to the account");
         let account = account(tx, player)?.ok_or_else(last)?;
-        if account.identities.iter().all(|(provider, _)| provider == DEVICE) {
+        if account.identities.iter().all(|it| it.provider == DEVICE) {
             tx.execute(
                 "UPDATE accounts SET lapses_at = ? WHERE player = ?",
                 (shared.lapse_from(tx.now()), player),

@@ -20,12 +20,13 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use tickwire_client::Failure;
+use tickwire_server::axum::Routes as _;
 use tickwire_server::{App, Hub, Limiter, Module, Rate};
 
 use self::bars::Bars;
 pub use self::bars::{ban, mute, revoke, unban};
 pub(crate) use self::bars::{check_mute, standing};
-pub use self::identities::{Account, account, by_email};
+pub use self::identities::{Account, Identity, account, by_email};
 use self::outside::Issuer;
 pub(crate) use self::passwords::{address, hash_with, judge};
 pub use self::presence::is_online;

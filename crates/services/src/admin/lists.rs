@@ -193,7 +193,11 @@ async fn player(shift: Shift, (): ()) -> Result<Vec<List>, Failure> {
                 account.iter().map(|it| (&it.player, &it.name, it.made_at, is_online)),
             ),
             list("bars", "kind, reason, ends_at", bars),
-            list("identities", "provider, subject", account.iter().flat_map(|it| &it.identities)),
+            list(
+                "identities",
+                "provider, subject",
+                account.iter().flat_map(|it| &it.identities).map(|it| (&it.provider, &it.subject)),
+            ),
         ];
         if has[0] {
             lists.push(list("wallet", "item, amount", tx.wallet(&id)?));

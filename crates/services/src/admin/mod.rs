@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tickwire_client::Failure;
+use tickwire_server::axum::Routes as _;
 use tickwire_server::{App, Hub, Module, Scope};
 
 pub use self::command::{Arguments, Command};

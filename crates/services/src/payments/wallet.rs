@@ -39,11 +39,7 @@ pub struct Entry {
 
 impl From<Entry> for Granted {
     fn from(Entry { number, items, cause, .. }: Entry) -> Self {
-        Self {
-            number,
-            cause,
-            items: items.into_iter().map(|(item, amount)| Amount { item, amount }).collect(),
-        }
+        Self { number, cause, items: items.into_iter().map(|(item, count)| Amount { item, count }).collect() }
     }
 }
 

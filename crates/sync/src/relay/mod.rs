@@ -76,6 +76,7 @@ impl<P: Copy + Ord> Relay<P> {
 
     /// Has an admitted peer's session go on here from where it was at the last relay, with no command lost. `generation` must differ from
     /// that relay's.
+    #[doc(hidden)]
     pub fn carry_on(&mut self, peer: P, generation: u8) {
         self.audience.ask_for_hello(peer, generation);
     }

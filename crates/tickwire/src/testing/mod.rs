@@ -135,7 +135,7 @@ impl Network {
     }
 
     /// Stops a client and its clock and destroys its socket, as a phone's system does, while `span` passes.
-    pub fn freeze(&mut self, player: Player, span: Duration) {
+    pub fn sleep(&mut self, player: Player, span: Duration) {
         self.sim.sleep(player.node);
         self.run(span);
         self.sim.change_address(player.node);

@@ -105,6 +105,7 @@ impl Endpoint {
     /// and its branches count from 1. Each has the settings and keys that this has now, and needs the same clock.
     ///
     /// Give all datagrams to this one. A branch's driver only sends, and only on paths of [rank](Path::rank) 0.
+    #[doc(hidden)]
     pub fn branch(&mut self) -> Self {
         assert!(!self.tree.is_branch(), "a branch has no branches");
         self.tree.branches += 1;
@@ -117,6 +118,7 @@ impl Endpoint {
 
     /// Moves a client to the trunk or to another branch, with its unread events. It keeps its id and notices nothing.
     /// [`Event::Arrived`] follows there, and nothing more here. Returns `false` if it is no client that is open here.
+    #[doc(hidden)]
     pub fn hand_over(&mut self, id: PeerId, to: u16) -> bool {
         assert!(to <= self.tree.branches, "there is no such branch");
         let Some(seat) = self.slots.peer_mut(id).filter(|peer| peer.is_open()).and_then(Peer::seat) else {
@@ -152,11 +154,13 @@ impl Endpoint {
     }
 
     /// What is to be given to the endpoint with this number. Ask after each round of sending.
+    #[doc(hidden)]
     pub fn poll_crossing(&mut self) -> Option<(u16, Crossing)> {
         self.tree.outgoing.pop()
     }
 
     /// Takes what another endpoint of the same trunk has for this one.
+    #[doc(hidden)]
     pub fn handle_crossing(&mut self, Crossing { items, mut bytes }: Crossing) {
         let mut rest = &mut bytes[..];
         let mut next = |len| rest.split_off_mut(..len).expect("each packet's bytes were added with it");
@@ -180,6 +184,7 @@ impl Endpoint {
     }
 
     /// The paths on which this endpoint last sent for each peer that is at a branch. A driver should keep them open.
+    #[doc(hidden)]
     pub fn branch_paths(&self) -> impl Iterator<Item = Path> {
         self.slots.states().filter_map(|state| match state {
             State::Away { path, .. } => path.as_deref().copied(),

@@ -9,6 +9,7 @@ use crate::{DecodeError, Decoder, EncodeError, Encoder, EntityId, Schema, Tick, 
 )]
 pub trait Whole {
     /// Its least and greatest value.
+    #[doc(hidden)]
     const LIMITS: [i128; 2];
 }
 

@@ -177,6 +177,7 @@ impl Columns {
     }
 
     /// The places of the columns: the most widely seen first, and each after those that its hint names.
+    #[doc(hidden)]
     pub fn coding_order(&self) -> Vec<usize> {
         self.in_order_of_need().expect("`new` has tried it")
     }

@@ -7,6 +7,7 @@ const BAD: DecodeError = DecodeError::Invalid("schema");
 
 impl Schema {
     /// Appends the schema itself, for [`from_description`](Self::from_description).
+    #[doc(hidden)]
     pub fn describe(&self, out: &mut Vec<u8>) {
         let mut leaf = |tag: u8, numbers: &[u32], floats: &[f64]| {
             out.push(tag);
@@ -52,6 +53,7 @@ impl Schema {
     }
 
     /// Reads what [`describe`](Self::describe) wrote.
+    #[doc(hidden)]
     pub fn from_description(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         read(reader, Self::MAX_DEPTH)
     }

@@ -43,6 +43,7 @@ impl Schema {
     }
 
     /// As [`pack`](Self::pack), for a part of a message.
+    #[doc(hidden)]
     pub fn write_flat(&self, flat: &[u8], encoder: &mut Encoder<'_>) -> Result<(), EncodeError> {
         let mut flat = Reader::new(flat);
         self.write_words(&mut flat, encoder)?;
@@ -53,6 +54,7 @@ impl Schema {
     }
 
     /// Whether it is a text or a list of bytes, which lie eight to a word.
+    #[doc(hidden)]
     pub fn holds_bytes(&self) -> bool {
         match self {
             Self::List { element, .. } => matches!(**element, Self::Ranged { min: 0, max: 255, .. }),
@@ -131,6 +133,7 @@ impl Schema {
     }
 
     /// As [`unpack`](Self::unpack), for a part of a message.
+    #[doc(hidden)]
     pub fn read_flat(&self, decoder: &mut Decoder<'_>, flat: &mut Vec<u8>) -> Result<(), DecodeError> {
         let elements = |element: &Self, len: usize, decoder: &mut Decoder<'_>, flat: &mut Vec<u8>| {
             (0..len).try_for_each(|_| match flat.len() {

@@ -2,18 +2,22 @@ use super::{Blend, Flat, Schema};
 use crate::{DecodeError, Decoder, EncodeError, Encoder, Version, Wire};
 
 /// A value that may need to be told its form: a [`Flat`] does, and a [`Wire`] type knows its own. It lets one replica and
-/// one predictor serve every language.
+/// one predictor serve every language. It is not for other crates to implement.
 pub trait Shaped: Sized {
     /// The form that it must have in a version, unless it can have any.
+    #[doc(hidden)]
     fn shape(version: Version) -> Option<Schema>;
 
     /// As [`Wire::write`].
+    #[doc(hidden)]
     fn write_as(&self, schema: &Schema, encoder: &mut Encoder<'_>) -> Result<(), EncodeError>;
 
     /// As [`Wire::read`].
+    #[doc(hidden)]
     fn read_as(schema: &Schema, decoder: &mut Decoder<'_>) -> Result<Self, DecodeError>;
 
     /// As [`Wire::blend`].
+    #[doc(hidden)]
     fn blend_as(&mut self, schema: &Schema, from: &Self, to: &Self, share: f64);
 }
 

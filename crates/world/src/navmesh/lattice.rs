@@ -10,12 +10,14 @@ const LEAST_SHIFT: u32 = 10 + 32 - BITS;
 /// A direction's length is 2 to this power.
 const UNIT_BITS: u32 = 30;
 
-/// A coordinate: `f32`, `f64` or [`Fixed`].
+/// A coordinate: `f32`, `f64` or [`Fixed`]. It is not for other crates to implement.
 pub trait Number: Copy {
     /// The nearest, or `None` if it is not finite.
+    #[doc(hidden)]
     fn to_fixed(self) -> Option<Fixed>;
 
     /// The nearest.
+    #[doc(hidden)]
     fn from_fixed(fixed: Fixed) -> Self;
 }
 

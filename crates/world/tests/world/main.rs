@@ -47,7 +47,14 @@ fn data(name: &str) -> String {
 /// CI has the example print this on aarch64 and wasm32 too. If it changes, so does every user's replay.
 #[test]
 fn the_replay_of_a_scene_with_every_part_has_one_checksum_for_good() {
-    assert_eq!(scene::play(), 784216157);
+    assert_eq!(scene::play(), 3048270654);
+}
+
+#[test]
+fn a_saved_state_of_another_format_is_refused_with_that_cause() {
+    let mut saved = scene::State::new().to_bytes().unwrap();
+    assert_eq!(std::mem::replace(&mut saved[0], 2), 1);
+    assert!(scene::State::from_bytes(&saved).unwrap_err().to_string().contains("a later release's"));
 }
 
 #[test]

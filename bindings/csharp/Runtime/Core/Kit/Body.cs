@@ -63,7 +63,7 @@ namespace Tickwire
         void Mark(uint flag, bool isSet) => Raw.flags = isSet ? Raw.flags | flag : Raw.flags & ~(ulong)flag;
     }
 
-    /// <summary>Two bodies that have met or parted.</summary>
+    /// <summary>Two bodies that have met or parted. It is the <c>Touch</c> of Rust and C, a name that Unity has taken.</summary>
     public readonly struct Contact
     {
         readonly TwTouch raw;

@@ -6,11 +6,11 @@ namespace Tickwire
     public enum Source
     {
         /// <summary>This machine's own step, ahead of the server.</summary>
-        Predicted = (int)Native.TW_ITEM_OWN,
+        Predicted = (int)Native.TW_ITEM_PREDICTED,
         /// <summary>The server's snapshots.</summary>
-        Interpolated = (int)Native.TW_ITEM_TOLD,
+        Interpolated = (int)Native.TW_ITEM_INTERPOLATED,
         /// <summary>A guess past the last of them.</summary>
-        Extrapolated = (int)Native.TW_ITEM_GUESSED,
+        Extrapolated = (int)Native.TW_ITEM_EXTRAPOLATED,
     }
 
     /// <summary>The numbers of a field, or its first four.</summary>

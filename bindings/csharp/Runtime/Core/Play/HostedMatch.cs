@@ -46,8 +46,11 @@ namespace Tickwire
         /// <summary>A prediction was wrong. The text names the tick, the entity and the field.</summary>
         public event Action<string> Corrected;
 
-        /// <summary>The server has lent this machine an entity to move, or with false has taken it back.</summary>
-        public event Action<uint, bool> Lent;
+        /// <summary>The server has lent this machine an entity to move.</summary>
+        public event Action<uint> Lent;
+
+        /// <summary>The server has taken one back.</summary>
+        public event Action<uint> Recalled;
 
         /// <summary>Every entity as it is to be drawn: the player's own predicted, the others interpolated, and corrections eased out.</summary>
         public Entities Scene => List(0, drawn);
@@ -96,7 +99,8 @@ namespace Tickwire
             {
                 case Native.TW_EVENT_EFFECT: Effect?.Invoke((long)news.id, (Outcome)news.code, bytes); break;
                 case Native.TW_EVENT_CORRECTED: Corrected?.Invoke(Scratch.ToText(bytes)); break;
-                case Native.TW_EVENT_LENT or Native.TW_EVENT_RECALLED: Lent?.Invoke((uint)news.id, news.kind == Native.TW_EVENT_LENT); break;
+                case Native.TW_EVENT_LENT: Lent?.Invoke((uint)news.id); break;
+                case Native.TW_EVENT_RECALLED: Recalled?.Invoke((uint)news.id); break;
                 default: base.Tell(news, bytes); break;
             }
         }

@@ -162,6 +162,10 @@ fn a_relayed_match_is_saved_and_its_result_is_what_the_players_agree_on() {
             (&record["format"], &record["seats"][1]["player"], &record["seats"][1]["report"]["tick"]),
             (&1.into(), &"p1".into(), &200.into())
         );
+        let keys = ["room", "build", "result", "is_verified", "is_disputed", "verifier_error"];
+        let keys =
+            keys.into_iter().chain(["seats/1/seat", "seats/1/report/checksum", "seats/1/report/result"]);
+        keys.for_each(|key| assert!(record.pointer(&format!("/{key}")).is_some(), "{key}"));
     }
 }
 

@@ -1,9 +1,10 @@
 //! `HostedMatch` and `RelayedMatch`. The example `simulate` takes them through faults.
 
+use arena::Arena;
 use tickwire::authority::{Entities, Listing, Replicated, ServerOptions};
-use tickwire::client::protocol::{Join, Recipe};
+use tickwire::client::protocol::{Join, Leave, Recipe};
 use tickwire::client::{HostedMatch, Match, RelayedMatch};
-use tickwire::sync::{Build, Header, Inputs, Pacing, Simulation};
+use tickwire::sync::{Build, Header, Inputs, Occupant, Pacing, Simulation};
 use tickwire::wire::{DecodeError, EntityId, Tick, Wire};
 
 use super::matches::header;
@@ -51,6 +52,93 @@ fn a_hosted_match_joins_once_it_may_has_its_seat_again_after_a_crash_and_hears_i
     });
 }
 
+fn race() -> App {
+    App::new().room("race", |_| {
+        let has_won = |field: &Field| field.things.values().any(|it| it.x > 3.0).then(|| "0 has run".into());
+        Ok(Hosted::<Field>::new(header(2), ServerOptions::default())?.when_full().until(has_won).plan())
+    })
+}
+
+fn racer(test: &mut TestServer, name: &str, link: &str) -> (Guest, HostedMatch<Field>) {
+    let mut play = HostedMatch::<Field>::new(header(2).build);
+    play.join("race");
+    (test.join(name, link), play)
+}
+
+#[test]
+fn a_hosted_match_waits_until_it_is_full_and_its_end_is_drawn_before_its_verdict() {
+    for seed in tickwire::testing::seeds(10) {
+        let mut test = TestServer::new(race(), seed);
+        let (ann, mut runner) = racer(&mut test, "ann", "4g");
+        (0..8).for_each(|_| {
+            frames(&mut test, ann, &mut runner, |it| it.game.set_input(&RUN).unwrap()).unwrap()
+        });
+        assert!(test.client(ann).seat().is_some() && runner.game.world().is_none());
+        let (bob, mut onlooker) = racer(&mut test, "bob", "awful");
+        test.until(|test| {
+            runner.game.set_input(&RUN).unwrap();
+            test.update(ann, &mut runner).and(test.update(bob, &mut onlooker)).unwrap();
+            onlooker.verdict().map(drop)
+        });
+        assert!(onlooker.game.scene().iter().any(|drawn| drawn.entity.x > 3.0));
+    }
+}
+
+#[test]
+fn a_hosted_result_is_told_a_second_later_or_when_its_room_is_empty() {
+    for all_leave in [false, true] {
+        let (told, times) = std::sync::mpsc::channel();
+        let app = App::new().on_verdict(move |hub, _, _| {
+            told.send(hub.now()).unwrap();
+            async {}
+        });
+        let app = app.room("race", |_| {
+            Ok(Hosted::<Field>::new(header(1), ServerOptions::default())?
+                .when_full()
+                .until(|_| Some("0".into()))
+                .plan())
+        });
+        let mut test = TestServer::new(app, 1);
+        let (ann, start) = (test.join("ann", "perfect"), test.now());
+        test.call(ann, &Join::any("race")).unwrap();
+        test.run(ms(100));
+        all_leave.then(|| test.call(ann, &Leave).unwrap());
+        let wait = test.until(|_| times.try_recv().ok()) - start;
+        assert!(if all_leave { wait < ms(200) } else { (ms(1000)..ms(1100)).contains(&wait) }, "{wait:?}");
+    }
+}
+
+#[test]
+fn a_hosted_match_that_has_moved_waits_only_if_it_had_not_begun() {
+    let app = || {
+        App::new().room("race", |setup| {
+            Ok(Hosted::<Arena>::movable(setup, duo(), ServerOptions::default())?.when_full().plan())
+        })
+    };
+    fn duo() -> Header {
+        let mut header = arena::header(1);
+        header.seats[2..].iter_mut().for_each(|seat| seat.occupant = Occupant::Bot);
+        header
+    }
+    for has_begun in [false, true] {
+        let mut test = super::cluster::nodes_of(app, &[""], 1);
+        let (ann, mut play) = (test.join("ann", "wifi"), HostedMatch::<Arena>::new(duo().build));
+        play.join("race");
+        frames(&mut test, ann, &mut play, |_| {}).unwrap();
+        if has_begun {
+            let bob = test.join("bob", "wifi");
+            test.call(bob, &Join::any("race")).unwrap();
+            frames(&mut test, ann, &mut play, |_| {}).unwrap();
+            test.call(bob, &Leave).unwrap();
+        }
+        test.add_node(app(), settings(""));
+        test.at(0).drain(ms(60_000));
+        (0..4).for_each(|_| frames(&mut test, ann, &mut play, |_| {}).unwrap());
+        assert!(test.has_stopped() && test.client(ann).seat().is_some());
+        assert_eq!(play.game.stats().tick.0 > 200, has_begun);
+    }
+}
+
 #[test]
 fn a_match_fails_with_the_cause_where_there_is_no_way_in() {
     let mut test = server();
@@ -61,7 +149,8 @@ fn a_match_fails_with_the_cause_where_there_is_no_way_in() {
         frames(&mut test, guest, &mut play, |_| {}).unwrap_err()
     };
     assert!(failure(|play| play.join("no such kind")).text.contains("no such kind"));
-    assert_eq!(failure(|play| play.find_match("duel")).code, Code::UNKNOWN_ROUTE);
+    let no_queue = failure(|play| play.find_match("duel"));
+    assert!(no_queue.code == Code::UNKNOWN_ROUTE && no_queue.text.ends_with("has no Matchmaking"));
     assert!(failure(|play| play.join("field")).text.contains("is played with the build"));
 }
 

@@ -69,15 +69,14 @@ fn a_guest_links_an_email_address_and_logs_in_with_it_elsewhere() {
 
     let unlink = |game: &mut Game, login: &Value, place: usize| {
         let identity = game.get(login, "/v1/account")["identities"][place].take();
-        game.send(
-            login,
-            "POST /v1/account/unlink",
-            json!({ "provider": identity[0], "subject": identity[1] }),
-        )
+        game.send(login, "POST /v1/account/unlink", identity)
     };
     assert!(unlink(&mut game, &bob, 0).unwrap_err().contains("the only way to log in"));
     assert!(unlink(&mut game, &ann, 1).unwrap_err().contains("403"));
-    assert_eq!(unlink(&mut game, &ann, 0).unwrap()["identities"], json!([["email", "ann@game.example"]]));
+    assert_eq!(
+        unlink(&mut game, &ann, 0).unwrap()["identities"],
+        json!([{ "provider": "email", "subject": "ann@game.example" }])
+    );
     game.fails(&elsewhere, ACCOUNT, json!({}), "401");
     assert_eq!(
         (game.guest("ann")["is_new"].take(), game.guest("bob")["is_new"].take()),
@@ -172,7 +171,10 @@ fn a_mailed_code_sets_a_new_password_once_and_puts_all_others_out() {
     assert_ne!(game.guest("thief")["player"], thief["player"]);
     let owner = game.ok(NOBODY, LOGIN, email("battery staple"));
     assert_eq!(owner["player"], thief["player"]);
-    assert_eq!(game.get(&owner, "/v1/account")["identities"], json!([["email", "ann@game.example"]]));
+    assert_eq!(
+        game.get(&owner, "/v1/account")["identities"],
+        json!([{ "provider": "email", "subject": "ann@game.example" }])
+    );
 }
 
 #[test]

@@ -272,7 +272,7 @@ fn a_login_pushes_the_oldest_thousand_grants_that_have_not_been_seen() {
         let ann = game.join("ann", NEAR);
         game.run(seconds(1));
         let grants = game.heard::<Granted>(ann);
-        assert!(grants.iter().map(|grant| grant.items[0].amount).eq(first..first + 1000));
+        assert!(grants.iter().map(|grant| grant.items[0].count).eq(first..first + 1000));
         game.client_mut(ann).notify(&Seen { number: grants[0].number }).unwrap();
         game.run(seconds(1));
     }

@@ -142,7 +142,7 @@ fn a_grant_is_pushed_at_once_or_at_the_next_login_until_it_is_seen() {
     };
     game.ok(&login, "POST /v1/receipts", receipt("while away"));
     let (ann, missed) = news_at_login(&mut game);
-    assert_eq!((missed.len(), &*missed[0].items[0].item, missed[0].items[0].amount), (1, "coins", 100));
+    assert_eq!((missed.len(), &*missed[0].items[0].item, missed[0].items[0].count), (1, "coins", 100));
     game.ok(&login, "POST /v1/receipts", receipt("while here"));
     game.ok(&login, "POST /v1/purchases", sword("1"));
     game.client_mut(ann).notify(&Seen { number: missed[0].number }).unwrap();

@@ -2,6 +2,8 @@
 
 use tickwire::services::accounts::{self, Save};
 
+use tickwire::server::axum::Routes;
+
 use super::*;
 
 /// Each route's line, with its parameters filled in, and whether it asks for a token.
