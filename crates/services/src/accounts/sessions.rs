@@ -138,7 +138,7 @@ impl Shown {
     }
 }
 
-/// Whose access token this is, for [routes of your own](tickwire_server::App::http).
+/// Whose access token this is, for [routes of your own](tickwire_server::axum::Routes).
 pub async fn player_of(hub: &Hub, access_token: &str) -> Result<String, Failure> {
     let shown = Shown::parse(access_token)?;
     shared(hub)?.store.read(move |tx| shown.check(tx).map(|()| shown.player.clone())).await
