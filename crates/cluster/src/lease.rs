@@ -204,7 +204,8 @@ impl Lease {
         Ok(found)
     }
 
-    async fn take_census(&self) -> Result<(), Failure> {
+    /// Reads all leases afresh, since notices may have been missed.
+    pub async fn take_census(&self) -> Result<(), Failure> {
         let (known, all) = (self.nodes(), self.station.all::<Node>(Shelf::State, "node").await?);
         known
             .iter()

@@ -315,6 +315,10 @@ impl Hub {
 
     /// One round of a drain. `bound` are the rooms that are known to have to stay.
     pub(crate) async fn give_away(&self, bound: &mut BTreeSet<RoomId>) {
+        // In a short outage it may have missed the start of its successor.
+        if let Some(cluster) = self.membership().filter(|it| !self.gives_way() && it.lease.check().is_ok()) {
+            _ = cluster.lease.take_census().await;
+        }
         if !self.gives_way() {
             return;
         }

@@ -6,7 +6,7 @@ use tickwire_wire::{Path, Time};
 
 use super::Endpoint;
 use crate::connection::Connection;
-use crate::handshake::{Body, Init, Packet, Request, SmallDatagram, Terms, Versions};
+use crate::handshake::{Body, Init, Packet, Request, SmallDatagram, Stub, Terms, Versions};
 use crate::peer::{Offer, Peer, Role, Seat};
 use crate::session::Session;
 use crate::slots::State;
@@ -41,7 +41,7 @@ impl Endpoint {
     pub fn redeem(&mut self, now: Time, token: &Token) -> Result<Claims, TokenError> {
         let policy = self.shared.config.tokens.as_ref().ok_or(TokenError::UnknownSigner)?;
         let key = token.claims().server_keys.iter().find(|key| self.listener.holds(key));
-        self.doorman.admit(now, token.bytes(), policy, *key.ok_or(TokenError::WrongServer)?)
+        Ok(self.doorman.admit(now, token.bytes(), policy, *key.ok_or(TokenError::WrongServer)?)?.0)
     }
 
     /// Takes a client's session out, for the server at `to` to [import](Self::import), and tells the client
@@ -59,7 +59,7 @@ impl Endpoint {
     /// Takes in an exported session, which can be sent to at once. It is
     /// [interrupted](crate::Event::Interrupted) until its client arrives.
     pub fn import(&mut self, bytes: &[u8]) -> Result<PeerId, TransferError> {
-        if let (None, Some(&(_, oldest))) = (self.slots.vacancy(), self.register.unfinished.first()) {
+        if let (None, Some(&(_, oldest))) = (self.slots.vacancy(), self.register.unfinished.keys().next()) {
             self.forget(oldest);
         }
         let id =
@@ -100,7 +100,7 @@ impl Endpoint {
 
     /// A free slot. A client that is late with its first handshake gives way.
     fn find_room(&mut self, now: Time) -> Option<PeerId> {
-        if let Some(&(since, oldest)) = self.register.unfinished.first()
+        if let Some(&(since, oldest)) = self.register.unfinished.keys().next()
             && self.slots.vacancy().is_none()
             && now.micros_since(since) >= self.shared.patience.connect_us
         {
@@ -179,13 +179,13 @@ impl Endpoint {
             return Err(reason);
         }
         self.find_room(now).ok_or(Reason::Full)?;
-        let judge =
-            |policy| self.doorman.admit(now, &request.token, policy, request.server_key).map(Box::new);
-        let policy =
-            self.shared.config.tokens.as_ref().filter(|it| !(it.is_optional && request.token.is_empty()));
-        let claims = policy.map(judge).transpose().map_err(Reason::Token)?;
-        if let Some(&(_, oldest)) =
-            self.register.unfinished.first().filter(|_| self.register.unfinished.len() == MAX_UNFINISHED)
+        let (claims, stub) = self.spend_token(now, request).map_err(Reason::Token)?.unzip();
+        if let Some(&(_, oldest)) = self
+            .register
+            .unfinished
+            .keys()
+            .next()
+            .filter(|_| self.register.unfinished.len() == MAX_UNFINISHED)
         {
             self.forget(oldest);
         }
@@ -195,11 +195,27 @@ impl Endpoint {
             now,
             id,
             Session::new(id, ours, request.terms.limits),
-            Role::Server(Seat::new(session, now, claims)),
+            Role::Server(Seat::new(session, now, claims.map(Box::new))),
         );
         self.register.enter(session, id);
-        self.register.unfinished.insert((now, id));
+        self.register.unfinished.insert((now, id), stub);
         self.slots.occupy(id, State::Live(peer.into()));
         Ok(id)
+    }
+
+    /// An unfinished handshake with the same token gives way, since its client may never have had the answer.
+    fn spend_token(&mut self, now: Time, request: &Request) -> Result<Option<(Claims, Stub)>, TokenError> {
+        let policy =
+            self.shared.config.tokens.as_ref().filter(|it| !(it.is_optional && request.token.is_empty()));
+        let Some(policy) = policy else { return Ok(None) };
+        match self.doorman.admit(now, &request.token, policy, request.server_key) {
+            Err(TokenError::Used) => {
+                let stub = Token::read(&request.token).ok().map(|token| (token.expires, token.nonce));
+                let earlier = self.register.unfinished.iter().find(|(_, own)| **own == stub);
+                self.forget(earlier.ok_or(TokenError::Used)?.0.1);
+                self.spend_token(now, request)
+            }
+            admitted => admitted.map(Some),
+        }
     }
 }

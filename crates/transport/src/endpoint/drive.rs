@@ -63,10 +63,15 @@ impl Endpoint {
             }
         };
         let was_accepting = peer.is_accepting();
-        peer.handle_packet(arrival, path, &header, datagram, &mut self.shared)?;
-        if was_accepting && let Some(seat) = peer.seat() {
+        let handled = peer.handle_packet(arrival, path, &header, datagram, &mut self.shared);
+        // A packet that is dropped may still have finished the handshake.
+        if was_accepting
+            && !peer.is_accepting()
+            && let Some(seat) = peer.seat()
+        {
             self.register.unfinished.remove(&(seat.since, id));
         }
+        handled?;
         self.slots.wake(id.index);
         Ok(())
     }

@@ -262,7 +262,11 @@ impl Endpoint {
         peer.session.abandon(&mut self.shared);
         if let Role::Server(seat) = &peer.role {
             seat.cookie.map(|cookie| self.register.by_cookie.remove(&cookie));
-            self.register.unfinished.remove(&(seat.since, id));
+            self.register
+                .unfinished
+                .remove(&(seat.since, id))
+                .flatten()
+                .inspect(|stub| self.doorman.refund(*stub));
             // Handshakes come to the trunk, so that keeps the last word.
             if self.tree.is_branch() {
                 self.register.leave(seat.session, id, None);

@@ -1,8 +1,8 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use tickwire_wire::Time;
 
-use crate::handshake::{Cookie, SessionId};
+use crate::handshake::{Cookie, SessionId, Stub};
 use crate::{PeerId, Reason};
 
 /// The most last words kept. Past it a client that comes back is told only that its session is lost.
@@ -14,8 +14,8 @@ pub(super) struct Register {
     pub(super) by_session: BTreeMap<SessionId, PeerId>,
     /// So that a repeated Init costs no second key exchange.
     pub(super) by_cookie: BTreeMap<Cookie, PeerId>,
-    /// Clients that have not finished their first handshake, oldest first.
-    pub(super) unfinished: BTreeSet<(Time, PeerId)>,
+    /// Clients that have not finished their first handshake, oldest first, and the tokens that they have spent.
+    pub(super) unfinished: BTreeMap<(Time, PeerId), Option<Stub>>,
     /// Why sessions ended here, for clients that were away at the time. The number is a place in `ages`.
     last_words: BTreeMap<SessionId, (u64, Reason)>,
     ages: BTreeMap<u64, SessionId>,

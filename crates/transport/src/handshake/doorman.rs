@@ -8,13 +8,15 @@ use crate::{Claims, PublicKey, Token, TokenError, TokenPolicy};
 /// The most spent tokens remembered. Past it, those that end soonest count as expired.
 const MAX_SPENT: usize = 1 << 20;
 
+/// What is kept of a spent token: its end, and then its nonce.
+pub(crate) type Stub = (u64, [u8; 16]);
+
 /// Judges tokens by the server's wall clock, and lets each one in once.
 #[derive(Default)]
 pub(crate) struct Doorman {
     /// A moment, and the time since 1970 then.
     wall_clock: (Time, Duration),
-    /// By their end, and then their nonce.
-    spent: BTreeSet<(u64, [u8; 16])>,
+    spent: BTreeSet<Stub>,
     /// The latest end of a token that was forgotten. A clock that steps back must not revive it.
     forgotten_until: u64,
 }
@@ -30,7 +32,7 @@ impl Doorman {
         token: &[u8],
         policy: &TokenPolicy,
         server_key: PublicKey,
-    ) -> Result<Claims, TokenError> {
+    ) -> Result<(Claims, Stub), TokenError> {
         if token.is_empty() {
             return Err(TokenError::Missing);
         }
@@ -51,8 +53,13 @@ impl Doorman {
         } else if !self.spent.insert((token.expires, token.nonce)) {
             Err(TokenError::Used)
         } else {
-            Ok(token.claims().clone())
+            Ok((token.claims().clone(), (token.expires, token.nonce)))
         }
+    }
+
+    /// A token whose handshake was never finished has opened nothing, and is good again.
+    pub(crate) fn refund(&mut self, stub: Stub) {
+        self.spent.remove(&stub);
     }
 }
 

@@ -11,7 +11,7 @@ mod terms;
 mod turns;
 
 pub(crate) use dial::{Credentials, Dial, Progress};
-pub(crate) use doorman::Doorman;
+pub(crate) use doorman::{Doorman, Stub};
 pub(crate) use listen::{Init, Listener, Request};
 pub(crate) use packet::{Body, Cookie, Packet, SmallDatagram, Versions, route_in};
 pub(crate) use terms::{Agreement, Limits, SessionId, Terms, Ticket};

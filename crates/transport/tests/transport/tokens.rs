@@ -77,6 +77,26 @@ fn each_bad_token_is_refused_with_its_own_reason() {
 }
 
 #[test]
+fn a_token_whose_handshake_is_never_finished_is_good_again_and_then_opens_one_session() {
+    let (Door(mut server, _), mut unlucky) = (Door::at(NOON), client(Config::default(), 1));
+    let trust = || token(&SIGNER, alice(), NOON + 600, 1);
+    unlucky.connect_by(HERE, trust()).unwrap();
+    for _ in ["Hello", "Init"] {
+        drain(&mut unlucky, Time::ZERO)
+            .iter_mut()
+            .for_each(|it| server.handle_datagram(Time::ZERO, HERE, it));
+        drain(&mut server, Time::ZERO)
+            .iter_mut()
+            .for_each(|it| unlucky.handle_datagram(Time::ZERO, HERE, it));
+    }
+    let mut door = Door(server, 1);
+    assert_eq!([(); 2].map(|()| door.knock(trust())), [Ok(alice()), Err(Reason::Token(TokenError::Used))]);
+    // The first has had its answer after all, and comes too late.
+    shuttle(&mut unlucky, &mut door.0, Time::ZERO + ms(10));
+    assert!(door.0.poll_event().is_none() && door.0.peers().count() == 1);
+}
+
+#[test]
 fn no_altered_bit_gets_in_and_no_cut_token_parses() {
     let text = Token::new(&SIGNER, alice(), NOON + 30, [1; 16]).unwrap().to_secret_text();
     let (bytes, mut door) = (hex::decode(&text["tw1-token-".len()..]).unwrap(), Door::at(NOON));
