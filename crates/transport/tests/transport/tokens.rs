@@ -3,7 +3,7 @@ use std::time::Duration;
 use tickwire_transport::{
     Claims, Config, Endpoint, Event, Reason, SecretKey, SigningKey, Token, TokenError, TokenPolicy, Trust,
 };
-use tickwire_wire::Time;
+use tickwire_wire::{Node, Time};
 
 use crate::harness::*;
 
